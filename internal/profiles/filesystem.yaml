@@ -1,0 +1,109 @@
+# For @modelcontextprotocol/server-filesystem. It has no tool that deletes, so
+# what a call created is moved to .chronoguard-trash in the allowed folder.
+version: 1
+name: filesystem
+server: secure-filesystem-server
+requires: [read_text_file, read_media_file, write_file, move_file, create_directory,
+  get_file_info, list_directory, directory_tree, list_allowed_directories]
+
+# Paths are made absolute now, because a client can change the roots later.
+let:
+  roots: without(server.read('list_allowed_directories', {}).text.split('\n'), ['Allowed directories:'])
+  path: "resolvePath(my.roots[0], has(args.source) ? args.source : args.path)"
+  # A move cannot leave its file system, so the trash is in the folder that holds the path.
+  root: (my.roots.filter(r, resolvePath(r, '.') in ancestors(my.path)) + my.roots)[0]
+  trash: resolvePath(my.root, '.chronoguard-trash')
+
+recipes:
+  # Swapping oldText and newText would hit earlier matches and lose CRLF, so an
+  # edit is undone like a write: from the text that was there.
+  - tools: write_file
+    state: &text >-
+      cel.bind(file, server.read('read_text_file', {'path': my.path}, '^ENOENT'), file == null ? null : file.text)
+    expect: args.content
+    gaps: &text-gaps
+      - when: before != null && before.contains('\uFFFD')
+        say: the file is not UTF-8 text, and the server cannot write its bytes back
+        fatal: true
+      - when: before == null
+        say: the new file goes to .chronoguard-trash
+    undo: &text-undo
+      - when: before != null
+        call: write_file
+        args: {path: my.path, content: before}
+      - when: before == null
+        call: create_directory
+        args: {path: my.trash}
+      - when: before == null
+        call: write_file
+        args: &ignore-trash
+          path: my.trash + '/.gitignore'
+          content: '"*\n"'
+      - when: before == null
+        call: move_file
+        args:
+          source: my.path
+          destination: my.trash + '/' + op + '-' + regex.extract(basename(my.path), '.{0,50}$').value()
+
+  - tools: edit_file
+    state: *text
+    expect: "args.?dryRun.orValue(false) ? before : applyEdits(before, args.edits.map(e, [e.oldText, e.newText]))"
+    gaps: *text-gaps
+    undo: *text-undo
+
+  - tools: create_directory
+    let:
+      # The highest folder that the call will make, or null if all are there.
+      top: >-
+        without(ancestors(my.path), ancestors(resolvePath(my.root, '.')))
+          .filter(p, server.read('get_file_info', {'path': p}, '^ENOENT') == null)[?0].orValue(null)
+    # With its whole tree, so that a file put there since is a conflict.
+    state: >-
+      my.top == null ? null : cel.bind(tree, server.read('directory_tree', {'path': my.top}, '^ENOENT'),
+        tree == null ? null : dyn({'folder': my.top, 'holds': fromJSON(tree.text)}))
+    gaps:
+      - when: my.top != null
+        say: the new folder goes to .chronoguard-trash
+    undo:
+      - call: create_directory
+        args: {path: my.trash}
+      - call: write_file
+        args: *ignore-trash
+      - call: move_file
+        args:
+          source: my.top
+          destination: my.trash + '/' + op
+
+  - tools: move_file
+    let:
+      to: resolvePath(my.roots[0], args.destination)
+      info: "server.read('get_file_info', {'path': my.path}).text"
+      folder: "my.info.contains('isDirectory: true')"
+      small: "!my.folder && int(regex.extract(my.info, 'size: (\\\\d+)').value()) < 1000000"
+      # Given a symlink, the server moves its target. This read shows the target's path.
+      from: >-
+        !my.small ? my.path : cel.bind(block, server.read('read_media_file', {'path': my.path}).blocks[0],
+          has(block.resource) ? fileURLPath(block.resource.uri) : my.path)
+      linked: >-
+        my.folder && ('[FILE] ' + basename(my.path)) in server.read('list_directory', {'path': dirname(my.path)}).text.split('\n')
+    # What stands at each end. Times are left out, since undoing a later write changes them.
+    state: >-
+      [my.from, my.to].distinct().transformMapEntry(i, p, {p:
+        cel.bind(info, server.read('get_file_info', {'path': p}, '^ENOENT'),
+          info == null ? null : dyn(
+            info.text.contains('isDirectory: true')
+              ? 'folder ' + digest(without(server.read('list_directory', {'path': p}).text.split('\n'), ['']).sort().join('\n'))
+              : 'file of ' + regex.extract(info.text, 'size: (\\d+)').value() + ' bytes' + (!my.small ? '' : ' ' +
+                  cel.bind(block, server.read('read_media_file', {'path': p}).blocks[0],
+                    digest(has(block.resource) ? block.resource.blob : block.data)))))})
+    expect: "before[my.to] != null ? before : {my.from: dyn(null), my.to: before[my.from]}"
+    gaps:
+      - when: my.linked
+        say: the source is a symlink to a folder, and the server moves its target
+        fatal: true
+      - when: my.from != my.to && before[my.to] != null
+        say: the destination exists, and some versions of the server overwrite it
+        fatal: true
+    undo:
+      - call: move_file
+        args: {source: my.to, destination: my.from}

@@ -1,0 +1,96 @@
+# For @modelcontextprotocol/server-memory. It skips what exists and ignores what
+# does not, so every inverse comes from the state, never from the arguments.
+# read_graph is the one read that shows relations whose entities are missing.
+version: 1
+name: memory
+server: memory-server
+requires: [read_graph, create_entities, create_relations, add_observations,
+  delete_entities, delete_observations, delete_relations]
+
+recipes:
+  - tools: create_entities
+    let:
+      names: >-
+        without(args.entities.map(e, e.name), server.read('read_graph', {}).data.entities.map(e, e.name))
+    # Deleting an entity takes its relations along, so they are part of its state.
+    state: &entities
+      entities: >-
+        sorted(server.read('read_graph', {}).data.entities.filter(e, e.name in my.names)
+          .map(e, {'name': e.name, 'entityType': e.entityType, 'observations': sorted(e.observations)}))
+      relations: >-
+        sorted(server.read('read_graph', {}).data.relations.filter(r, r.from in my.names || r.to in my.names))
+    expect:
+      entities: >-
+        sorted(args.entities.filter(e, e.name in my.names)
+          .map(e, {'name': e.name, 'entityType': e.entityType, 'observations': sorted(e.observations)}))
+      relations: before.relations
+    undo:
+      - call: delete_entities
+        args: {entityNames: my.names}
+      - when: size(before.relations) > 0
+        call: create_relations
+        args: {relations: before.relations}
+
+  - tools: delete_entities
+    let:
+      names: args.entityNames
+      # As they stand, with their observations in order.
+      entities: server.read('read_graph', {}).data.entities.filter(e, e.name in my.names)
+    state: *entities
+    expect: {entities: "[]", relations: "[]"}
+    undo:
+      - when: size(my.entities) > 0
+        call: create_entities
+        args: {entities: my.entities}
+      - when: size(before.relations) > 0
+        call: create_relations
+        args: {relations: before.relations}
+
+  - tools: create_relations
+    let: &asked-relations
+      asked: "args.relations.map(r, {'from': r.from, 'to': r.to, 'relationType': r.relationType})"
+    state: &relations sorted(server.read('read_graph', {}).data.relations.filter(r, r in my.asked))
+    expect: sorted(before + without(my.asked, before))
+    undo:
+      - call: delete_relations
+        args:
+          relations: without(after, before)
+
+  - tools: delete_relations
+    let: *asked-relations
+    state: *relations
+    expect: "[]"
+    undo:
+      - call: create_relations
+        args:
+          relations: without(before, after)
+
+  # The state is, for each entity, those of the named observations that it has.
+  - tools: add_observations
+    let:
+      asked: >-
+        args.observations.map(o, o.entityName).distinct().transformMapEntry(i, name,
+          {name: args.observations.filter(o, o.entityName == name).map(o, o.contents).flatten()})
+    state: &observations >-
+      my.asked.transformMap(name, texts, sorted(
+        server.read('read_graph', {}).data.entities.filter(e, e.name == name)[?0].?observations.orValue([])
+          .filter(text, text in texts)))
+    expect: before.transformMap(name, had, sorted(had + without(my.asked[name], had)))
+    undo:
+      - call: delete_observations
+        args:
+          deletions: "after.map(name, {'entityName': name, 'observations': without(after[name], before[name])})"
+
+  - tools: delete_observations
+    let:
+      asked: >-
+        args.deletions.map(d, d.entityName).distinct().transformMapEntry(i, name,
+          {name: args.deletions.filter(d, d.entityName == name).map(d, d.observations).flatten()})
+    state: *observations
+    expect: before.transformMap(name, had, [])
+    undo:
+      - call: add_observations
+        args:
+          observations: >-
+            before.filter(name, size(before[name]) > 0)
+              .map(name, {'entityName': name, 'contents': without(before[name], after[name])})

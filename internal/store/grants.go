@@ -1,0 +1,45 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// A Grant lets one tool on one server run without asking, for a while.
+type Grant struct {
+	ID        string    `json:"id"`
+	ServerKey string    `json:"-"`
+	Server    string    `json:"server"`
+	Tool      string    `json:"tool"`
+	Person    string    `json:"by"`
+	Expires   time.Time `json:"expires"`
+}
+
+const grantColumns = `SELECT id, server_key, server, tool, person, expires FROM grants WHERE expires > $1 `
+
+func readGrant(row scan) (g Grant, err error) {
+	err = row(&g.ID, &g.ServerKey, &g.Server, &g.Tool, &g.Person, instant{&g.Expires})
+	return g, err
+}
+
+// AddGrant stores a grant.
+func (s *Store) AddGrant(ctx context.Context, g Grant) error {
+	_, err := s.change(ctx, g.ID, "", `INSERT INTO grants VALUES ($1, $2, $3, $4, $5, $6)`,
+		g.ID, g.ServerKey, g.Server, g.Tool, g.Person, g.Expires.UnixMicro())
+	return err
+}
+
+// GrantFor returns a grant that covers the tool now, or ErrNotFound.
+func (s *Store) GrantFor(ctx context.Context, serverKey, tool string) (Grant, error) {
+	return first(list(s.direct(ctx), readGrant, grantColumns+`AND server_key = $2 AND tool = $3`, now(), serverKey, tool))
+}
+
+// Grants returns the grants in force.
+func (s *Store) Grants(ctx context.Context) ([]Grant, error) {
+	return list(s.direct(ctx), readGrant, grantColumns+`ORDER BY expires`, now())
+}
+
+// RevokeGrant ends a grant, and reports whether it was in force.
+func (s *Store) RevokeGrant(ctx context.Context, id string) (bool, error) {
+	return s.change(ctx, id, "", `DELETE FROM grants WHERE id = $1 AND expires > $2`, id, now())
+}

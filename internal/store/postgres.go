@@ -1,0 +1,227 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"hash/fnv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// postgres keeps leases as advisory locks, and signals with NOTIFY. Both belong
+// to one long-lived connection, which a single goroutine owns and renews.
+type postgres struct {
+	db     *sql.DB
+	config *pgx.ConnConfig
+	jobs   chan func(*pgx.Conn) // given nil while the database is down
+	wake   atomic.Pointer[func(Topic)]
+	start  func()
+	ctx    context.Context
+	stop   context.CancelFunc
+
+	leases map[string]chan struct{} // the goroutine's; closing one tells its holder that it is lost
+}
+
+var errDown = errors.New("the database is out of reach")
+
+func openPostgres(url string) (*Store, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil { // its text would repeat the password
+		return nil, errors.New("--store is not a PostgreSQL address; write it as postgres://user:password@host/database")
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 3*time.Second)
+	config.RuntimeParams["application_name"] = "chronoguard"
+	// A laptop that sleeps must not keep its locks.
+	config.RuntimeParams["idle_in_transaction_session_timeout"] = "10000"
+	config.RuntimeParams["tcp_keepalives_idle"], config.RuntimeParams["tcp_keepalives_interval"] = "20", "3"
+	// A connection that a restart has cut is found before a statement is lost on it.
+	db := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }))
+	db.SetMaxOpenConns(2)
+	db.SetMaxIdleConns(1)
+	db.SetConnMaxIdleTime(5 * time.Second)
+	e := &postgres{db: db, config: config, jobs: make(chan func(*pgx.Conn)), leases: map[string]chan struct{}{}}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.start = sync.OnceFunc(func() { go e.run() })
+	return &Store{db: db, engine: e, shared: true}, nil
+}
+
+func (*postgres) serial() string { return "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY" }
+
+func lockKey(name string) int64 {
+	h := fnv.New64a()
+	h.Write([]byte("chronoguard " + name))
+	return int64(h.Sum64() >> 1)
+}
+
+func (e *postgres) exclusive(ctx context.Context, key string, do func(*sql.Tx) error) error {
+	return inTransaction(ctx, e.db, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, lockKey("transaction "+key)); err != nil {
+			return err
+		}
+		return do(tx)
+	})
+}
+
+func (e *postgres) run() {
+	var conn *pgx.Conn
+	for e.ctx.Err() == nil {
+		if conn == nil || conn.IsClosed() {
+			conn = e.connect()
+		}
+		// Wait for a notification, or for the time to connect again, unless a job comes first.
+		waiting, interrupt := context.WithCancel(e.ctx)
+		go func(conn *pgx.Conn) {
+			defer interrupt()
+			e.receive(waiting, conn)
+			e.jobs <- nil
+		}(conn)
+		job := <-e.jobs
+		interrupt()
+		var queued []func(*pgx.Conn)
+		for ; job != nil; job = <-e.jobs {
+			queued = append(queued, job)
+		}
+		if len(queued) > 0 && (conn == nil || conn.IsClosed()) {
+			conn = e.connect()
+		}
+		for _, job := range queued {
+			job(conn)
+		}
+	}
+	if conn != nil {
+		_ = conn.Close(context.Background()) // the server frees the locks either way
+	}
+}
+
+func (e *postgres) receive(ctx context.Context, conn *pgx.Conn) {
+	if conn == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(500 * time.Millisecond):
+		}
+		return
+	}
+	for {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			if ctx.Err() == nil {
+				_ = conn.Close(ctx) // it is broken already
+			}
+			return
+		}
+		e.notify(Topic(notification.Payload))
+	}
+}
+
+func (e *postgres) notify(topic Topic) {
+	if wake := e.wake.Load(); wake != nil {
+		(*wake)(topic)
+	}
+}
+
+// connect takes the leases again, and wakes everyone for the signals that were missed.
+func (e *postgres) connect() *pgx.Conn {
+	conn, err := pgx.ConnectConfig(e.ctx, e.config)
+	if err != nil {
+		return nil
+	}
+	_, err = conn.Exec(e.ctx, "LISTEN chronoguard")
+	for name, lost := range e.leases {
+		var got bool
+		if err == nil {
+			got, err = e.ask(conn, `SELECT pg_try_advisory_lock($1)`, name)
+		}
+		if err == nil && !got {
+			close(lost)
+			delete(e.leases, name)
+		}
+	}
+	if err != nil {
+		_ = conn.Close(e.ctx) // it is broken already
+		return nil
+	}
+	for _, kind := range kinds {
+		e.notify(kind)
+	}
+	return conn
+}
+
+func (e *postgres) ask(conn *pgx.Conn, query, lease string) (yes bool, err error) {
+	if conn == nil {
+		return false, errDown
+	}
+	ctx, cancel := context.WithTimeout(e.ctx, patience)
+	defer cancel()
+	err = conn.QueryRow(ctx, query, lockKey(lease)).Scan(&yes)
+	return yes, err
+}
+
+func (e *postgres) do(job func(*pgx.Conn) error) error {
+	e.start()
+	done := make(chan error, 1)
+	select {
+	case e.jobs <- func(conn *pgx.Conn) { done <- job(conn) }:
+		return <-done
+	case <-e.ctx.Done():
+		return errDown
+	}
+}
+
+func (e *postgres) hold(_ context.Context, name string) (lease *Lease, err error) {
+	err = e.do(func(conn *pgx.Conn) error {
+		if e.leases[name] != nil { // PostgreSQL would grant it to the same connection again
+			return nil
+		}
+		got, err := e.ask(conn, `SELECT pg_try_advisory_lock($1)`, name)
+		if got {
+			lost := make(chan struct{})
+			e.leases[name] = lost
+			lease = &Lease{Lost: lost, Release: func() { e.release(name, lost) }}
+		}
+		return err
+	})
+	return lease, err
+}
+
+func (e *postgres) release(name string, lost chan struct{}) {
+	_ = e.do(func(conn *pgx.Conn) error { // without a connection there is no lock to give up
+		if e.leases[name] != lost {
+			return nil
+		}
+		delete(e.leases, name)
+		_, err := e.ask(conn, `SELECT pg_advisory_unlock($1)`, name)
+		return err
+	})
+}
+
+// held counts everyone as alive just after a restart, when they are yet to take their locks again.
+func (e *postgres) held(ctx context.Context, name string) (held bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = e.db.QueryRowContext(ctx, `SELECT now() - pg_postmaster_start_time() < interval '3 seconds' OR EXISTS (
+		SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`, lockKey(name)).Scan(&held)
+	return held, err
+}
+
+func (e *postgres) signal(ctx context.Context, topic Topic) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, _ = e.db.ExecContext(ctx, `SELECT pg_notify('chronoguard', $1)`, string(topic)) // if it is down, all look again when it is back
+}
+
+func (e *postgres) listen(wake func(Topic)) {
+	e.wake.Store(&wake)
+	e.start()
+}
+
+func (e *postgres) close() error {
+	e.stop()
+	return nil
+}

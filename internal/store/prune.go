@@ -1,0 +1,52 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Pruned counts what Prune dropped.
+type Pruned struct {
+	Images   int `json:"beforeImages"`
+	Messages int `json:"messages"`
+	Requests int `json:"requests"`
+}
+
+// Prune drops the plans of finished sagas, delivered messages and closed
+// requests from before cutoff. The steps stay, as history.
+func (s *Store) Prune(ctx context.Context, cutoff time.Time) (p Pruned, err error) {
+	if _, err := s.UnfinishedSagas(ctx); err != nil {
+		return p, err
+	}
+	members, err := list(s.direct(ctx), text, `SELECT DISTINCT member FROM members`)
+	for _, member := range members {
+		if err == nil && !s.Alive(ctx, member) {
+			_, err = s.change(ctx, member, "", `DELETE FROM members WHERE member = $1`, member)
+		}
+	}
+	if err != nil {
+		return p, err
+	}
+	err = s.transact(ctx, sagaKey, func(q session) error {
+		for _, drop := range []struct {
+			count *int
+			query string
+		}{
+			{&p.Images, `DELETE FROM plans WHERE step IN (SELECT seq FROM steps WHERE saga IN (
+				SELECT id FROM sagas WHERE state IN ('committed', 'rolled_back') AND NOT paused
+				AND NOT EXISTS (SELECT 1 FROM steps WHERE saga = sagas.id AND (started > $1 OR status = 'running'))))`},
+			{&p.Messages, `DELETE FROM messages WHERE delivered > 0 AND delivered <= $1`},
+			{&p.Requests, `DELETE FROM requests WHERE created <= $1 AND NOT (` + requestIsOpen + `)`},
+			{new(int), `DELETE FROM grants WHERE expires <= $1`},
+		} {
+			if *drop.count, err = q.count(drop.query, cutoff.UnixMicro()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && !s.shared { // or the data would stay in the file's free pages
+		_, err = s.db.ExecContext(ctx, `VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
+	}
+	return p, err
+}

@@ -1,0 +1,223 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+// A RequestState is where a request for approval stands.
+type RequestState string
+
+// The states of a request. It leaves Pending once.
+const (
+	Pending   RequestState = "pending"
+	Approved  RequestState = "approved"
+	Denied    RequestState = "denied"
+	Expired   RequestState = "expired"
+	Withdrawn RequestState = "withdrawn"
+)
+
+// A Channel is a way to reach a person.
+type Channel string
+
+// The channels.
+const (
+	Terminal Channel = "terminal"
+	Slack    Channel = "slack"
+	Client   Channel = "client"
+	TTY      Channel = "tty"
+)
+
+// Channels lists every channel.
+var Channels = []Channel{Terminal, Slack, Client, TTY}
+
+// A Vote is one person's decision.
+type Vote struct {
+	Person  string  `json:"by"`
+	Via     Channel `json:"via"`
+	Approve bool    `json:"approve"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// A Request asks people to approve one call.
+type Request struct {
+	ID      string
+	Digest  string // equal for identical calls
+	Image   string // a digest of the state that the card shows
+	Holder  string // the lease of the guard that waits on it, or ""
+	Needed  int
+	Via     []Channel
+	Created time.Time
+	Expires time.Time
+	State   RequestState
+	Taken   bool // a call has acted on the decision
+	Votes   []Vote
+	Outcome string
+	Card    string // JSON
+
+	Revision int    // rises with each change that people should see
+	Post     string // where Slack shows it
+}
+
+const requestColumns = `SELECT id, digest, image, holder, needed, via, created, expires, state, taken, votes, outcome, revision, post, card FROM requests `
+
+func readRequest(row scan) (r Request, err error) {
+	var via, votes string
+	if err := row(&r.ID, &r.Digest, &r.Image, &r.Holder, &r.Needed, &via, instant{&r.Created}, instant{&r.Expires},
+		&r.State, &r.Taken, &votes, &r.Outcome, &r.Revision, &r.Post, &r.Card); err != nil {
+		return r, err
+	}
+	if (r.State == Pending || r.State == Approved && !r.Taken) && time.Now().After(r.Expires) {
+		r.State = Expired
+	}
+	err = errors.Join(wire.Decode(via, &r.Via), wire.Decode(votes, &r.Votes))
+	return r, err
+}
+
+func (q session) request(id string) (Request, error) {
+	return first(list(q, readRequest, requestColumns+`WHERE id = $1`, id))
+}
+
+// Request returns the request with this id.
+func (s *Store) Request(ctx context.Context, id string) (Request, error) {
+	return s.direct(ctx).request(id)
+}
+
+// OpenRequest returns the request that an identical call left open or decided,
+// or else stores want as a new one.
+func (s *Store) OpenRequest(ctx context.Context, want Request) (r Request, created bool, err error) {
+	err = s.transact(ctx, want.Digest, func(q session) error {
+		r, err = first(list(q, readRequest, requestColumns+`WHERE digest = $1 ORDER BY seq DESC LIMIT 1`, want.Digest))
+		live := err == nil && !r.Taken && r.State != Withdrawn && time.Now().Before(r.Expires)
+		switch {
+		case err != nil && !errors.Is(err, ErrNotFound):
+			return err
+		case live && (r.State == Denied || r.Image == want.Image && r.Needed == want.Needed && slices.Equal(r.Via, want.Via)):
+			return q.exec(`UPDATE requests SET holder = $2 WHERE id = $1`, r.ID, want.Holder)
+		case live:
+			if err := q.exec(closeRequest, r.ID, Withdrawn, "the state changed, so it was asked again"); err != nil {
+				return err
+			}
+		}
+		r, created = want, true
+		r.ID, r.State, r.Created = NewID(), Pending, time.Now()
+		return q.exec(`INSERT INTO requests (id, digest, image, holder, needed, via, created, expires, state, slack, card)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'pending', $9, $10)`, r.ID, r.Digest, r.Image, r.Holder, r.Needed,
+			wire.Encode(r.Via), r.Created.UnixMicro(), r.Expires.UnixMicro(), slices.Contains(r.Via, Slack), r.Card)
+	})
+	if err == nil && created {
+		s.signal(ctx, Requests.Of(r.ID))
+	}
+	return r, created, err
+}
+
+// A VoteError says why a vote did not count.
+type VoteError string
+
+func (e VoteError) Error() string { return string(e) }
+
+// Vote counts a decision. One denial ends a request; approvals end it once
+// enough distinct people have given one.
+func (s *Store) Vote(ctx context.Context, id string, vote Vote) (r Request, err error) {
+	if r, err = s.Request(ctx, id); err != nil {
+		return r, err
+	}
+	if r.State == Pending && r.Holder != "" && !s.Alive(ctx, r.Holder) {
+		if _, err := s.CloseRequest(ctx, id, Withdrawn, guardGone); err != nil {
+			return r, err
+		}
+	}
+	err = s.transact(ctx, r.Digest, func(q session) error {
+		switch r, err = q.request(id); {
+		case err != nil:
+			return err
+		case r.State != Pending:
+			return VoteError(fmt.Sprintf("request %s is already %s", id, r.State))
+		case !slices.Contains(r.Via, vote.Via):
+			return VoteError(fmt.Sprintf("request %s can be decided only through: %s", id, JoinChannels(r.Via)))
+		case vote.Approve && slices.ContainsFunc(r.Votes, func(v Vote) bool { return v.Person == vote.Person }):
+			return VoteError(fmt.Sprintf("%s has already approved request %s; it needs another person", vote.Person, id))
+		}
+		if r.Votes = append(r.Votes, vote); !vote.Approve {
+			r.State = Denied
+		} else if len(r.Votes) >= r.Needed {
+			r.State = Approved
+		}
+		n, err := q.count(`UPDATE requests SET state = $2, votes = $3, revision = revision + 1 WHERE id = $1 AND state = 'pending'`,
+			id, r.State, wire.Encode(r.Votes))
+		if err == nil && n == 0 {
+			return VoteError(fmt.Sprintf("request %s has just been closed", id))
+		}
+		return err
+	})
+	if err == nil {
+		s.signal(ctx, Requests.Of(id))
+	}
+	return r, err
+}
+
+// JoinChannels lists channels for a person to read.
+func JoinChannels(channels []Channel) string {
+	names := make([]string, len(channels))
+	for i, channel := range channels {
+		names[i] = string(channel)
+	}
+	return strings.Join(names, ", ")
+}
+
+// TakeDecision reports true to exactly one caller for a decided request.
+func (s *Store) TakeDecision(ctx context.Context, id string) (bool, error) {
+	return s.change(ctx, id, "", `UPDATE requests SET taken = TRUE WHERE id = $1 AND NOT taken
+		AND (state = 'denied' OR state = 'approved' AND expires > $2)`, id, now())
+}
+
+// ParkRequest keeps a request open although no call waits on it any more.
+func (s *Store) ParkRequest(ctx context.Context, id, holder string) error {
+	_, err := s.change(ctx, id, "", `UPDATE requests SET holder = '' WHERE id = $1 AND holder = $2`, id, holder)
+	return err
+}
+
+const (
+	requestIsOpen = `state IN ('pending', 'approved') AND NOT taken`
+	closeRequest  = `UPDATE requests SET state = $2, outcome = $3, revision = revision + 1 WHERE id = $1 AND ` + requestIsOpen
+	guardGone     = "its guard has gone"
+)
+
+// CloseRequest ends a request that is pending, or approved and not yet used.
+func (s *Store) CloseRequest(ctx context.Context, id string, state RequestState, why string) (bool, error) {
+	return s.change(ctx, id, Requests.Of(id), closeRequest, id, state, why)
+}
+
+// SetOutcome notes how an approved call went.
+func (s *Store) SetOutcome(ctx context.Context, id, outcome string) error {
+	_, err := s.change(ctx, id, Requests.Of(id), `UPDATE requests SET outcome = $2, revision = revision + 1 WHERE id = $1`, id, outcome)
+	return err
+}
+
+// PendingRequests returns what waits for a decision, oldest first. It closes
+// the requests that have expired, or whose guard died while it held the call.
+func (s *Store) PendingRequests(ctx context.Context) (pending []Request, err error) {
+	open, err := list(s.direct(ctx), readRequest, requestColumns+`WHERE `+requestIsOpen+` ORDER BY seq`)
+	alive := map[string]bool{"": true}
+	for _, r := range open {
+		if _, known := alive[r.Holder]; !known {
+			alive[r.Holder] = s.Alive(ctx, r.Holder)
+		}
+		switch {
+		case err != nil:
+		case r.State == Expired:
+			_, err = s.CloseRequest(ctx, r.ID, Expired, "")
+		case !alive[r.Holder]:
+			_, err = s.CloseRequest(ctx, r.ID, Withdrawn, guardGone)
+		case r.State == Pending:
+			pending = append(pending, r)
+		}
+	}
+	return pending, err
+}

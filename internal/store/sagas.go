@@ -1,0 +1,204 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A SagaState is where a saga stands.
+type SagaState string
+
+// The states of a saga.
+const (
+	SagaOpen    SagaState = "open"
+	Committed   SagaState = "committed"
+	RollingBack SagaState = "rolling_back"
+	RolledBack  SagaState = "rolled_back"
+	Incomplete  SagaState = "incomplete" // rolled back, with steps left
+)
+
+// A Saga is a run of writes that are undone together.
+type Saga struct {
+	ID       string
+	Scope    string
+	Owner    string // the lease of the guard whose exit commits it, or ""
+	State    SagaState
+	Started  time.Time
+	IdleAt   time.Time
+	UndoneAt time.Time
+	Keep     int  // how many of the first steps a rollback leaves alone
+	Paused   bool // its scope takes no writes until a person resumes it
+}
+
+// A Scope is a line of sagas, of which at most one is open.
+type Scope struct {
+	Name  string
+	Owner string
+	Idle  time.Duration
+}
+
+// A Barred error says why a scope takes no write.
+type Barred string
+
+func (e Barred) Error() string { return string(e) }
+
+const (
+	sagaColumns = `SELECT id, scope, owner, state, started, idle_at, undone_at, keep, paused FROM sagas `
+	sagaKey     = "sagas"
+	// The idle time does not run out under a call.
+	commitIdle = `UPDATE sagas SET state = 'committed' WHERE id = $1 AND state = 'open' AND idle_at <= $2
+		AND NOT EXISTS (SELECT 1 FROM steps WHERE saga = $1 AND status = 'running')`
+)
+
+func readSaga(row scan) (s Saga, err error) {
+	err = row(&s.ID, &s.Scope, &s.Owner, &s.State, instant{&s.Started}, instant{&s.IdleAt}, instant{&s.UndoneAt}, &s.Keep, &s.Paused)
+	return s, err
+}
+
+// Saga returns the saga with this id.
+func (s *Store) Saga(ctx context.Context, id string) (Saga, error) {
+	return first(list(s.direct(ctx), readSaga, sagaColumns+`WHERE id = $1`, id))
+}
+
+// RecentSagas returns at most limit sagas, newest first.
+func (s *Store) RecentSagas(ctx context.Context, limit int) ([]Saga, error) {
+	return list(s.direct(ctx), readSaga, sagaColumns+`ORDER BY seq DESC LIMIT $1`, limit)
+}
+
+// NewestSaga returns the saga of the last write made on a machine.
+func (s *Store) NewestSaga(ctx context.Context, machine string) (Saga, error) {
+	return first(list(s.direct(ctx), readSaga, sagaColumns+`WHERE id = (SELECT saga FROM steps WHERE machine = $1 ORDER BY seq DESC LIMIT 1)`, machine))
+}
+
+// LastSaga returns the newest saga of a scope.
+func (s *Store) LastSaga(ctx context.Context, scope string) (Saga, error) {
+	return s.direct(ctx).lastSaga(scope)
+}
+
+func (q session) lastSaga(scope string) (Saga, error) {
+	return first(list(q, readSaga, sagaColumns+`WHERE scope = $1 ORDER BY seq DESC LIMIT 1`, scope))
+}
+
+// Bars returns a Barred error if a write that an agent made at the given time
+// must not follow this saga.
+func (s Saga) Bars(made time.Time) error {
+	switch {
+	case s.Paused:
+		return Barred(fmt.Sprintf("saga %s was rolled back, and writes are paused until a person runs: chronoguard saga resume %[1]s", s.ID))
+	case s.State == RollingBack || s.UndoneAt.After(made):
+		return Barred(fmt.Sprintf("saga %s was rolled back while this call waited, so what it builds on may be gone. Check the state, then decide again", s.ID))
+	}
+	return nil
+}
+
+// currentSaga returns the open saga of a scope, and starts one if need be.
+func (q session) currentSaga(scope Scope, made time.Time) (string, error) {
+	last, err := q.lastSaga(scope.Name)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return "", err
+	}
+	if err := last.Bars(made); err != nil {
+		return "", err
+	}
+	idleAt := time.Now().Add(scope.Idle).UnixMicro()
+	if last.State == SagaOpen {
+		committed := 0
+		// A guard keeps the time of a saga of its own; a shared one may have outlived all its guards.
+		if last.Owner == "" && last.IdleAt.Before(made) {
+			if committed, err = q.count(commitIdle, last.ID, now()); err != nil {
+				return "", err
+			}
+		}
+		if committed == 0 {
+			return last.ID, q.exec(extendSaga, last.ID, idleAt)
+		}
+	}
+	id := NewID()
+	var undoneAt int64
+	if !last.UndoneAt.IsZero() { // calls made before that rollback stay barred
+		undoneAt = last.UndoneAt.UnixMicro()
+	}
+	return id, q.exec(`INSERT INTO sagas (id, scope, owner, state, started, idle_at, undone_at) VALUES ($1, $2, $3, 'open', $4, $5, $6)`,
+		id, scope.Name, scope.Owner, now(), idleAt, undoneAt)
+}
+
+const extendSaga = `UPDATE sagas SET idle_at = $2 WHERE id = $1 AND idle_at < $2`
+
+// KeepOpen puts off the commit of a scope's open saga until the given time. If
+// that has passed for every guard that takes part, it commits the saga. It
+// returns the scope's last saga, and whether this call committed it.
+func (s *Store) KeepOpen(ctx context.Context, scope string, until time.Time) (last Saga, committed bool, err error) {
+	err = s.transact(ctx, sagaKey, func(q session) error {
+		if last, err = q.lastSaga(scope); err != nil || last.State != SagaOpen {
+			return err
+		}
+		if err := q.exec(extendSaga, last.ID, until.UnixMicro()); err != nil {
+			return err
+		}
+		n, err := q.count(commitIdle, last.ID, now())
+		if committed = n > 0; committed {
+			last.State = Committed
+		}
+		return err
+	})
+	return last, committed, err
+}
+
+// Commit ends an open saga, and reports whether it was open.
+func (s *Store) Commit(ctx context.Context, id string) (bool, error) {
+	return s.change(ctx, sagaKey, "", `UPDATE sagas SET state = 'committed' WHERE id = $1 AND state = 'open'`, id)
+}
+
+// BeginRollback bars writes to the saga and records that it is to be undone, so
+// that another process can finish the work after a crash.
+func (s *Store) BeginRollback(ctx context.Context, target Saga) error {
+	_, err := s.change(ctx, sagaKey, Sagas, `UPDATE sagas SET state = 'rolling_back', keep = $2, paused = paused OR $3 WHERE id = $1`,
+		target.ID, target.Keep, target.Paused)
+	return err
+}
+
+// EndRollback records the state that a rollback left the saga in.
+func (s *Store) EndRollback(ctx context.Context, id string, state SagaState) error {
+	_, err := s.change(ctx, sagaKey, Sagas, `UPDATE sagas SET state = $2, undone_at = $3 WHERE id = $1`, id, state, now())
+	return err
+}
+
+// Resume lets writes follow a paused saga, or every paused saga if id is "".
+func (s *Store) Resume(ctx context.Context, id string) (bool, error) {
+	return s.change(ctx, sagaKey, Sagas, `UPDATE sagas SET paused = FALSE WHERE paused AND $1 IN (id, '')`, id)
+}
+
+// UnfinishedSagas returns the sagas that are open or rolling back, after
+// clearing up behind guards that died: their running steps become unknown, and
+// their sagas are committed.
+func (s *Store) UnfinishedSagas(ctx context.Context) ([]Saga, error) {
+	const unfinished = sagaColumns + `WHERE state IN ('open', 'rolling_back') ORDER BY seq`
+	guards, err := list(s.direct(ctx), text, `SELECT DISTINCT guard FROM steps WHERE status = 'running'`)
+	for _, guard := range guards {
+		if err == nil && !s.Alive(ctx, guard) {
+			_, err = s.change(ctx, sagaKey, "", `UPDATE steps SET status = 'unknown', detail = 'its guard ended before the answer came'
+				WHERE status = 'running' AND guard = $1`, guard)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	sagas, err := list(s.direct(ctx), readSaga, unfinished)
+	var left []Saga
+	for _, saga := range sagas {
+		committed := false
+		switch {
+		case err != nil || saga.State != SagaOpen:
+		case saga.Owner != "" && !s.Alive(ctx, saga.Owner):
+			committed, err = s.Commit(ctx, saga.ID)
+		case saga.Owner == "" && saga.IdleAt.Before(time.Now()):
+			committed, err = s.change(ctx, sagaKey, "", commitIdle, saga.ID, now())
+		}
+		if !committed {
+			left = append(left, saga)
+		}
+	}
+	return left, err
+}

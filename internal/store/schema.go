@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+)
+
+// migrations[n] takes a database from format n to n+1. One that has been
+// released is never edited, and testdata keeps a database of each format.
+var migrations = []string{`
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE members (club TEXT NOT NULL, member TEXT NOT NULL, PRIMARY KEY (club, member));
+
+CREATE TABLE sagas (
+	seq SERIAL_KEY, id TEXT NOT NULL UNIQUE, scope TEXT NOT NULL, owner TEXT NOT NULL, state TEXT NOT NULL,
+	started BIGINT NOT NULL, idle_at BIGINT NOT NULL, undone_at BIGINT NOT NULL DEFAULT 0,
+	keep BIGINT NOT NULL DEFAULT 0, paused BOOLEAN NOT NULL DEFAULT FALSE);
+CREATE INDEX sagas_by_scope ON sagas (scope, seq);
+CREATE INDEX sagas_unfinished ON sagas (seq) WHERE state IN ('open', 'rolling_back');
+
+CREATE TABLE steps (
+	seq SERIAL_KEY, saga TEXT NOT NULL, place BIGINT NOT NULL, guard TEXT NOT NULL, machine TEXT NOT NULL,
+	launch TEXT NOT NULL, server_key TEXT NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL, class TEXT NOT NULL,
+	arguments TEXT NOT NULL, reversibility TEXT NOT NULL, request TEXT NOT NULL, started BIGINT NOT NULL,
+	status TEXT NOT NULL, detail TEXT NOT NULL DEFAULT '', partial BOOLEAN NOT NULL DEFAULT FALSE,
+	progress TEXT NOT NULL DEFAULT '{}', job TEXT NOT NULL DEFAULT '');
+CREATE INDEX steps_by_saga ON steps (saga, place);
+CREATE INDEX steps_running ON steps (saga) WHERE status = 'running';
+CREATE INDEX steps_with_job ON steps (guard) WHERE job <> '';
+CREATE TABLE plans (step BIGINT PRIMARY KEY, plan TEXT NOT NULL);
+
+CREATE TABLE requests (
+	seq SERIAL_KEY, id TEXT NOT NULL UNIQUE, digest TEXT NOT NULL, image TEXT NOT NULL, holder TEXT NOT NULL,
+	needed BIGINT NOT NULL, via TEXT NOT NULL, created BIGINT NOT NULL, expires BIGINT NOT NULL,
+	state TEXT NOT NULL, taken BOOLEAN NOT NULL DEFAULT FALSE, votes TEXT NOT NULL DEFAULT '[]',
+	outcome TEXT NOT NULL DEFAULT '', revision BIGINT NOT NULL DEFAULT 1,
+	slack BOOLEAN NOT NULL, posted BIGINT NOT NULL DEFAULT 0, post TEXT NOT NULL DEFAULT '', card TEXT NOT NULL);
+CREATE INDEX requests_by_digest ON requests (digest, seq);
+CREATE INDEX requests_open ON requests (seq) WHERE state IN ('pending', 'approved') AND NOT taken;
+CREATE INDEX requests_unposted ON requests (seq) WHERE slack AND posted < revision;
+CREATE TABLE grants (
+	id TEXT PRIMARY KEY, server_key TEXT NOT NULL, server TEXT NOT NULL, tool TEXT NOT NULL,
+	person TEXT NOT NULL, expires BIGINT NOT NULL);
+CREATE TABLE announcements (seq SERIAL_KEY, request TEXT NOT NULL, text TEXT NOT NULL);
+CREATE TABLE checkpoints (seq SERIAL_KEY, machine TEXT NOT NULL, created BIGINT NOT NULL, text TEXT NOT NULL);
+
+CREATE TABLE mailboxes (agent TEXT PRIMARY KEY, waiting BIGINT NOT NULL, carrier TEXT NOT NULL DEFAULT '');
+CREATE TABLE messages (
+	seq SERIAL_KEY, recipient TEXT NOT NULL, sender TEXT NOT NULL, text TEXT NOT NULL,
+	sent BIGINT NOT NULL, delivered BIGINT NOT NULL DEFAULT 0);
+CREATE INDEX messages_by_recipient ON messages (recipient, delivered, seq);
+CREATE TABLE sources (source TEXT PRIMARY KEY)`,
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	if s.migrated.Load() {
+		return nil
+	}
+	ctx, cancel := s.bound(ctx)
+	defer cancel()
+	err := s.engine.exclusive(ctx, "format", func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)`); err != nil {
+			return err
+		}
+		var version int
+		if err := tx.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM format`).Scan(&version); err != nil {
+			return err
+		}
+		if version > len(migrations) {
+			return fmt.Errorf("it has format %d, and this chronoguard reads up to %d; upgrade chronoguard", version, len(migrations))
+		}
+		for ; version < len(migrations); version++ {
+			script := strings.ReplaceAll(migrations[version], "SERIAL_KEY", s.engine.serial())
+			if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s; DELETE FROM format; INSERT INTO format VALUES (%d)", script, version+1)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("open the store: %w", err)
+	}
+	s.migrated.Store(true)
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package saga rolls the steps of a saga back, last first.
+//
+// [Rollback] decides the order and writes the report. [Undo] takes back one
+// step: it reads the state, sends the inverses that the step's plan gives, and
+// reads the state again. Both work over small interfaces, so the journal and the
+// way to the server are the caller's.
+//
+// A step is reported as compensated only if its inverses succeeded and, where
+// its plan reads state, that state is what it was before. The exported API and
+// the names of the statuses are stable.
+package saga
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/chronoguard/chronoguard/compensate"
+)
+
+// A Status is where a step stands.
+type Status string
+
+// The statuses. The first four tell how the call went, the rest how its undo went.
+const (
+	Running            Status = "running"
+	Done               Status = "done"
+	Failed             Status = "failed"
+	Unknown            Status = "unknown" // sent and never answered
+	Compensated        Status = "compensated"
+	CompensationFailed Status = "compensation_failed"
+	Conflict           Status = "conflict" // the state has changed since, so it was left alone
+	Irreversible       Status = "irreversible"
+	NoCompensation     Status = "no_compensation"
+)
+
+// A Step is one write.
+type Step struct {
+	ID     int64 // given by the journal
+	Number int   // its place in the saga, from 1
+	Server string
+	Tool   string
+	Status Status
+	Detail string // what a person should know about the status
+	// Partial is set for a failed call that changed the state all the same.
+	Partial  bool
+	Progress Progress
+	// Plan may be nil in a list of steps, since before-images can be large.
+	Plan *compensate.Plan
+}
+
+// Progress is how far an undo has come, so that another process can carry on.
+type Progress struct {
+	Stage   int              `json:"stage,omitempty"`   // stages of inverses that are done
+	Call    int              `json:"call,omitempty"`    // calls of the next stage that are done
+	InDoubt bool             `json:"inDoubt,omitempty"` // the next call may have been sent
+	State   string           `json:"state,omitempty"`   // a digest of the state after Stage
+	From    compensate.State `json:"from,omitempty"`    // the state that was undone, if the plan has no after-image
+}
+
+// Left reports whether the step's effect is, or may be, still there.
+func (s Step) Left() bool { return s.Status != Compensated && (s.Status != Failed || s.Partial) }
+
+// String returns the step's line in a report:
+//
+//	✓ create_record: compensated (via delete_record)
+func (s Step) String() string {
+	mark := "✗"
+	switch {
+	case s.Status == Compensated:
+		mark = "✓"
+	case !s.Left():
+		mark = "·"
+	case s.Status == Unknown || s.Status == Running:
+		mark = "?"
+	}
+	if s.Detail == "" {
+		return fmt.Sprintf("%s %s: %s", mark, s.Tool, s.Status)
+	}
+	return fmt.Sprintf("%s %s: %s (%s)", mark, s.Tool, s.Status, s.Detail)
+}
+
+// A Report is the steps that a rollback went through, last first.
+type Report []Step
+
+// Left returns how many steps still have, or may have, an effect.
+func (r Report) Left() (n int) {
+	for _, step := range r {
+		if step.Left() {
+			n++
+		}
+	}
+	return n
+}
+
+// String returns a line for each step.
+func (r Report) String() string {
+	lines := make([]string, len(r))
+	for i, step := range r {
+		lines[i] = step.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Rollback hands each step that is left to undo, last first, and goes on when
+// one cannot be undone. steps are in the order in which they ran. undo returns
+// the step as it then stands; it calls [Undo], or has the step's owner do so.
+func Rollback(ctx context.Context, steps []Step, undo func(context.Context, Step) Step) Report {
+	report := make(Report, 0, len(steps))
+	for _, step := range slices.Backward(steps) {
+		if step.Left() && ctx.Err() == nil {
+			step = undo(ctx, step)
+		}
+		report = append(report, step)
+	}
+	return report
+}

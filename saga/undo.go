@@ -1,0 +1,221 @@
+package saga
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+// A Journal keeps steps.
+type Journal interface {
+	// Save returns once the step's status, detail and progress would survive a
+	// crash. If it fails, no further inverse is sent.
+	Save(ctx context.Context, step Step) error
+}
+
+// ErrNotSent is what a [Caller] wraps when it knows that the server never got a call.
+var ErrNotSent = errors.New("not sent")
+
+// A Caller reaches the server on which a step ran.
+type Caller interface {
+	compensate.Reader
+	// Call sends an inverse. Any error but [ErrNotSent] means that it may have run.
+	Call(ctx context.Context, call compensate.Call) (compensate.Result, error)
+	// Idempotent reports whether a second identical call to the tool is harmless.
+	Idempotent(tool string) bool
+}
+
+// Options change what Undo will risk. The zero value risks nothing.
+type Options struct {
+	// Force undoes a step over changes made since, and repeats an inverse that
+	// may already have run.
+	Force bool
+}
+
+// Undo takes back one step, which must have its plan, and returns it as it then
+// stands. It is safe to repeat, also after a crash in the middle.
+func Undo(ctx context.Context, step Step, journal Journal, caller Caller, options Options) Step {
+	if !step.Left() {
+		return step
+	}
+	u := &undo{step, journal, caller, options}
+	u.Status, u.Detail = u.run(ctx)
+	if err := journal.Save(context.WithoutCancel(ctx), u.Step); err != nil {
+		u.Detail += "; the journal could not record this: " + err.Error()
+	}
+	return u.Step
+}
+
+type undo struct {
+	Step
+	journal Journal
+	caller  Caller
+	Options
+}
+
+const mayHaveRun = "the server never answered, so it may have taken effect"
+
+func (u *undo) run(ctx context.Context) (Status, string) {
+	gaps := strings.Join(u.Plan.Gaps(), "; ")
+	switch reversibility := u.Plan.Reversibility(); {
+	case u.Status == Running:
+		return Running, "not undone: it has not ended"
+	case u.Status == Unknown && (reversibility != compensate.Compensable || !u.Plan.ReadsState()):
+		return Unknown, mayHaveRun + "; not undone"
+	case reversibility == compensate.Irreversible:
+		return Irreversible, cmp.Or(gaps, "it cannot be undone")
+	case reversibility == compensate.Unknown:
+		return NoCompensation, cmp.Or(gaps, "no inverse is known")
+	}
+	undo := u.unchecked
+	if u.Plan.ReadsState() {
+		undo = u.checked
+	}
+	status, detail := undo(ctx)
+	if status == Compensated && gaps != "" {
+		detail += "; " + gaps
+	}
+	return status, detail
+}
+
+// unchecked undoes a step whose plan cannot read state. Only the journal can
+// tell whether an inverse has run.
+func (u *undo) unchecked(ctx context.Context) (Status, string) {
+	stages, err := u.Plan.Inverses(ctx, "")
+	if err != nil {
+		return CompensationFailed, err.Error()
+	}
+	if p := u.Progress; p.InDoubt && p.Stage < len(stages) && p.Call < len(stages[p.Stage]) {
+		if tool := stages[p.Stage][p.Call].Tool; !u.Force && !u.caller.Idempotent(tool) {
+			return CompensationFailed, tool + " may already have run and is not idempotent; check, then use --force to send it again"
+		}
+	}
+	if err := u.send(ctx, stages); err != nil {
+		return CompensationFailed, err.Error()
+	}
+	return Compensated, via(stages)
+}
+
+// checked undoes a step between two looks at the state.
+func (u *undo) checked(ctx context.Context) (Status, string) {
+	if u.Plan.After() == u.Plan.Before() {
+		return Compensated, "it changed nothing that can be read"
+	}
+	now, err := u.Plan.Read(ctx, u.caller)
+	if err != nil {
+		return u.unless(CompensationFailed), "the state could not be read, so nothing was sent: " + err.Error()
+	}
+	before, after := u.Plan.Before(), cmp.Or(u.Plan.After(), u.Progress.From, u.Plan.Expected(ctx))
+	switch {
+	case now == before:
+		return Compensated, "the state is already as it was before"
+	case now != after && u.Progress.State == wire.Digest(string(now)): // an earlier undo stopped here
+		u.Progress.Call = 0
+	case now == after || u.Force:
+		after, u.Progress = now, Progress{}
+		if u.Plan.After() != now {
+			u.Progress.From = now
+		}
+	case after == "":
+		return u.unless(Conflict), "the state has changed, and nothing shows that this step changed it; --force restores it all the same"
+	default:
+		return Conflict, "the state has changed since, so it was left alone; --force overwrites the change"
+	}
+	if u.Progress.Stage > 0 {
+		after = cmp.Or(u.Progress.From, after)
+	}
+	stages, err := u.Plan.Inverses(ctx, after)
+	if err == nil {
+		err = u.send(ctx, stages)
+	}
+	switch now, readErr := u.Plan.Read(ctx, u.caller); {
+	case readErr == nil && now == before:
+		return Compensated, via(stages) + ", verified"
+	case err != nil:
+		return CompensationFailed, err.Error()
+	case readErr != nil:
+		return CompensationFailed, "the inverse ran, but the state could not be read to check it: " + readErr.Error()
+	}
+	return CompensationFailed, "the inverse ran, but the state is not what it was before"
+}
+
+// unless keeps the status unknown, which says more than any verdict on the undo.
+func (u *undo) unless(status Status) Status {
+	if u.Status == Unknown {
+		return Unknown
+	}
+	return status
+}
+
+// send carries on from u.Progress, and journals each inverse before it goes.
+func (u *undo) send(ctx context.Context, stages [][]compensate.Call) error {
+	for p := &u.Progress; p.Stage < len(stages); {
+		for ; p.Call < len(stages[p.Stage]); p.Call++ {
+			p.InDoubt = true
+			if err := u.journal.Save(ctx, u.Step); err != nil {
+				p.InDoubt = false
+				return fmt.Errorf("the journal could not be written, so the inverse was not sent: %w", err)
+			}
+			if err := u.attempt(ctx, stages[p.Stage][p.Call]); err != nil {
+				return err
+			}
+		}
+		p.Stage, p.Call, p.State = p.Stage+1, 0, ""
+		if p.Stage < len(stages) && u.Plan.ReadsState() {
+			if now, err := u.Plan.Read(ctx, u.caller); err == nil {
+				p.State = wire.Digest(string(now))
+			}
+		}
+	}
+	return nil
+}
+
+// attempt sends one inverse until it succeeds, the retries run out, or another
+// try could do it twice.
+func (u *undo) attempt(ctx context.Context, call compensate.Call) error {
+	timeout, retries := u.Plan.Limits()
+	for try, doubt := 0, false; ; try++ {
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		result, err := u.caller.Call(limited, call)
+		cancel()
+		unanswered := err != nil && !errors.Is(err, ErrNotSent)
+		doubt = doubt || unanswered
+		switch {
+		case err == nil && !result.Failed:
+			u.Progress.InDoubt = false
+			return nil
+		case err == nil:
+			err = fmt.Errorf("%s failed: %s", call.Tool, plain.Clip(result.Text, 200))
+		case errors.Is(err, context.DeadlineExceeded):
+			err = fmt.Errorf("%s timed out after %s and may have run", call.Tool, timeout)
+		default:
+			err = fmt.Errorf("%s: %w", call.Tool, err)
+		}
+		if try >= retries || unanswered && !u.caller.Idempotent(call.Tool) || ctx.Err() != nil {
+			u.Progress.InDoubt = doubt
+			return err
+		}
+		time.Sleep(min(25*time.Millisecond<<try, time.Second))
+	}
+}
+
+func via(stages [][]compensate.Call) string {
+	var tools []string
+	for _, stage := range stages {
+		if !slices.Contains(tools, stage[0].Tool) {
+			tools = append(tools, stage[0].Tool)
+		}
+	}
+	if tools == nil {
+		return "no inverse was needed"
+	}
+	return "via " + strings.Join(tools, ", ")
+}
