@@ -1,0 +1,111 @@
+// Package home is the state folder: where things are in it, and the audit log
+// as chronoguard's commands write it.
+package home
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/chronoguard/chronoguard/audit"
+	"github.com/chronoguard/chronoguard/internal/atomicfile"
+	"github.com/chronoguard/chronoguard/internal/filelock"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/textfile"
+)
+
+// Dir returns the state folder's path. It does not follow XDG_*, which some
+// clients strip: a guard and its user's shell have to agree.
+func Dir() (string, error) {
+	if dir := os.Getenv("CHRONOGUARD_HOME"); dir != "" {
+		return filepath.Abs(Expand(dir))
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set CHRONOGUARD_HOME", err)
+	}
+	return filepath.Join(user, ".chronoguard"), nil
+}
+
+// Expand resolves a leading ~, which no shell has seen in a client's config.
+func Expand(path string) string {
+	if user, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(user, path[2:])
+	}
+	return path
+}
+
+// A Home is an open state folder.
+type Home struct {
+	Dir   string
+	Store *store.Store
+	Audit *Recorder
+	// Machine returns the folder's id. Steps are undone only where they ran.
+	Machine func() string
+}
+
+// Open prepares the state folder. If that cannot be written, each use says so:
+// a guard still has to pass reads. auditPath and storeURL may be empty.
+func Open(dir, auditPath, storeURL string, logf func(string, ...any)) (*Home, error) {
+	h := &Home{Dir: dir}
+	auditPath = cmp.Or(auditPath, filepath.Join(dir, "audit.jsonl"))
+	err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(filepath.Dir(auditPath), 0o700))
+	// The journal holds exact values. A folder that others share, such as /tmp, is not ours to close.
+	if info, statErr := os.Stat(dir); statErr == nil && info.Mode().Perm()&0o077 != 0 && info.Mode()&fs.ModeSticky == 0 {
+		err = errors.Join(err, os.Chmod(dir, info.Mode().Perm()&0o700))
+	}
+	if err != nil {
+		logf("the state folder cannot be used, so writes will be refused: %v", err)
+	}
+	h.Machine = sync.OnceValue(func() string {
+		id, _ := h.keep("machine", func() (string, error) { return store.NewID(), nil }) // no step can be journalled then either
+		return id
+	})
+	h.Audit = newRecorder(h, auditPath, logf)
+	h.Store, err = store.Open(dir, storeURL)
+	return h, err
+}
+
+// Close writes what the audit log still owes, and signs it.
+func (h *Home) Close() {
+	h.Audit.close()
+	_ = h.Store.Close() // every change was committed when it was made
+}
+
+// Logins returns the folder of OAuth tokens.
+func (h *Home) Logins() string { return filepath.Join(h.Dir, "logins") }
+
+// Keys returns the key pair for checkpoints, which is made at first use.
+func (h *Home) Keys() (private, public string, err error) {
+	pair, err := h.keep("audit.key", func() (string, error) {
+		private, public, err := audit.GenerateKey()
+		return private + "\n" + public, err
+	})
+	private, public, _ = strings.Cut(pair, "\n")
+	return private, public, err
+}
+
+// keep returns the text of a file that the first process to need it creates.
+func (h *Home) keep(name string, create func() (string, error)) (string, error) {
+	path := filepath.Join(h.Dir, name)
+	text, err := textfile.Read(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(text), err
+	}
+	unlock, err := filelock.Lock(filepath.Join(h.Dir, "setup.lock"))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if text, err = textfile.Read(path); errors.Is(err, fs.ErrNotExist) {
+		if text, err = create(); err == nil {
+			err = atomicfile.Write(path, []byte(text+"\n"), 0o600)
+		}
+	}
+	return strings.TrimSpace(text), err
+}

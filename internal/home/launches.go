@@ -1,0 +1,61 @@
+package home
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/chronoguard/chronoguard/internal/atomicfile"
+	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+// A Launch is how to start a server again for an undo. It is kept in the state
+// folder, not in the store, so that no machine runs a command that another wrote.
+type Launch struct {
+	Version  int               `json:"version"`
+	Spec     upstream.Spec     `json:"spec"`
+	Withheld []string          `json:"withheld,omitempty"` // secret variables, which the caller has to set
+	Greeting upstream.Greeting `json:"greeting"`
+}
+
+func (h *Home) launchPath(id string) string {
+	return filepath.Join(h.Dir, "launches", filepath.Base(id)+".json")
+}
+
+// SaveLaunch records a server without its secret variables, and returns the record's id.
+func (h *Home) SaveLaunch(spec upstream.Spec, greeting upstream.Greeting) (string, error) {
+	launch := Launch{Version: 1, Greeting: greeting}
+	launch.Spec, launch.Withheld = spec.WithoutSecrets()
+	content := wire.Encode(launch)
+	id := wire.Digest(content)
+	if _, err := os.Stat(h.launchPath(id)); err == nil {
+		return id, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(h.launchPath(id)), 0o700); err != nil {
+		return "", err
+	}
+	return id, atomicfile.Write(h.launchPath(id), []byte(content), 0o600)
+}
+
+// Launch returns a record, with the secret variables that this process has. It
+// leaves in Withheld those that it lacks.
+func (h *Home) Launch(id string) (launch Launch, err error) {
+	content, err := os.ReadFile(h.launchPath(id))
+	if err == nil {
+		err = wire.Decode(string(content), &launch)
+	}
+	if err == nil && launch.Version != 1 {
+		err = fmt.Errorf("its record has version %d; upgrade chronoguard", launch.Version)
+	}
+	var missing []string
+	for _, name := range launch.Withheld {
+		if value, ok := os.LookupEnv(name); ok {
+			launch.Spec.Env = append(launch.Spec.Env, name+"="+value)
+		} else {
+			missing = append(missing, name)
+		}
+	}
+	launch.Withheld = missing
+	return launch, err
+}

@@ -1,0 +1,56 @@
+//go:build unix
+
+package upstream
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+)
+
+// A family is a server and whatever it starts: a process group. That also keeps
+// a terminal's Ctrl-C from ending the server before the guard has rolled back.
+type family struct {
+	group    int
+	watchdog *exec.Cmd
+	lifeline io.Closer
+}
+
+// A guard that is killed can clean up nothing. Its death closes the pipe that
+// this shell reads, and the shell then ends the group.
+const watchdog = `trap '' HUP INT TERM; read _; kill -s KILL -- "-$1"`
+
+func startFamily(cmd *exec.Cmd) (*family, error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	f := &family{group: cmd.Process.Pid}
+	dog := exec.Command("/bin/sh", "-c", watchdog, "chronoguard-watchdog", strconv.Itoa(f.group))
+	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
+	// An image without a shell goes without; its server still sees the end of its input.
+	if lifeline, err := dog.StdinPipe(); err == nil && dog.Start() == nil {
+		f.watchdog, f.lifeline = dog, lifeline
+	}
+	return f, nil
+}
+
+// Signals fail only when nobody is left to get them.
+func (f *family) terminate() { _ = syscall.Kill(-f.group, syscall.SIGTERM) }
+func (f *family) kill()      { _ = syscall.Kill(-f.group, syscall.SIGKILL) }
+
+// end is called once the server itself has exited.
+func (f *family) end() {
+	if f.kill(); f.watchdog != nil {
+		_, _ = f.watchdog.Process.Kill(), f.watchdog.Wait()
+	}
+}
+
+func exitStatus(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}

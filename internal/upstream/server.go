@@ -1,0 +1,393 @@
+// Package upstream is the guard's side of its connection to one MCP server,
+// over stdio or Streamable HTTP. It matches answers to requests, makes the
+// guard's own calls between the client's, and brings back a server that died.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+// A server that dies this often within restartWindow is given up.
+const (
+	maxRestarts   = 5
+	restartWindow = time.Minute
+)
+
+// A Reply is a server's answer, or the reason why there is none. An Err that
+// wraps [saga.ErrNotSent] means that the server never got the request; after
+// any other, it may have acted.
+type Reply struct {
+	wire.Message
+	Err error
+}
+
+func notSent(err error) error { return fmt.Errorf("%w: %w", saga.ErrNotSent, err) }
+
+// Options say how to treat a server.
+type Options struct {
+	MaxLine int
+	Stderr  io.Writer // the server's own, and what it prints that is not JSON-RPC
+	Logf    func(format string, args ...any)
+	Logins  string // the folder of OAuth tokens
+	// Receive gets the server's requests and notifications. If it is nil there
+	// is no client, and the Server answers for one.
+	Receive func(wire.Message)
+}
+
+// A transport is one life of a connection.
+type transport interface {
+	// send returns an error only if m did not reach the server.
+	send(m wire.Message) error
+	// close gives a server patience to end by itself.
+	close(patience time.Duration)
+}
+
+// A link ties a transport to the Server that it reports to.
+type link struct {
+	*Server
+	transport
+}
+
+type pending struct {
+	request wire.Message
+	reply   func(Reply)
+	link    *link
+}
+
+// A Server is safe for concurrent use.
+type Server struct {
+	spec    Spec
+	options Options
+	prefix  string // of the ids of our own requests
+	nextID  atomic.Int64
+	done    chan struct{}
+
+	dialing sync.Mutex
+
+	mu        sync.Mutex
+	link      *link // nil while the server is down
+	pending   map[string]pending
+	answered  bool // it has worked, so it is worth starting again
+	deaths    []time.Time
+	status    int
+	closed    bool
+	handshake handshake
+
+	tools toolCache
+}
+
+// Start starts or dials the server. The handshake is the client's to make, or see Open.
+func Start(spec Spec, options Options) (*Server, error) {
+	s := &Server{spec: spec, options: options, prefix: "chronoguard-" + store.NewID() + "-", done: make(chan struct{}), pending: map[string]pending{}}
+	s.mu.Lock() // the server may end before dial returns
+	defer s.mu.Unlock()
+	var err error
+	s.link, err = s.dial()
+	return s, err
+}
+
+func (s *Server) dial() (l *link, err error) {
+	l = &link{Server: s}
+	if s.spec.URL != "" {
+		l.transport, err = dialHTTP(l)
+	} else {
+		l.transport, err = startProcess(l)
+	}
+	return l, err
+}
+
+// Done is closed when the server has gone for good.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Close ends the server, and returns its exit status.
+func (s *Server) Close(patience time.Duration) int {
+	s.mu.Lock()
+	l := s.link
+	s.giveUp()
+	s.mu.Unlock()
+	if l != nil {
+		l.close(patience)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.status
+}
+
+func (s *Server) giveUp() {
+	if !s.closed {
+		s.closed = true
+		close(s.done)
+	}
+}
+
+// Forward sends a client's message. reply is called once for each request in
+// it, and must not wait for the server.
+func (s *Server) Forward(m wire.Message, reply func(Reply)) {
+	l, err := s.connected(m)
+	if err != nil {
+		for _, part := range m.Parts() {
+			if part.IsRequest() {
+				reply(Reply{wire.Message{ID: part.ID}, notSent(err)})
+			}
+		}
+		return
+	}
+	l.forward(m, reply)
+}
+
+func (l *link) forward(m wire.Message, reply func(Reply)) {
+	l.mu.Lock()
+	for _, part := range m.Parts() {
+		l.handshake.observeClient(part)
+		if part.IsRequest() {
+			l.pending[wire.Key(part.ID)] = pending{part, reply, l}
+		}
+	}
+	l.mu.Unlock()
+	if err := l.send(m); err != nil {
+		l.fail(m, notSent(err))
+	}
+}
+
+// Forget stops waiting for the answer to a request that was cancelled.
+func (s *Server) Forget(id string) { s.take(id) }
+
+func (s *Server) take(id string) (pending, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p, ok := s.pending[wire.Key(id)]
+	delete(s.pending, wire.Key(id))
+	return p, ok
+}
+
+// connected returns the link, after starting the server again if m needs that.
+func (s *Server) connected(m wire.Message) (*link, error) {
+	s.mu.Lock()
+	l, closed, deaths := s.link, s.closed, len(s.deaths)
+	s.mu.Unlock()
+	switch {
+	case closed:
+		return nil, errors.New("the server has exited")
+	case l != nil:
+		return l, nil
+	case !m.IsRequest() && m.Batch == nil:
+		return nil, errors.New("the server that this was meant for has gone")
+	}
+	if !s.dialing.TryLock() { // another request is at it
+		s.dialing.Lock()
+		s.dialing.Unlock() //nolint:staticcheck // the lock was only waited for
+		return s.connected(m)
+	}
+	defer s.dialing.Unlock()
+	return s.restart(deaths)
+}
+
+func (s *Server) restart(deaths int) (*link, error) {
+	if deaths > 0 {
+		select {
+		case <-time.After(100 * time.Millisecond << (deaths - 1)):
+		case <-s.done:
+			return nil, errors.New("the server has exited")
+		}
+	}
+	s.mu.Lock()
+	current := s.link
+	s.mu.Unlock()
+	if current != nil {
+		return current, nil
+	}
+	l, err := s.dial()
+	if err != nil {
+		return nil, err
+	}
+	err = l.repeatHandshake()
+	s.mu.Lock()
+	if err == nil && s.closed {
+		err = errors.New("the guard is ending")
+	} else if err == nil {
+		s.link = l
+	}
+	s.mu.Unlock()
+	if err != nil {
+		l.close(0)
+		return nil, fmt.Errorf("the server could not be started again: %w", err)
+	}
+	return l, nil
+}
+
+// receive takes a line from the server, and reports whether it answers the
+// request whose Key is about.
+func (l *link) receive(line, about string) (answers bool) {
+	m, ok := wire.FromServer(line)
+	if !ok {
+		_, _ = io.WriteString(l.options.Stderr, l.spec.hide(line)) // nobody could be told of a failure
+		return false
+	}
+	for _, part := range m.Parts() {
+		if part.About = about; part.IsResponse() && part.ID != "null" && part.ID != "" {
+			answers = answers || about != "" && wire.Key(part.ID) == about
+			l.answer(part)
+		} else {
+			l.notice(part)
+		}
+	}
+	return answers
+}
+
+func (l *link) answer(m wire.Message) {
+	p, ok := l.take(m.ID)
+	if !ok {
+		return // it was cancelled, or is the late answer to a call of our own
+	}
+	l.mu.Lock()
+	l.answered = true
+	l.handshake.observeAnswer(p.request, m)
+	l.mu.Unlock()
+	m.About = wire.Key(p.request.ID)
+	p.reply(Reply{Message: m})
+}
+
+func (l *link) notice(m wire.Message) {
+	if m.Method == "notifications/tools/list_changed" {
+		l.ToolsChanged()
+	}
+	l.mu.Lock()
+	l.handshake.observeServer(m)
+	// A server that is being started again is not the client's business yet.
+	standIn := l.options.Receive == nil || l.Server.link != l
+	l.mu.Unlock()
+	if !standIn {
+		l.options.Receive(m)
+	} else if m.IsRequest() {
+		go l.forward(l.answerForClient(m), nil)
+	}
+}
+
+// fail answers the requests in m with an error.
+func (l *link) fail(m wire.Message, err error) {
+	for _, part := range m.Parts() {
+		if !part.IsRequest() {
+			continue
+		}
+		if p, ok := l.take(part.ID); ok {
+			p.reply(Reply{wire.Message{ID: part.ID}, err})
+		}
+	}
+}
+
+func (l *link) failAll(err error) {
+	var requests []wire.Message
+	l.mu.Lock()
+	for _, p := range l.pending {
+		if p.link == l {
+			requests = append(requests, p.request)
+		}
+	}
+	l.mu.Unlock()
+	for _, request := range requests {
+		l.fail(request, err)
+	}
+}
+
+// tooLong answers for a line that had to be skipped.
+func (l *link) tooLong(e *wire.TooLong) {
+	l.options.Logf("from the server: %v", e)
+	switch {
+	case e.Method != "" && e.ID != "":
+		go l.forward(wire.Failure(e.ID, wire.CodeInvalidRequest, e.Error()), nil)
+	case e.Method != "":
+	case e.ID != "":
+		l.fail(wire.Request(e.ID, "unknown", ""), e)
+	default:
+		l.failAll(e) // it could have been the answer to any of them
+	}
+}
+
+// ended takes the exit of the server's process.
+func (l *link) ended(status int) {
+	l.mu.Lock()
+	l.status = status
+	if l.Server.link == l {
+		l.Server.link = nil
+	}
+	for len(l.deaths) > 0 && time.Since(l.deaths[0]) > restartWindow {
+		l.deaths = l.deaths[1:]
+	}
+	l.deaths = append(l.deaths, time.Now())
+	expected, final := l.closed, !l.answered || len(l.deaths) > maxRestarts
+	l.mu.Unlock()
+	l.ToolsChanged()
+	if !expected && final {
+		l.options.Logf("the server exited with status %d", status)
+	} else if !expected {
+		l.options.Logf("the server exited with status %d; it will be started again when it is needed", status)
+	}
+	l.failAll(fmt.Errorf("the server exited with status %d", status))
+	if final {
+		l.mu.Lock()
+		l.giveUp()
+		l.mu.Unlock()
+	}
+}
+
+// expired takes the news that the server has forgotten our session. It has not
+// acted on m, so m goes again in a new one.
+func (l *link) expired(m wire.Message) {
+	l.mu.Lock()
+	current := l.Server.link == l
+	if current {
+		l.Server.link = nil
+	}
+	l.mu.Unlock()
+	l.ToolsChanged()
+	again, err := l.connected(m)
+	for _, part := range m.Parts() {
+		if !part.IsRequest() {
+			continue
+		}
+		switch p, ok := l.take(part.ID); {
+		case !ok:
+		case err != nil:
+			p.reply(Reply{wire.Message{ID: part.ID}, notSent(err)})
+		default:
+			again.forward(part, p.reply)
+		}
+	}
+}
+
+// Call makes a request of our own. A JSON-RPC error is an answer, not an error.
+func (s *Server) Call(ctx context.Context, method, params string) (wire.Message, error) {
+	l, err := s.connected(wire.Request("0", method, ""))
+	if err != nil {
+		return wire.Message{}, notSent(err)
+	}
+	return l.call(ctx, method, params)
+}
+
+func (l *link) call(ctx context.Context, method, params string) (wire.Message, error) {
+	l.mu.Lock()
+	params = l.handshake.dress(method, params)
+	l.mu.Unlock()
+	id := wire.Quote(l.prefix + strconv.FormatInt(l.nextID.Add(1), 10))
+	replies := make(chan Reply, 1)
+	go l.forward(wire.Request(id, method, params), func(r Reply) { replies <- r }) // a stuck server may not even read
+	select {
+	case r := <-replies:
+		return r.Message, r.Err
+	case <-ctx.Done():
+		l.Forget(id)
+		go l.forward(wire.Cancel(id, "timed out"), nil)
+		return wire.Message{}, ctx.Err()
+	}
+}

@@ -1,0 +1,77 @@
+package upstream
+
+import (
+	"cmp"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+// A Spec says how to reach a server: by a command or by a URL.
+type Spec struct {
+	Command []string `json:"command,omitempty"`
+	Dir     string   `json:"dir,omitempty"`
+	Env     []string `json:"env,omitempty"`
+
+	URL     string   `json:"url,omitempty"`
+	Headers []string `json:"headers,omitempty"` // as typed; see ParseHeaders
+}
+
+// String returns the command or the URL without its secrets.
+func (s Spec) String() string {
+	if s.URL != "" {
+		return redact.URL(s.URL)
+	}
+	return redact.Command(s.Command)
+}
+
+// Label returns a name for a server that has not given its own.
+func (s Spec) Label() string {
+	if u, err := url.Parse(s.URL); err == nil && u.Host != "" {
+		return u.Host
+	}
+	return filepath.Base(s.Command[0])
+}
+
+// Variables that differ from one start to the next, and do not choose what a server works on.
+var volatile = regexp.MustCompile(`(?i)^(_|PWD|OLDPWD|SHLVL|PATH|COLUMNS|LINES|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|` +
+	`(CHRONOGUARD|CLAUDE|CODEX|GEMINI|OPENCODE|CURSOR|VSCODE|TERM|ITERM|TMUX|SSH|XDG|XPC|DBUS|GPG|NPM)\w*|\w*(SESSION_ID|_PID))=`)
+
+// Key is equal for two starts of the same server on the same data. The
+// environment counts, since it often chooses the database.
+func (s Spec) Key() string {
+	if s.URL != "" {
+		headers, _ := ParseHeaders(s.Headers) // the connection reports a fault in them
+		return wire.Digest(s.URL, wire.Encode(headers))
+	}
+	env := slices.DeleteFunc(slices.Clone(s.Env), volatile.MatchString)
+	slices.Sort(env)
+	return wire.Digest(wire.Encode(s.Command), s.Dir, wire.Encode(env))
+}
+
+// WithoutSecrets returns the spec as it may be recorded, and the names of the
+// variables that were left out.
+func (s Spec) WithoutSecrets() (safe Spec, withheld []string) {
+	s.Env = slices.DeleteFunc(slices.Clone(s.Env), func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		secret := name != "PWD" && redact.Name(name) || redact.Text(value) != value || name == "CHRONOGUARD_CORAL"
+		if secret {
+			withheld = append(withheld, name)
+		}
+		return secret
+	})
+	return s, withheld
+}
+
+// hide keeps the URL, which may be a credential, out of text.
+func (s Spec) hide(text string) string {
+	if u, err := url.Parse(s.URL); err == nil && len(u.RequestURI()) > len("/mcp/") {
+		text = strings.NewReplacer(u.RequestURI(), "/…", cmp.Or(u.Path, u.RequestURI()), "/…").Replace(text)
+	}
+	return redact.Text(text)
+}
