@@ -83,7 +83,7 @@ func (l *Log) Sign(privateKey string) (signed []byte, err error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err == nil && !l.extends(t, last) {
+		if c, parseErr := parseCheckpoint(string(tidy(last))); err == nil && (parseErr != nil || !l.extends(t, c)) {
 			return ErrNotExtended
 		}
 		signed, err = note.Sign(&note.Note{Text: fmt.Sprintf(checkpointFormat, t.head.seq, t.head.hash, t.size)}, signer)
@@ -98,9 +98,16 @@ func (l *Log) Sign(privateKey string) (signed []byte, err error) {
 	return signed, err
 }
 
-func (l *Log) extends(t *tail, last []byte) bool {
-	c, err := parseCheckpoint(string(tidy(last)))
-	if err != nil || c.Records > t.head.seq {
+// Extends reports whether the log still has the record that c signed. Unlike
+// Verify it does not, as a rule, read the rest.
+func (l *Log) Extends(c Checkpoint) (extends bool) {
+	return l.locked(func(t *tail) error { extends = l.extends(t, c); return nil }) == nil && extends
+}
+
+func (l *Log) extends(t *tail, c Checkpoint) bool {
+	if c.Records == 0 {
+		return true
+	} else if c.Records > t.head.seq {
 		return false
 	}
 	if line, _, _, err := lastLine(t.file, min(c.offset, t.size)); err == nil {

@@ -29,7 +29,9 @@ type Log struct {
 
 // Append adds events to the log. They survive a crash of the process, but not
 // of the machine.
-func (l *Log) Append(events ...Event) error { return l.append(events, func(*os.File) error { return nil }) }
+func (l *Log) Append(events ...Event) error {
+	return l.append(events, func(*os.File) error { return nil })
+}
 
 // AppendSync adds events and returns once they are on the disk.
 func (l *Log) AppendSync(events ...Event) error { return l.append(events, (*os.File).Sync) }

@@ -32,16 +32,6 @@ func hidden(r rune) bool {
 		r > unicode.MaxLatin1 && unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
 }
 
-// Lines splits s at line feeds and makes each line safe. Tabs become spaces so
-// that code stays readable.
-func Lines(s string) []string {
-	lines := strings.Split(strings.TrimSuffix(s, "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = Line(strings.ReplaceAll(line, "\t", "    "))
-	}
-	return lines
-}
-
 // Head returns at most n bytes from the start of s, ending between characters.
 func Head(s string, n int) string {
 	if len(s) <= n {

@@ -122,6 +122,19 @@ type VoteError string
 
 func (e VoteError) Error() string { return string(e) }
 
+// Accepts returns a VoteError if the vote would not count.
+func (r Request) Accepts(vote Vote) error {
+	switch {
+	case r.State != Pending:
+		return VoteError(fmt.Sprintf("request %s is already %s", r.ID, r.State))
+	case !slices.Contains(r.Via, vote.Via):
+		return VoteError(fmt.Sprintf("request %s can be decided only through: %s", r.ID, JoinChannels(r.Via)))
+	case vote.Approve && slices.ContainsFunc(r.Votes, func(v Vote) bool { return v.Person == vote.Person }):
+		return VoteError(fmt.Sprintf("%s has already approved request %s; it needs another person", vote.Person, r.ID))
+	}
+	return nil
+}
+
 // Vote counts a decision. One denial ends a request; approvals end it once
 // enough distinct people have given one.
 func (s *Store) Vote(ctx context.Context, id string, vote Vote) (r Request, err error) {
@@ -134,15 +147,11 @@ func (s *Store) Vote(ctx context.Context, id string, vote Vote) (r Request, err 
 		}
 	}
 	err = s.transact(ctx, r.Digest, func(q session) error {
-		switch r, err = q.request(id); {
-		case err != nil:
+		if r, err = q.request(id); err != nil {
 			return err
-		case r.State != Pending:
-			return VoteError(fmt.Sprintf("request %s is already %s", id, r.State))
-		case !slices.Contains(r.Via, vote.Via):
-			return VoteError(fmt.Sprintf("request %s can be decided only through: %s", id, JoinChannels(r.Via)))
-		case vote.Approve && slices.ContainsFunc(r.Votes, func(v Vote) bool { return v.Person == vote.Person }):
-			return VoteError(fmt.Sprintf("%s has already approved request %s; it needs another person", vote.Person, id))
+		}
+		if err := r.Accepts(vote); err != nil {
+			return err
 		}
 		if r.Votes = append(r.Votes, vote); !vote.Approve {
 			r.State = Denied

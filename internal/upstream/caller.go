@@ -22,17 +22,9 @@ type Caller struct {
 	Before func(compensate.Call) error
 }
 
-func (c Caller) tool(ctx context.Context, name string) *Tool {
-	catalog, _ := c.Server.KnownTools()
-	if catalog == nil {
-		catalog, _ = c.Server.Tools(ctx) // without it, no tool is known
-	}
-	return catalog.Tool(name)
-}
-
 // Read makes a call only if it is a read.
 func (c Caller) Read(ctx context.Context, call compensate.Call) (compensate.Result, error) {
-	tool := c.tool(ctx, call.Tool)
+	tool := c.Server.tool(ctx, call.Tool)
 	switch {
 	case tool == nil:
 		return compensate.Result{}, errors.New("the server does not list it")
@@ -59,7 +51,7 @@ func (c Caller) Call(ctx context.Context, call compensate.Call) (compensate.Resu
 
 // Idempotent goes by the tool's annotation.
 func (c Caller) Idempotent(name string) bool {
-	tool := c.tool(context.Background(), name)
+	tool := c.Server.tool(context.Background(), name)
 	return tool != nil && tool.Field("annotations.idempotentHint").Bool()
 }
 

@@ -27,6 +27,8 @@ type Tool struct {
 	Name       string
 	Definition string
 	Parameters []string // the names in its input schema
+	// Canonical returns the definition in a form that can be compared.
+	Canonical func() string
 	// Declared returns the recipes in its definition.
 	Declared func() ([]*compensate.Recipe, error)
 }
@@ -41,6 +43,7 @@ func NewTool(definition string) (*Tool, error) {
 	for _, key := range t.Field("inputSchema.properties.@keys").Array() {
 		t.Parameters = append(t.Parameters, key.Str)
 	}
+	t.Canonical = sync.OnceValue(func() string { return wire.Canonical(definition) })
 	t.Declared = sync.OnceValues(func() ([]*compensate.Recipe, error) { return compensate.FromTool([]byte(definition)) })
 	return t, nil
 }
@@ -164,4 +167,24 @@ func (s *Server) Compare(page wire.Message) {
 			return
 		}
 	}
+}
+
+// Definition returns that of the tool which a stateless call names, or "".
+func (s *Server) Definition(ctx context.Context, call wire.Message) string {
+	s.mu.Lock()
+	s.handshake.observeClient(call) // our own request needs its version
+	s.mu.Unlock()
+	if tool := s.tool(ctx, call.Param("name").Str); tool != nil {
+		return tool.Definition
+	}
+	return ""
+}
+
+// tool returns nil if the server does not list the tool, or cannot list any.
+func (s *Server) tool(ctx context.Context, name string) *Tool {
+	catalog, _ := s.KnownTools()
+	if catalog == nil {
+		catalog, _ = s.Tools(ctx)
+	}
+	return catalog.Tool(name)
 }

@@ -82,7 +82,7 @@ func refuseSyntax(body string) *Refusal {
 	switch {
 	case !utf8.ValidString(body):
 		return Refuse(m, CodeParse, "the line is not UTF-8")
-	case jsontext.Value(body).IsValid(lenient...):
+	case Valid(body):
 		return Refuse(m, CodeInvalidRequest, "an object has the same key twice")
 	}
 	return Refuse(Message{}, CodeParse, "the line is not one JSON value, or nests deeper than 10,000 levels")
@@ -143,11 +143,14 @@ func validID(id string) bool {
 	return id != "" && (id[0] == '"' || id[0] == '-' || id[0] >= '0' && id[0] <= '9')
 }
 
+// Valid reports whether text is one JSON value.
+func Valid(text string) bool { return jsontext.Value(text).IsValid(lenient...) }
+
 // FromServer parses a line leniently. It reports false for anything that is
 // not JSON-RPC, such as a banner or a log line.
 func FromServer(line string) (Message, bool) {
 	line = strings.TrimPrefix(line, bom)
-	if !jsontext.Value(line).IsValid(lenient...) {
+	if !Valid(line) {
 		return Message{}, false
 	}
 	m, _ := parse(line)

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chronoguard/chronoguard/internal/config"
+	"github.com/chronoguard/chronoguard/internal/home"
+)
+
+// An app is what the commands share: the settings, and the state folder.
+type app struct {
+	auditPath, configPath, storeURL string
+
+	started bool // the command line was accepted
+	dir     string
+	config  *config.File
+	opened  *home.Home
+}
+
+// Annotations of commands and flags.
+const (
+	standsAlone = "stands alone" // the command reads no config
+	isSetting   = "setting"      // the environment and the config file can set the flag
+)
+
+var alone = map[string]string{standsAlone: "yes"}
+
+// settings defines flags that the environment and the config file can set too.
+type settings struct{ *pflag.FlagSet }
+
+func (s settings) add(name string, value pflag.Value, help string) {
+	flag := s.VarPF(value, name, "", help)
+	if flag.Annotations = map[string][]string{isSetting: nil}; value.Type() == "bool" {
+		flag.NoOptDefVal = "true"
+	}
+}
+
+func (s settings) text(name string, into *string, help string) {
+	s.StringVar(into, name, "", help)
+	s.Lookup(name).Annotations = map[string][]string{isSetting: nil}
+}
+
+func (a *app) stateFlags(flags *pflag.FlagSet) {
+	s := settings{flags}
+	s.add("config", &config.Path{Into: &a.configPath}, "the config file (default config.yaml in the state folder)")
+	s.add("audit", &config.Path{Into: &a.auditPath}, "the audit log (default audit.jsonl in the state folder)")
+	s.text("store", &a.storeURL, "a team's shared store, as a postgres://… `URL` (default SQLite in the state folder)")
+}
+
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	a.started = true
+	builtIn := cmd.Name() == "help" || strings.Contains(cmd.CommandPath(), "complet")
+	if cmd.Annotations[standsAlone] != "" || builtIn {
+		return nil
+	}
+	return usage(a.configure(cmd.Flags()))
+}
+
+func (a *app) configure(flags *pflag.FlagSet) (err error) {
+	if a.dir, err = home.Dir(); err != nil {
+		return err
+	}
+	_, fromEnv := config.FromEnv("config")
+	asked := cmp.Or(a.configPath, home.Expand(fromEnv))
+	path, err := filepath.Abs(cmp.Or(asked, filepath.Join(a.dir, "config.yaml")))
+	if err != nil {
+		return err
+	}
+	known := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(app).stateFlags(known)
+	new(guardOptions).flags(known)
+	if a.config, err = config.Load(path, asked != "", known); err != nil {
+		return err
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if _, ok := flag.Annotations[isSetting]; ok {
+			err = errors.Join(err, a.config.Fill(flag))
+		}
+	})
+	return err
+}
+
+// withHome makes the body of a command that works on the state folder.
+func (a *app) withHome(run func(cmd *cobra.Command, h *home.Home, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		h, err := a.home()
+		if err != nil {
+			return err
+		}
+		return run(cmd, h, args)
+	}
+}
+
+func (a *app) home() (*home.Home, error) {
+	h, err := home.Open(a.dir, a.auditPath, a.storeURL, logf)
+	if err == nil {
+		a.opened = h
+	}
+	return h, usage(err)
+}
+
+func (a *app) close() {
+	if a.opened != nil {
+		a.opened.Close()
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/approval/terminal"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/store"
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	var yes, grant, asTTY bool
+	cmd := &cobra.Command{
+		Use:   "approve [ID]",
+		Short: "Open the inbox of held calls, or approve one",
+		Example: `  chronoguard approve                    a live inbox for all guards
+  chronoguard approve k3x7qbm2ad --yes   approve one, without a prompt`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			ctx, inbox := cmd.Context(), terminal.Inbox{Home: h, Via: store.Terminal, Only: typedID(args)}
+			switch {
+			case (yes || grant) && inbox.Only == "":
+				return usagef("give the ID of one request; `chronoguard approvals` lists them")
+			case grant:
+				return grantFrom(ctx, h, inbox.Only)
+			case yes:
+				return decide(ctx, h, inbox.Only, store.Vote{Approve: true})
+			case !terminal.Interactive():
+				return usagef("the inbox needs a terminal; in a script, use `chronoguard approvals` and `chronoguard approve ID --yes`")
+			case asTTY:
+				inbox.Via = store.TTY
+			}
+			if inbox.Only != "" {
+				r, err := findRequest(ctx, h, inbox.Only)
+				if err == nil {
+					err = r.Accepts(store.Vote{Person: approval.LocalPerson(), Via: inbox.Via, Approve: true})
+				}
+				if err != nil {
+					return err
+				}
+			}
+			last, err := inbox.Run(ctx)
+			if last != "" {
+				fmt.Println(last)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without a prompt")
+	cmd.Flags().BoolVar(&grant, "grant", false, "approve, and allow this tool on this server for 15 minutes")
+	cmd.Flags().BoolVar(&asTTY, "as-tty", false, "")
+	cmd.Flags().Lookup("as-tty").Hidden = true
+	return cmd
+}
+
+func (a *app) denyCommand() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:     "deny ID",
+		Short:   "Deny a held call",
+		Example: `  chronoguard deny k3x7qbm2ad --reason "use the staging database"`,
+		Args:    cobra.ExactArgs(1),
+		RunE: a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			return decide(cmd.Context(), h, typedID(args), store.Vote{Reason: reason})
+		}),
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` that the agent is told")
+	return cmd
+}
+
+func typedID(args []string) string { return strings.ToLower(strings.TrimSpace(strings.Join(args, ""))) }
+
+func findRequest(ctx context.Context, h *home.Home, id string) (store.Request, error) {
+	r, err := h.Store.Request(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return r, approval.NoSuchRequest(id)
+	}
+	return r, err
+}
+
+func decide(ctx context.Context, h *home.Home, id string, vote store.Vote) error {
+	vote.Person, vote.Via = approval.LocalPerson(), store.Terminal
+	r, err := approval.Decide(ctx, h, id, vote)
+	switch title := approval.CardOf(r).Title(); {
+	case err != nil:
+		return err
+	case r.State == store.Pending:
+		fmt.Printf("Counted: %s now has %s.\n", title, approval.Quorum(r))
+	case r.State == store.Denied:
+		fmt.Printf("Denied %s.\n", title)
+	case r.Holder == "":
+		fmt.Printf("Approved %s. It runs when the agent makes the same call again.\n", title)
+	default:
+		fmt.Printf("Approved %s.\n", title)
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/store"
+)
+
+func (a *app) grantsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "grants", Short: "List or revoke the tools that are allowed for a while", Args: cobra.NoArgs,
+		Example: "  chronoguard grants\n  chronoguard grants revoke k3x7qbm2ad"}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) error {
+		grants, err := h.Store.Grants(cmd.Context())
+		if len(grants) == 0 && err == nil && !*asJSON {
+			fmt.Println("No grant is in force.")
+		}
+		for _, g := range grants {
+			if *asJSON {
+				printJSON(g)
+			} else {
+				printGrant(g)
+			}
+		}
+		return err
+	})
+	cmd.AddCommand(&cobra.Command{Use: "revoke ID", Short: "End a grant now", Args: cobra.ExactArgs(1),
+		RunE: a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
+			err := approval.Revoke(cmd.Context(), h, typedID(args))
+			if err == nil {
+				fmt.Println("Revoked. Its tool is held again.")
+			}
+			return err
+		})})
+	return cmd
+}
+
+func printGrant(g store.Grant) {
+	fmt.Println(plain.Line(fmt.Sprintf("%s  %s on %s is allowed until %s, by %s", g.ID, g.Tool, g.Server, g.Expires.Format("15:04"), g.Person)))
+}
+
+func grantFrom(ctx context.Context, h *home.Home, id string) error {
+	r, err := findRequest(ctx, h, id)
+	if err != nil {
+		return err
+	}
+	g, err := approval.Grant(ctx, h, r, store.Terminal)
+	if err == nil {
+		printGrant(g)
+	}
+	return err
+}

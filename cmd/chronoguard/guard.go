@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chronoguard/chronoguard/internal/approval/slack"
+	"github.com/chronoguard/chronoguard/internal/config"
+	"github.com/chronoguard/chronoguard/internal/coral"
+	"github.com/chronoguard/chronoguard/internal/guard"
+	"github.com/chronoguard/chronoguard/internal/listen"
+	"github.com/chronoguard/chronoguard/internal/mailbox"
+	"github.com/chronoguard/chronoguard/internal/pin"
+	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/profiles"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/textfile"
+)
+
+type guardOptions struct {
+	guard.Settings
+	server                serverOptions
+	listen                listen.Options
+	mode                  policy.Mode
+	via, allowed          config.List
+	pin, coral, tokenFile string
+}
+
+func (o *guardOptions) flags(flags *pflag.FlagSet) {
+	s := settings{flags}
+	s.add("mode", config.OneOf(&o.mode, policy.Gate, policy.Block, policy.Log), "hold every write; deny destructive calls and pass the rest; or pass all")
+	s.text("label", &o.Label, "the server's `NAME` in output and rules (default the name that it gives)")
+	s.text("env", &o.Env, "the environment's `NAME`; production is flagged on every card")
+	o.server.trustFlags(flags)
+	s.add("pin", &config.Path{Into: &o.pin}, "hold any tool that is not as `FILE` pins it")
+
+	s.add("hold", config.NewDuration(&o.Hold, 50*time.Second), "how long a call waits for a decision before the agent is told to retry")
+	s.add("approval-timeout", config.NewDuration(&o.ApprovalTimeout, 15*time.Minute), "how long a request stays open")
+	s.add("approve-via", &o.via, "of terminal, slack, client and tty (default all but tty that are available)")
+	s.add("on-no-tty", config.OneOf(&o.OnNobody, guard.Wait, guard.Deny, guard.Allow), "when no channel has anyone to ask")
+
+	s.add("saga", (*config.Bool)(&o.Saga), "roll back when a write fails")
+	s.add("saga-idle", config.NewDuration(&o.SagaIdle, 5*time.Minute), "commit a saga after this long without a call")
+	s.text("saga-group", &o.SagaGroup, "share one saga with the guards of this `NAME` that have the same parent process")
+	s.add("on-failure", config.OneOf(&o.OnFailure, guard.Rollback, guard.Ask, guard.Keep), "with --saga, when a write fails")
+	s.add("after-rollback", config.OneOf(&o.AfterRollback, guard.Continue, guard.Pause), "pause refuses writes until 'chronoguard saga resume'")
+	s.add("on-interrupt", config.OneOf(&o.OnInterrupt, guard.Keep, guard.Rollback), "on SIGINT or SIGTERM, which clients also send after a good run")
+
+	s.text("agent", &o.Agent, "deliver the messages for the agent of this `NAME` on its tool results")
+	s.add("agent-tools", (*config.Bool)(&o.AgentTools), "give the agent chronoguard_send and chronoguard_messages")
+	s.text("coral", &o.coral, "put the agent's mentions at this Coral `URL` in its mailbox")
+
+	o.server.flags(flags)
+	s.text("listen", &o.listen.Address, "serve Streamable HTTP at /mcp on `ADDR`, in place of stdio")
+	s.text("listen-token", &o.listen.Token, "the bearer `TOKEN` that clients must send; better set as CHRONOGUARD_LISTEN_TOKEN")
+	s.add("listen-token-file", &config.Path{Into: &o.tokenFile}, "a file that holds that token")
+	s.add("listen-allow", &o.allowed, "host names and origins to accept besides loopback")
+	s.add("max-sessions", config.NewCount(&o.listen.MaxSessions, 128), "with --listen, how many sessions may be open")
+	s.add("session-idle", config.NewDuration(&o.listen.SessionIdle, 30*time.Minute), "with --listen, end a session after this long without a request")
+}
+
+func (a *app) guardCommand() *cobra.Command {
+	var o guardOptions
+	cmd := &cobra.Command{
+		Use:   "guard [flags] -- SERVER…",
+		Short: "Stand between an MCP client and a server",
+		Long: `Stand between an MCP client and a server.
+
+Each flag can also be set as CHRONOGUARD_<FLAG> in the environment, or under its
+name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`,
+		Example: `  chronoguard guard --mode gate --saga -- npx -y @modelcontextprotocol/server-filesystem ~/work
+  chronoguard guard --http https://mcp.example.com/mcp --header 'Authorization: Bearer ${API_TOKEN}'
+  chronoguard guard --listen 127.0.0.1:8931 -- ./server`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			g, chat, err := o.build(a.config)
+			if err != nil {
+				return usage(err)
+			}
+			if g.Spec, err = o.server.spec(cmd.Flags(), args); err != nil {
+				return err
+			}
+			if g.Home, err = a.home(); err != nil {
+				return err
+			}
+			if slices.Contains(g.Via, store.TTY) {
+				g.Prompt = a.ttyPrompt()
+			}
+			return o.serve(cmd.Context(), g, chat)
+		},
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().SetInterspersed(false) // one client's set-up command drops the --
+	o.flags(cmd.Flags())
+	return cmd
+}
+
+// build checks the settings, and makes of them a guard that lacks only its server and state folder.
+func (o *guardOptions) build(file *config.File) (g *guard.Guard, chat *slack.Config, err error) {
+	g = &guard.Guard{Settings: o.Settings, Policy: policy.Policy{Mode: o.mode}, Stderr: os.Stderr, Logf: logf}
+	g.Untrusted, g.MaxLine = o.server.untrusted, o.server.maxLine
+	var faults [6]error
+	g.Policy.Rules, faults[0] = file.Rules()
+	g.Profile, faults[1] = profiles.Choose(o.server.profile)
+	g.Via, chat, faults[2] = o.channels(file)
+	if o.pin != "" {
+		g.Pins, faults[3] = pin.Read(o.pin)
+	}
+	if o.tokenFile != "" {
+		o.listen.Token, faults[4] = textfile.Read(o.tokenFile)
+	}
+	switch {
+	case o.coral != "" && !isWebAddress(o.coral):
+		faults[5] = errors.New("--coral takes the agent's MCP address, which starts with http:// or https://")
+	case o.Agent != "":
+		g.Agent, faults[5] = mailbox.Name(o.Agent)
+	case o.AgentTools || o.coral != "":
+		faults[5] = errors.New("--agent-tools and --coral need --agent NAME, to know whose mailbox this is")
+	}
+	o.listen.Token, o.listen.Allowed = strings.TrimSpace(o.listen.Token), strings.Fields(strings.ReplaceAll(o.allowed.String(), ",", " "))
+	return g, chat, errors.Join(faults[:]...)
+}
+
+func (o *guardOptions) channels(file *config.File) (via []store.Channel, chat *slack.Config, err error) {
+	via = []store.Channel{store.Terminal, store.Slack, store.Client}
+	if len(o.via) > 0 {
+		if via, err = policy.ParseChannels(o.via.String()); err != nil {
+			return nil, nil, errors.New("--approve-via: " + err.Error())
+		}
+	}
+	if slices.Contains(via, store.Slack) {
+		if chat, err = file.Slack(); err == nil && chat == nil && len(o.via) > 0 {
+			err = errors.New("--approve-via names slack, but " + file.Path + " has no slack section")
+		}
+	}
+	if chat == nil {
+		via = slices.DeleteFunc(via, func(channel store.Channel) bool { return channel == store.Slack })
+	}
+	return via, chat, err
+}
+
+func (o *guardOptions) serve(interrupt context.Context, g *guard.Guard, chat *slack.Config) error {
+	// A client that has closed our output must not end us before we have ended the server.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := context.WithCancel(context.WithoutCancel(interrupt))
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer stop()
+	if chat != nil {
+		helpers.Go(func() { slack.Run(ctx, chat, g.Home, logf) })
+	}
+	if chat != nil || g.Home.Store.Shared() {
+		helpers.Go(func() { g.Home.PublishCheckpoints(ctx) })
+	}
+	if o.coral != "" {
+		go coral.Watch(ctx, g.Home, g.Agent, o.coral, logf) // its handshake can take a minute, and it owes nothing at the end
+	}
+	if o.listen.Address != "" {
+		err := listen.Serve(interrupt, g, o.listen)
+		if errors.As(err, new(listen.AddressError)) {
+			return usage(err)
+		}
+		return err
+	}
+	status, err := g.ServeStdio(interrupt, os.Stdin, os.Stdout)
+	if err != nil {
+		return err
+	}
+	return exitStatus(status)
+}

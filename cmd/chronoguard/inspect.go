@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/guard"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/profiles"
+	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+type toolRow struct {
+	Name          string         `json:"name"`
+	Class         classify.Class `json:"class"`
+	Reason        string         `json:"reason"`
+	Reversibility string         `json:"reversibility"`
+	Inverses      []string       `json:"inverses,omitempty"`
+	Verified      bool           `json:"verified"`
+	Faults        []string       `json:"faults,omitempty"`
+	Warning       string         `json:"warning,omitempty"`
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	var o serverOptions
+	cmd := &cobra.Command{
+		Use:     "inspect [flags] -- SERVER…",
+		Short:   "Show each tool's class and undo, and lint a server's declarations",
+		Example: "  chronoguard inspect -- npx -y @modelcontextprotocol/server-memory",
+	}
+	cmd.Flags().SetInterspersed(false)
+	o.flags(cmd.Flags())
+	o.trustFlags(cmd.Flags())
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
+		choose, err := profiles.Choose(o.profile)
+		if err != nil {
+			return usage(err)
+		}
+		name, catalog, err := o.listTools(cmd.Context(), h, cmd.Flags(), args)
+		if err != nil {
+			return err
+		}
+		if len(catalog.Tools) == 0 {
+			return errNoTools
+		}
+		profile, rows := choose(name, catalog.Has), make([]toolRow, len(catalog.Tools))
+		for i, tool := range catalog.Tools {
+			if rows[i] = o.describe(tool, catalog, profile); *asJSON {
+				printJSON(rows[i])
+			}
+		}
+		if !*asJSON {
+			err = printTools(name, profile, rows)
+		}
+		if err == nil && slices.ContainsFunc(rows, func(row toolRow) bool { return row.Faults != nil }) {
+			return exitStatus(1)
+		}
+		return err
+	})
+	return cmd
+}
+
+var errNoTools = errors.New("the server lists NO TOOLS, so nothing was checked; see that it has the arguments and credentials it needs")
+
+func (o *serverOptions) describe(tool *upstream.Tool, catalog *upstream.Catalog, profile *compensate.Profile) toolRow {
+	verdict := tool.Classify(nil)
+	if o.untrusted {
+		verdict = tool.ClassifyUntrusted(nil)
+	}
+	row := toolRow{Name: tool.Name, Class: verdict.Class, Reason: verdict.Reason, Reversibility: string(compensate.Unknown)}
+	recipes, err := guard.Recipes(profile, tool)
+	if err != nil {
+		row.Faults = []string{err.Error()}
+	}
+	for _, recipe := range recipes {
+		row.Faults = append(row.Faults, recipe.Lint(tool.Name, func(name string) []byte {
+			if other := catalog.Tool(name); other != nil {
+				return []byte(other.Definition)
+			}
+			return nil
+		})...)
+		if row.Inverses == nil {
+			row.Reversibility, row.Inverses, row.Verified = string(compensate.Irreversible), recipe.Inverses(), recipe.ReadsState()
+		}
+	}
+	switch {
+	case verdict.Class == classify.Read:
+		row.Reversibility = "readonly"
+		if bare, _ := upstream.NewTool(`{"name":` + wire.Quote(tool.Name) + `}`); bare.Classify(nil).Class == classify.Destructive {
+			row.Warning = "it is said to be a read, but " + bare.Classify(nil).Reason
+		}
+	case row.Faults != nil:
+		row.Reversibility, row.Inverses = string(compensate.Unknown), nil
+	case row.Inverses != nil:
+		row.Reversibility = string(compensate.Compensable)
+	}
+	return row
+}
+
+func printTools(server string, profile *compensate.Profile, rows []toolRow) error {
+	heading := cmp.Or(server, "The server") + " has " + plain.Count(len(rows), "tool")
+	if profile != nil {
+		heading += ", and the profile " + profile.Name
+	}
+	fmt.Printf("%s. A call's arguments can change its class and its undo.\n\n", plain.Line(heading))
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	lines, remarks := []string{"TOOL\tCLASS\tWHY\tUNDO"}, ""
+	for _, row := range rows {
+		undo := row.Reversibility
+		switch {
+		case row.Class == classify.Read:
+			undo = "-"
+		case row.Inverses != nil && row.Verified:
+			undo = "from its before-image"
+		case row.Inverses != nil:
+			undo = "via " + strings.Join(row.Inverses, ", ") + " (unverified)"
+		}
+		lines = append(lines, plain.Line(row.Name)+"\t"+string(row.Class)+"\t"+plain.Line(row.Reason)+"\t"+plain.Line(undo))
+		for _, fault := range row.Faults {
+			remarks += "\n✗ " + plain.Line(row.Name+": "+fault)
+		}
+		if row.Warning != "" {
+			remarks += "\n! " + plain.Line(row.Name+": "+row.Warning)
+		}
+	}
+	if _, err := fmt.Fprintln(table, strings.TrimSuffix(strings.Join(lines, "\n")+"\n"+remarks, "\n")); err != nil {
+		return err
+	}
+	return table.Flush()
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/approval/terminal"
+	"github.com/chronoguard/chronoguard/internal/install"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/redact"
+)
+
+type installOptions struct {
+	file   string
+	dryRun bool
+}
+
+func (o *installOptions) command(use, short, example string) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Example: example, Annotations: alone, ValidArgs: install.Names(),
+		Long: short + ".\n\nCLIENT is one of " + strings.Join(install.Names(), ", ") + "."}
+	cmd.Flags().StringVar(&o.file, "file", "", "the config `FILE` (default the client's usual ones, for you and for this folder)")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show the diff")
+	return cmd
+}
+
+func installCommand() *cobra.Command {
+	var o installOptions
+	cmd := o.command("install CLIENT [-- GUARD_FLAGS]", "Put a guard in front of each server in a client's config",
+		"  chronoguard install claude-code --dry-run\n  chronoguard install codex -- --mode gate --saga")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || cmd.ArgsLenAtDash() == 0 || len(args) > 1 && cmd.ArgsLenAtDash() != 1 {
+			return usagef("name one client (%s), with any flags for the guard after --", strings.Join(install.Names(), ", "))
+		}
+		// A slip here would stop every server of the client.
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		new(app).stateFlags(flags)
+		new(guardOptions).flags(flags)
+		if err := flags.Parse(args[1:]); err != nil {
+			return usagef("the guard would not start: %w", err)
+		} else if flags.NArg() > 0 || flags.ArgsLenAtDash() >= 0 || flags.Changed("http") || flags.Changed("listen") {
+			return usagef("only flags for a guard on stdio go after --; the servers come from the client's config")
+		}
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		} else if strings.Contains(self, "go-build") {
+			return errors.New("`go run` deletes this binary when it ends; run `go install ./cmd/chronoguard` and use that one")
+		}
+		return o.change(args[0], install.Wrap(self, args[1:]))
+	}
+	return cmd
+}
+
+func uninstallCommand() *cobra.Command {
+	var o installOptions
+	cmd := o.command("uninstall CLIENT", "Take the guards out of a client's config", "  chronoguard uninstall claude-code")
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return o.change(args[0], install.Unwrap) }
+	return cmd
+}
+
+func (o *installOptions) change(name string, rewrite install.Rewrite) error {
+	client, err := install.Find(name)
+	if err != nil {
+		return usage(err)
+	}
+	paths := []string{o.file}
+	if o.file == "" {
+		if paths, err = client.Files(); err != nil {
+			return err
+		}
+	}
+	for _, path := range paths {
+		change, err := client.Plan(path, rewrite)
+		if err == nil {
+			err = o.apply(change)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w; the file was left as it is", path, err)
+		}
+	}
+	return nil
+}
+
+func (o *installOptions) apply(c install.Change) error {
+	for _, name := range c.Remote {
+		logf("%s has no command, so it stays unguarded; for a remote server, use the command `chronoguard guard --http URL`", name)
+	}
+	if len(c.Servers) == 0 {
+		fmt.Printf("%s: nothing to change.\n", c.Path)
+		return nil
+	}
+	readable := func(text string) string {
+		return redact.Text(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
+	}
+	for _, line := range approval.DiffLines(udiff.Unified(c.Path, c.Path, readable(c.Before), readable(c.After)), approval.Limits{}) {
+		fmt.Println(terminal.Paint(line.Tone, line.Text))
+	}
+	if o.dryRun {
+		fmt.Println("This was a dry run; nothing was written.")
+		return nil
+	}
+	backup, err := c.Apply()
+	if err == nil {
+		fmt.Printf("Changed %s. Restart the client. The old file is %s.\n", plain.Line(strings.Join(c.Servers, ", ")), backup)
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+// Command chronoguard stands between an MCP client and an MCP server. It holds
+// writes for approval, rolls them back and keeps an audit log.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/quietstart"
+	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+func main() {
+	quietstart.Done()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx))
+}
+
+func run(ctx context.Context) int {
+	a := &app{}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	a.close()
+	if status := exitStatus(0); err == nil || errors.As(err, &status) {
+		return int(status)
+	}
+	for line := range strings.Lines(err.Error()) {
+		logf("%s", strings.TrimSuffix(line, "\n"))
+	}
+	if !a.started {
+		logf("see `%s --help`", cmd.CommandPath())
+	}
+	if !a.started || errors.As(err, &usageError{}) {
+		return 2
+	}
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "chronoguard",
+		Short: "The undo button for agents that act through MCP tools",
+		Example: `  chronoguard demo                                   the whole story, in a scratch folder
+  chronoguard guard --mode gate --saga -- SERVER     guard a server
+  chronoguard approve                                decide held calls
+  chronoguard undo                                   take back the last run of writes`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.start,
+	}
+	a.stateFlags(root.PersistentFlags())
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Guard", []*cobra.Command{a.guardCommand(), demoCommand(), demoServerCommand()}},
+		{"Approve", []*cobra.Command{a.approveCommand(), a.approvalsCommand(), a.denyCommand(), a.grantsCommand()}},
+		{"Undo and look back", []*cobra.Command{a.undoCommand(), a.sagaCommand(), a.auditCommand()}},
+		{"Messages", []*cobra.Command{a.sendCommand(), a.messagesCommand()}},
+		{"Examine a server", []*cobra.Command{a.inspectCommand(), classifyCommand(), a.pinCommand()}},
+		{"Set up", []*cobra.Command{installCommand(), uninstallCommand(), a.loginCommand(), a.doctorCommand(), a.pruneCommand(), versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+// parent makes a command that only has subcommands.
+func parent(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// An exitStatus ends a command that has said all there is to say.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+// A usageError is a fault in what was typed or configured.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
+
+// logf writes one line to stderr. Whatever it quotes stays text, without secrets.
+func logf(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "chronoguard:", plain.Line(redact.Text(fmt.Sprintf(format, args...))))
+}
+
+func printJSON[T any](v T) { fmt.Println(wire.Encode(v)) }
+
+func jsonFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "print one JSON object a line")
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/config"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/plain"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var age time.Duration
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Drop old before-images, delivered messages and closed requests",
+		Long: `Drop old before-images, delivered messages and closed requests.
+
+A saga whose before-images are gone can no longer be undone. One that is open,
+paused or not wholly rolled back is never touched, and nor is the audit log.`,
+		Example: "  chronoguard prune --older-than 7d",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().Var(config.NewDuration(&age, 30*24*time.Hour), "older-than", "keep what is newer than this")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) error {
+		p, err := h.Store.Prune(cmd.Context(), time.Now().Add(-age))
+		if err != nil {
+			return err
+		}
+		dropped := fmt.Sprintf("%s, %s and %s older than %s", plain.Count(p.Images, "before-image"),
+			plain.Count(p.Messages, "delivered message"), plain.Count(p.Requests, "closed request"), (*config.Duration)(&age))
+		h.Audit.Record("prune", home.Entry{By: approval.LocalPerson(), Reason: dropped})
+		if *asJSON {
+			printJSON(p)
+		} else {
+			fmt.Printf("Dropped %s.\n", dropped)
+		}
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/approval/terminal"
+	"github.com/chronoguard/chronoguard/internal/config"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+func (a *app) sagaCommand() *cobra.Command {
+	return parent("saga", "List, show, commit or resume runs of writes", a.sagaListCommand(), a.sagaShowCommand(),
+		&cobra.Command{Use: "commit ID", Short: "End a saga, so that a later failure does not roll it back", Args: cobra.ExactArgs(1), RunE: a.withHome(commitSaga)},
+		&cobra.Command{Use: "resume [ID]", Short: "Let writes go on after a rollback paused them", Args: cobra.MaximumNArgs(1), RunE: a.withHome(resumeSaga)})
+}
+
+// findSaga returns the saga that was named, or else this machine's newest.
+func findSaga(ctx context.Context, h *home.Home, args []string) (found store.Saga, steps []store.Step, err error) {
+	if _, err := h.Store.UnfinishedSagas(ctx); err != nil {
+		return found, nil, err
+	}
+	if len(args) > 0 {
+		found, err = h.Store.Saga(ctx, typedID(args))
+	} else if found, err = h.Store.NewestSaga(ctx, h.Machine()); errors.Is(err, store.ErrNotFound) {
+		return found, nil, errors.New("no write has been made through a guard on this machine yet")
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return found, nil, fmt.Errorf("there is no saga %q; `chronoguard saga list` shows them", args[0])
+	} else if err != nil {
+		return found, nil, err
+	}
+	steps, err = h.Store.Steps(ctx, found.ID)
+	return found, steps, err
+}
+
+type sagaRow struct {
+	ID      string          `json:"id"`
+	State   store.SagaState `json:"state"`
+	Paused  bool            `json:"paused"`
+	Started time.Time       `json:"started"`
+	Steps   int             `json:"steps"`
+	Servers []string        `json:"servers"`
+}
+
+func (a *app) sagaListCommand() *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{Use: "list", Short: "List sagas, newest first", Args: cobra.NoArgs}
+	cmd.Flags().Var(config.NewCount(&limit, 100), "limit", "how many to list")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) error {
+		_, sweepErr := h.Store.UnfinishedSagas(cmd.Context())
+		sagas, err := h.Store.RecentSagas(cmd.Context(), limit+1)
+		if err = errors.Join(sweepErr, err); err != nil {
+			return err
+		}
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		if len(sagas) == 0 && !*asJSON {
+			fmt.Println("No write has been made through a guard yet.")
+		}
+		for _, s := range sagas[:min(limit, len(sagas))] {
+			steps, err := h.Store.Steps(cmd.Context(), s.ID)
+			if err != nil {
+				return err
+			}
+			row := sagaRow{ID: s.ID, State: s.State, Paused: s.Paused, Started: s.Started.UTC(), Steps: len(steps)}
+			for _, step := range steps {
+				if !slices.Contains(row.Servers, step.Server) {
+					row.Servers = append(row.Servers, step.Server)
+				}
+			}
+			if *asJSON {
+				printJSON(row)
+			} else {
+				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.ID, stamp(s.Started), stateOf(s), plain.Count(len(steps), "step"), plain.Line(strings.Join(row.Servers, ", ")))
+			}
+		}
+		if err = table.Flush(); len(sagas) > limit {
+			logf("there are older ones; raise --limit to see them")
+		}
+		return err
+	})
+	return cmd
+}
+
+func stateOf(s store.Saga) string {
+	if s.Paused {
+		return string(s.State) + ", paused"
+	}
+	return string(s.State)
+}
+
+type stepRow struct {
+	Saga          string                   `json:"saga"`
+	Step          int                      `json:"step"`
+	Server        string                   `json:"server"`
+	Tool          string                   `json:"tool"`
+	Class         classify.Class           `json:"class"`
+	Status        saga.Status              `json:"status"`
+	Detail        string                   `json:"detail,omitempty"`
+	Reversibility compensate.Reversibility `json:"reversibility"`
+	Started       time.Time                `json:"started"`
+	Arguments     jsontext.Value           `json:"arguments"`
+}
+
+func printStepJSON(s store.Step) {
+	printJSON(stepRow{s.Saga, s.Number, s.Server, s.Tool, s.Class, s.Status, redact.Text(s.Detail), s.Reversibility, s.Started.UTC(), jsontext.Value(s.Arguments)})
+}
+
+func (a *app) sagaShowCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show [ID]", Short: "Show a saga's steps and what they changed; by default the newest", Args: cobra.MaximumNArgs(1)}
+	full := cmd.Flags().Bool("full", false, "do not shorten diffs")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
+		s, steps, err := findSaga(cmd.Context(), h, args)
+		if err == nil && !*asJSON {
+			fmt.Printf("Saga %s · %s · %s · began %s\n", s.ID, stateOf(s), plain.Count(len(steps), "step"), stamp(s.Started))
+		}
+		limits := approval.Brief
+		if *full {
+			limits = approval.Limits{}
+		}
+		for _, step := range steps {
+			if *asJSON {
+				printStepJSON(step)
+				continue
+			}
+			status := string(step.Status)
+			if step.Detail != "" {
+				status += " (" + redact.Text(step.Detail) + ")"
+			}
+			var diff string
+			if plan, err := h.Store.Plan(cmd.Context(), step.ID); err == nil { // or it has been pruned
+				diff = approval.Diff(string(plan.Before()), string(plan.After()))
+			}
+			printStep(step, status, diff, limits)
+		}
+		return err
+	})
+	return cmd
+}
+
+func printStep(step store.Step, remark, diff string, limits approval.Limits) {
+	fmt.Printf("\n%3d  %s\n", step.Number, plain.Line(fmt.Sprintf("%s  %s on %s: %s", step.Started.Format(time.TimeOnly), step.Tool, step.Server, remark)))
+	arguments := approval.Card{Arguments: jsontext.Value(step.Arguments)}.ArgumentLines(approval.Limits{Value: 100, Arguments: limits.Arguments})
+	for _, line := range arguments {
+		fmt.Println("    ", terminal.Paint(approval.Quiet, line.Text))
+	}
+	for _, line := range approval.DiffLines(diff, limits) {
+		fmt.Println("    ", terminal.Paint(line.Tone, line.Text))
+	}
+}
+
+func commitSaga(cmd *cobra.Command, h *home.Home, args []string) error {
+	s, _, err := findSaga(cmd.Context(), h, args)
+	if err != nil {
+		return err
+	}
+	switch done, err := h.Store.Commit(cmd.Context(), s.ID); {
+	case err != nil:
+		return err
+	case done:
+		h.Audit.Record("saga", home.Entry{Saga: s.ID, Status: string(store.Committed), By: approval.LocalPerson()})
+	case s.State != store.Committed:
+		return fmt.Errorf("saga %s is %s, and only an open one can be committed", s.ID, s.State)
+	}
+	fmt.Printf("Saga %s is committed. `chronoguard undo %[1]s` can still take it back.\n", s.ID)
+	return nil
+}
+
+func resumeSaga(cmd *cobra.Command, h *home.Home, args []string) error {
+	switch resumed, err := h.Store.Resume(cmd.Context(), typedID(args)); {
+	case err != nil:
+		return err
+	case !resumed:
+		return errors.New("no such saga is paused; `chronoguard saga list` shows them")
+	}
+	h.Audit.Record("saga", home.Entry{Saga: typedID(args), Status: "resumed", By: approval.LocalPerson()})
+	fmt.Println("Writes can go on.")
+	return nil
+}

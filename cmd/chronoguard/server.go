@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/chronoguard/chronoguard/internal/config"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/profiles"
+	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+// serverOptions say which server a command is about.
+type serverOptions struct {
+	url, profile string
+	headers      config.List
+	maxLine      int
+	untrusted    bool
+}
+
+func (o *serverOptions) flags(flags *pflag.FlagSet) {
+	s := settings{flags}
+	s.text("http", &o.url, "the `URL` of a remote server, in place of -- SERVER")
+	o.connectionFlags(flags)
+}
+
+func (o *serverOptions) connectionFlags(flags *pflag.FlagSet) {
+	s := settings{flags}
+	s.add("header", &o.headers, "a header for the remote server, as `\"K: V\"`; ${VAR} and ${file:PATH} are filled in")
+	s.add("max-line-bytes", config.NewCount(&o.maxLine, wire.DefaultMaxLine), "the largest message, in either direction")
+}
+
+func (o *serverOptions) trustFlags(flags *pflag.FlagSet) {
+	s := settings{flags}
+	s.add("profile", &config.Path{Into: &o.profile, Words: append([]string{"none"}, profiles.Names...)},
+		"the undo profile, as `NAME|FILE|none` (default the built-in one that matches the server)")
+	s.add("untrusted-server", (*config.Bool)(&o.untrusted), "let the server's claims only raise a class, so that every call is held")
+}
+
+// With these, a server that gives the agent a shell would let it approve its own calls.
+var ourSecrets = []string{"CHRONOGUARD_STORE", "CHRONOGUARD_CORAL", "CHRONOGUARD_LISTEN_TOKEN", "CHRONOGUARD_HEADER"}
+
+func (o *serverOptions) spec(flags *pflag.FlagSet, command []string) (upstream.Spec, error) {
+	switch {
+	case len(command) > 0 && flags.Changed("http"):
+		return upstream.Spec{}, usagef("give either --http URL or -- SERVER, not both")
+	case len(command) > 0:
+		dir, err := os.Getwd()
+		env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+			name, _, _ := strings.Cut(entry, "=")
+			return slices.Contains(ourSecrets, name)
+		})
+		return upstream.Spec{Command: command, Dir: dir, Env: env}, err
+	case o.url == "":
+		return upstream.Spec{}, usagef("no server was given; put its command after --, or use --http URL")
+	case !isWebAddress(o.url):
+		return upstream.Spec{}, usagef("--http takes a URL that starts with http:// or https://")
+	}
+	_, err := upstream.ParseHeaders(o.headers)
+	return upstream.Spec{URL: o.url, Headers: o.headers}, usage(err)
+}
+
+func isWebAddress(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+}
+
+func (o *serverOptions) open(h *home.Home, spec upstream.Spec, greeting upstream.Greeting) (*upstream.Server, error) {
+	return upstream.Open(spec, greeting, upstream.Options{MaxLine: o.maxLine, Stderr: os.Stderr, Logf: logf, Logins: h.Logins()})
+}
+
+// listTools starts a server just to learn its name and tools.
+func (o *serverOptions) listTools(ctx context.Context, h *home.Home, flags *pflag.FlagSet, command []string) (string, *upstream.Catalog, error) {
+	spec, err := o.spec(flags, command)
+	if err != nil {
+		return "", nil, err
+	}
+	server, err := o.open(h, spec, upstream.Greeting{})
+	if err != nil {
+		return "", nil, err
+	}
+	defer server.Close(0)
+	catalog, err := server.Tools(ctx)
+	return server.Name(), catalog, err
+}

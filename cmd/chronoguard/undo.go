@@ -1,0 +1,192 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/approval/terminal"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/rollback"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+type undoOptions struct {
+	saga.Options
+	server      serverOptions
+	yes, dryRun bool
+	keep        int
+	asJSON      *bool
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	var o undoOptions
+	cmd := &cobra.Command{
+		Use:   "undo [ID]",
+		Short: "Take back a saga, last step first; by default the newest",
+		Long: `Take back a saga, last step first; by default the newest.
+
+A guard that is still running does the work. Otherwise its server is started
+again as it was. The exit status is 1 if anything is left.`,
+		Example: "  chronoguard undo\n  chronoguard undo k3x7qbm2ad --to 2 --dry-run",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    a.withHome(o.run),
+	}
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
+	cmd.Flags().BoolVar(&o.Force, "force", false, "overwrite changes made since, and repeat an inverse that may have run")
+	cmd.Flags().IntVar(&o.keep, "to", 0, "go back to just after this `STEP`, which is kept")
+	o.server.connectionFlags(cmd.Flags())
+	o.asJSON = jsonFlag(cmd)
+	return cmd
+}
+
+func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error {
+	ctx := cmd.Context()
+	target, steps, err := findSaga(ctx, h, args)
+	if err != nil {
+		return err
+	}
+	if target.Keep = o.keep; o.keep < 0 || o.keep > len(steps) {
+		return usagef("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", len(steps), target.ID)
+	}
+	left := slices.DeleteFunc(slices.Clone(steps[o.keep:]), func(step store.Step) bool { return !step.Left() })
+	idle := len(left) == 0 && target.State != store.RollingBack
+	switch {
+	case *o.asJSON && (idle || o.dryRun):
+		for _, step := range slices.Backward(steps[o.keep:]) {
+			printStepJSON(step)
+		}
+	case idle:
+		fmt.Printf("Saga %s has nothing left to undo.\n", target.ID)
+	case !*o.asJSON:
+		showPlan(ctx, h, target, left)
+	}
+	if idle || o.dryRun {
+		return nil
+	}
+	if err := o.confirm(ctx, len(left)); err != nil {
+		return err
+	}
+	return o.undo(ctx, h, target)
+}
+
+func showPlan(ctx context.Context, h *home.Home, target store.Saga, steps []store.Step) {
+	fmt.Printf("Undo saga %s, begun %s, last step first:\n", target.ID, stamp(target.Started))
+	var notes []string
+	for _, step := range slices.Backward(steps) {
+		remark, diff := "CANNOT be undone: ", ""
+		switch plan, err := h.Store.Plan(ctx, step.ID); {
+		case err != nil:
+			remark += err.Error()
+		case plan.Reversibility() != compensate.Compensable:
+			remark += cmp.Or(strings.Join(plan.Gaps(), "; "), "its reversibility is "+string(plan.Reversibility()))
+		default:
+			remark = strings.Join(append([]string{"undo via " + strings.Join(plan.Via(ctx), ", ")}, plan.Gaps()...), "; ")
+			diff = approval.Diff(string(plan.After()), string(plan.Before()))
+			if note := restartNote(ctx, h, step); note != "" && !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+		printStep(step, redact.Text(remark), diff, approval.Brief)
+	}
+	fmt.Println()
+	for _, note := range notes {
+		fmt.Println(plain.Line(note))
+	}
+}
+
+func restartNote(ctx context.Context, h *home.Home, step store.Step) string {
+	launch, err := h.Launch(step.Launch)
+	if err != nil || h.Store.Alive(ctx, step.Guard) {
+		return ""
+	}
+	note := "This starts the server again: " + launch.Spec.String()
+	if len(launch.Withheld) > 0 {
+		note += " (without " + strings.Join(launch.Withheld, ", ") + ": secrets are not recorded, so set here any that it needs)"
+	}
+	return note
+}
+
+func (o *undoOptions) confirm(ctx context.Context, steps int) error {
+	if o.yes {
+		return nil
+	}
+	if !terminal.Interactive() {
+		return usagef("nothing was undone, for there is no terminal to ask at; add --yes")
+	}
+	yes, err := terminal.Confirm(ctx, "Undo "+plain.Count(steps, "step")+"?")
+	if err == nil && !yes {
+		fmt.Println("Nothing was undone.")
+		return exitStatus(1)
+	}
+	return err
+}
+
+func (o *undoOptions) undo(ctx context.Context, h *home.Home, target store.Saga) error {
+	servers := map[string]restarted{}
+	defer func() {
+		for _, r := range servers {
+			if r.err == nil {
+				r.server.Close(0)
+			}
+		}
+	}()
+	leader := rollback.Leader{Home: h, Options: o.Options, Undo: func(ctx context.Context, step store.Step) (saga.Step, error) {
+		r, tried := servers[step.Launch]
+		if !tried {
+			r = o.restart(h, step.Launch)
+			servers[step.Launch] = r
+		}
+		if r.err != nil {
+			return step.Step, fmt.Errorf("its server could not be started: %w", r.err)
+		}
+		return rollback.Step(ctx, h, r.server, step.ID, o.Options)
+	}}
+	if !*o.asJSON {
+		leader.Done = func(step saga.Step) { fmt.Printf("%3d  %s\n", step.Number, rollback.Line(step)) }
+	}
+	report, err := leader.Run(ctx, target, home.Entry{By: approval.LocalPerson(), Reason: "chronoguard undo"})
+	if *o.asJSON {
+		steps, _ := h.Store.Steps(context.WithoutCancel(ctx), target.ID) // Run has reported a store that is down
+		for _, step := range report[:min(len(report), len(steps))] {
+			steps[step.Number-1].Step = step
+			printStepJSON(steps[step.Number-1])
+		}
+	} else if report != nil {
+		fmt.Println(rollback.Summary(target.ID, report))
+	}
+	if err == nil && report.Left() > 0 {
+		return exitStatus(1)
+	}
+	return err
+}
+
+type restarted struct {
+	server *upstream.Server
+	err    error
+}
+
+func (o *undoOptions) restart(h *home.Home, id string) (r restarted) {
+	launch, err := h.Launch(id)
+	if err != nil {
+		return restarted{err: err}
+	}
+	for _, header := range o.server.headers {
+		if !slices.Contains(launch.Spec.Headers, header) {
+			launch.Spec.Headers = append(launch.Spec.Headers, header)
+		}
+	}
+	r.server, r.err = o.server.open(h, launch.Spec, launch.Greeting)
+	return r
+}

@@ -1,0 +1,215 @@
+// Package approval is what a person sees of a held call, and what they can do
+// about it. The channels that show it are in its subfolders.
+package approval
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/words"
+)
+
+// A Card shows the impact of a call. It is stored with its request, and holds no secret.
+type Card struct {
+	Server        string                   `json:"server"`
+	Tool          string                   `json:"tool"`
+	Class         classify.Class           `json:"class"`
+	Reason        string                   `json:"reason"`
+	Arguments     jsontext.Value           `json:"arguments"`
+	Agent         string                   `json:"agent,omitempty"`
+	Env           string                   `json:"env,omitempty"`
+	Production    string                   `json:"production,omitempty"` // what says that it is
+	Rule          string                   `json:"rule,omitempty"`
+	Reversibility compensate.Reversibility `json:"reversibility,omitempty"`
+	Inverses      []string                 `json:"inverses,omitempty"`
+	Verified      bool                     `json:"verified"` // an undo will be checked against the state
+	Gaps          []string                 `json:"gaps,omitempty"`
+	Warnings      []string                 `json:"warnings,omitempty"`
+	Diff          string                   `json:"diff,omitempty"`
+	// GrantKey is the server's key, if a grant may cover calls like this one.
+	GrantKey string `json:"grantKey,omitempty"`
+}
+
+// Encode returns the card as it is stored, with its secrets taken out.
+func (c Card) Encode() string {
+	c.Arguments, c.Reason = redact.JSON(string(c.Arguments)), redact.Text(c.Reason)
+	for _, texts := range []*[]string{&c.Gaps, &c.Warnings} {
+		*texts = slices.Clone(*texts)
+		for i, text := range *texts {
+			(*texts)[i] = redact.Text(text)
+		}
+	}
+	return wire.Encode(c)
+}
+
+// CardOf returns the card of a request.
+func CardOf(r store.Request) (c Card) {
+	if err := wire.Decode(r.Card, &c); err != nil {
+		return Card{Warnings: []string{"this version of chronoguard cannot read the card: " + err.Error()}, Arguments: jsontext.Value("{}")}
+	}
+	return c
+}
+
+// Title names the call in a few words that are safe to print.
+func (c Card) Title() string { return short(c.Tool, 80) + " on " + short(c.Server, 60) }
+
+func short(text string, n int) string { return plain.Line(plain.Clip(text, n)) }
+
+// A Tone is how a line should stand out.
+type Tone int
+
+// The tones.
+const (
+	Plain Tone = iota
+	Danger
+	Good
+	Quiet
+)
+
+// A Line is one line of a card. Its text is safe to print.
+type Line struct {
+	Label string
+	Text  string
+	Tone  Tone
+}
+
+// Limits say how much of a card to show. The zero value shows all.
+type Limits struct {
+	Value     int // bytes of one value
+	Arguments int
+	DiffLines int
+}
+
+// Brief is how much of a card fits a screen.
+var Brief = Limits{Value: 200, Arguments: 12, DiffLines: 24}
+
+func (l Limits) clip(text string) string {
+	if l.Value > 0 {
+		text = plain.Clip(text, l.Value)
+	}
+	return plain.Line(text)
+}
+
+// Facts returns the lines that say what the call is and whether it can be undone.
+func (c Card) Facts() (lines []Line) {
+	add := func(label, text string, tone Tone) {
+		if text != "" {
+			lines = append(lines, Line{label, short(text, 400), tone})
+		}
+	}
+	if c.Production != "" {
+		add("PRODUCTION", c.Production, Danger)
+	} else {
+		add("Env", c.Env, Plain)
+	}
+	add("Server", c.Server, Plain)
+	add("Tool", c.Tool, Plain)
+	add("Class", fmt.Sprintf("%s: %s", c.Class, c.Reason), map[classify.Class]Tone{classify.Destructive: Danger}[c.Class])
+	add("Agent", c.Agent, Plain)
+	add("Rule", c.Rule, Plain)
+	switch via := "reversible via " + strings.Join(c.Inverses, ", "); {
+	case c.Reversibility == compensate.Compensable && c.Verified:
+		add("Undo", via+", checked against the state", Good)
+	case c.Reversibility == compensate.Compensable:
+		add("Undo", via+" (unverified)", Good)
+	case c.Reversibility == compensate.Irreversible:
+		add("Undo", "irreversible", Danger)
+	case c.Reversibility == compensate.Unknown:
+		add("Undo", "unknown: do not count on one", Danger)
+	}
+	for _, gap := range c.Gaps {
+		add("Note", gap, Plain)
+	}
+	for _, warning := range c.Warnings {
+		add("Warning", warning, Danger)
+	}
+	return lines
+}
+
+// ArgumentLines returns a line for each argument, as JSON.
+func (c Card) ArgumentLines(limits Limits) (lines []Line) {
+	hidden := 0
+	gjson.ParseBytes(c.Arguments).ForEach(func(key, value gjson.Result) bool {
+		if limits.Arguments > 0 && len(lines) >= limits.Arguments {
+			hidden++
+		} else {
+			lines = append(lines, Line{Text: limits.clip(key.Str) + ": " + limits.clip(value.Raw)})
+		}
+		return true
+	})
+	if hidden > 0 {
+		lines = append(lines, Line{Text: "… [+" + plain.Count(hidden, "argument") + "]", Tone: Danger})
+	}
+	return lines
+}
+
+// Lines returns the whole card.
+func (c Card) Lines(limits Limits) []Line {
+	label := func(name string, lines []Line) []Line {
+		if len(lines) > 0 {
+			lines[0].Label = name
+		}
+		return lines
+	}
+	return slices.Concat(c.Facts(), label("Arguments", c.ArgumentLines(limits)), label("Change", DiffLines(c.Diff, limits)))
+}
+
+// Shortened reports whether the limits leave part of the card out.
+func (c Card) Shortened(limits Limits) bool { return !slices.Equal(c.Lines(limits), c.Lines(Limits{})) }
+
+// Text lays lines out without colour.
+func Text(lines []Line) string {
+	var b strings.Builder
+	for _, line := range lines {
+		fmt.Fprintf(&b, "%-11s%s\n", line.Label, line.Text)
+	}
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+var (
+	production = words.NewSet("prod production prd")
+	notIt      = words.NewSet("non pre not")
+)
+
+// Production says what shows that a call is aimed at production, or "" if nothing does.
+func Production(env, arguments string) string {
+	if says(env) {
+		return "the guard runs with --env " + env
+	}
+	return productionIn(gjson.Parse(arguments), 0)
+}
+
+func productionIn(value gjson.Result, depth int) (found string) {
+	value.ForEach(func(key, member gjson.Result) bool {
+		switch {
+		// A name or an address counts; a sentence that has the word in it does not.
+		case member.Type == gjson.String && len(member.Str) < 200 && !strings.ContainsAny(member.Str, " \n") && says(member.Str),
+			member.Type == gjson.True && says(key.Str):
+			found = fmt.Sprintf("the argument %q says so", key.String())
+		case member.Type == gjson.JSON && depth < 4:
+			found = productionIn(member, depth+1)
+		}
+		return found == ""
+	})
+	return found
+}
+
+func says(text string) bool {
+	parts := words.Split(strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return ' '
+		}
+		return r
+	}, text))
+	return production.Any(parts) && !notIt.Any(parts)
+}

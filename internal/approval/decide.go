@@ -1,0 +1,102 @@
+package approval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/store"
+)
+
+// GrantFor is how long a grant lasts.
+const GrantFor = 15 * time.Minute
+
+// Inboxes is the club of the inboxes that are open.
+const Inboxes = "inboxes"
+
+// LocalPerson names whoever is at this machine. It is the account, so the
+// terminal and the client's form count as one person toward a quorum.
+func LocalPerson() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return "unknown user"
+}
+
+// NoSuchRequest is the error for an id that the store does not have.
+func NoSuchRequest(id string) error {
+	return store.VoteError(fmt.Sprintf("there is no request %q; `chronoguard approvals` lists them", id))
+}
+
+// Decide counts a person's decision, from any channel, and records it.
+func Decide(ctx context.Context, h *home.Home, id string, vote store.Vote) (store.Request, error) {
+	vote.Reason = plain.Clip(vote.Reason, 1000)
+	r, err := h.Store.Vote(ctx, id, vote)
+	if errors.Is(err, store.ErrNotFound) {
+		return r, NoSuchRequest(id)
+	} else if err != nil {
+		return r, err
+	}
+	card, decision := CardOf(r), store.Denied
+	if vote.Approve {
+		decision = store.Approved
+	}
+	h.Audit.Record("vote", home.Entry{Server: card.Server, Tool: card.Tool, Request: id,
+		Decision: string(decision), By: vote.Person, Via: string(vote.Via), Reason: vote.Reason})
+	return r, nil
+}
+
+// Grant approves a request, and lets its tool run on its server without asking for a while.
+func Grant(ctx context.Context, h *home.Home, r store.Request, via store.Channel) (store.Grant, error) {
+	card := CardOf(r)
+	if card.GrantKey == "" {
+		return store.Grant{}, store.VoteError("a call that is destructive, has a changed tool, or falls under a rule with approvals or via is approved one at a time")
+	}
+	g := store.Grant{ID: store.NewID(), ServerKey: card.GrantKey, Server: card.Server, Tool: card.Tool, Person: LocalPerson(), Expires: time.Now().Add(GrantFor)}
+	if _, err := Decide(ctx, h, r.ID, store.Vote{Person: g.Person, Via: via, Approve: true}); err != nil {
+		return g, err
+	}
+	err := h.Audit.Sync("grant", home.Entry{Server: g.Server, Tool: g.Tool, Grant: g.ID, By: g.Person, Via: string(via),
+		Reason: "until " + g.Expires.UTC().Format(time.RFC3339)})
+	if err != nil {
+		return g, err
+	}
+	return g, h.Store.AddGrant(ctx, g)
+}
+
+// Revoke ends a grant.
+func Revoke(ctx context.Context, h *home.Home, id string) error {
+	revoked, err := h.Store.RevokeGrant(ctx, id)
+	if err == nil && !revoked {
+		return fmt.Errorf("no grant %q is in force; `chronoguard grants` lists them", id)
+	}
+	if err == nil {
+		h.Audit.Record("revoke", home.Entry{Grant: id, By: LocalPerson()})
+	}
+	return err
+}
+
+// Deciders returns the people whose votes decided a request, and their channels.
+func Deciders(r store.Request) (people, channels string) {
+	var by []string
+	var via []store.Channel
+	for _, vote := range r.Votes {
+		if vote.Approve == (r.State != store.Denied) {
+			by, via = append(by, vote.Person), append(via, vote.Via)
+		}
+	}
+	return strings.Join(by, ", "), store.JoinChannels(via)
+}
+
+// Quorum says how far a request that needs several people has come, or "".
+func Quorum(r store.Request) string {
+	if r.Needed < 2 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d approvals", len(r.Votes), r.Needed)
+}

@@ -1,0 +1,131 @@
+package slack
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slack-go/slack"
+	"golang.org/x/time/rate"
+
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/store"
+)
+
+// Run keeps Slack and the store in step until ctx ends. Slack sends each click
+// to any one of an app's sockets, so only one guard of a store does this at a
+// time; another takes over when it dies.
+func Run(ctx context.Context, c *Config, h *home.Home, logf func(string, ...any)) {
+	h.Store.Lead(ctx, "slack", func(ctx context.Context) {
+		b := &bridge{
+			Config: c, home: h, api: c.api(&throttle{}), logf: logf,
+			posts: rate.NewLimiter(rate.Every(time.Second), 1), updates: rate.NewLimiter(rate.Every(1500*time.Millisecond), 10),
+		}
+		var work sync.WaitGroup
+		work.Go(func() { b.listen(ctx) })
+		b.publish(ctx)
+		work.Wait()
+	})
+}
+
+type bridge struct {
+	*Config
+	home           *home.Home
+	api            *slack.Client
+	logf           func(string, ...any)
+	posts, updates *rate.Limiter // one a second to a channel; 50 a minute
+	said           sync.Map
+}
+
+// complain says each thing once.
+func (b *bridge) complain(err error) {
+	if _, said := b.said.LoadOrStore(err.Error(), true); !said {
+		b.logf("%v", err)
+	}
+}
+
+func (b *bridge) publish(ctx context.Context) {
+	changed := b.home.Store.Watch(ctx, store.Requests)
+	for backoff := time.Second; ctx.Err() == nil; {
+		next, err := b.catchUp(ctx)
+		wake := changed
+		if limited := (*slack.RateLimitedError)(nil); errors.As(err, &limited) {
+			next, wake = max(limited.RetryAfter, time.Second), nil
+		} else if err != nil && ctx.Err() == nil {
+			b.complain(explain(err, botToken))
+			next, wake, backoff = backoff, nil, min(2*backoff, maxBackoff)
+		} else {
+			backoff = time.Second
+		}
+		select {
+		case <-wake:
+		case <-time.After(next):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// catchUp posts what Slack lacks, and returns when to look again at the latest.
+func (b *bridge) catchUp(ctx context.Context) (next time.Duration, err error) {
+	db := b.home.Store
+	pending, err := db.PendingRequests(ctx) // which closes those that have expired
+	if err != nil {
+		return 0, err
+	}
+	next = time.Minute
+	for _, r := range pending {
+		next = min(next, time.Until(r.Expires)+time.Millisecond, 5*time.Second)
+	}
+	requests, err := db.Unposted(ctx)
+	for _, r := range requests {
+		if next = 0; err == nil {
+			err = b.show(ctx, r)
+		}
+	}
+	if err != nil || next == 0 {
+		return 0, err
+	}
+	announcements, err := db.Announcements(ctx)
+	for _, a := range announcements {
+		if next = 0; err == nil {
+			_, thread, _ := strings.Cut(a.Post, " ")
+			if _, err = b.post(ctx, append(text(a.Text), slack.MsgOptionTS(thread))); err == nil {
+				err = db.Announced(ctx, a)
+			}
+		}
+	}
+	return next, err
+}
+
+func (b *bridge) post(ctx context.Context, options []slack.MsgOption) (string, error) {
+	if err := b.posts.Wait(ctx); err != nil {
+		return "", err
+	}
+	channel, ts, err := b.api.PostMessageContext(ctx, b.Channel, options...)
+	if err != nil {
+		return "", err
+	}
+	return channel + " " + ts, nil
+}
+
+// Errors that concern one message, and must not hold up the others.
+var aboutOneMessage = []string{"invalid_blocks", "msg_too_long", "message_not_found", "cant_update_message", "edit_window_closed"}
+
+func (b *bridge) show(ctx context.Context, r store.Request) (err error) {
+	if channel, ts, posted := strings.Cut(r.Post, " "); posted {
+		if err = b.updates.Wait(ctx); err == nil {
+			_, _, _, err = b.api.UpdateMessageContext(ctx, channel, ts, message(r)...)
+		}
+	} else if r.State == store.Pending {
+		r.Post, err = b.post(ctx, message(r))
+	}
+	if err != nil && slices.Contains(aboutOneMessage, err.Error()) {
+		b.complain(explain(err, botToken))
+	} else if err != nil {
+		return err
+	}
+	return b.home.Store.MarkPosted(ctx, r)
+}

@@ -1,0 +1,52 @@
+package terminal
+
+import (
+	"context"
+	"errors"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/huh"
+	"github.com/charmbracelet/lipgloss"
+)
+
+// A question is a huh form of one field.
+type question struct {
+	form *huh.Form
+	yes  bool
+	text string
+}
+
+func newForm(field huh.Field) *huh.Form {
+	theme := huh.ThemeBase16()
+	// Without colour, the brackets still show which button is chosen.
+	theme.Focused.FocusedButton = theme.Focused.FocusedButton.Transform(func(s string) string { return "[" + s + "]" })
+	return huh.NewForm(huh.NewGroup(field)).WithTheme(theme).WithShowHelp(false).WithAccessible(false)
+}
+
+// yesOrNo starts at No.
+func yesOrNo(title string) *question {
+	q := &question{}
+	q.form = newForm(huh.NewConfirm().Title(title).Affirmative("Yes").Negative("No").WithButtonAlignment(lipgloss.Left).Value(&q.yes))
+	return q
+}
+
+func freeText(title string) *question {
+	q := &question{}
+	q.form = newForm(huh.NewInput().Title(title).Value(&q.text))
+	return q
+}
+
+func (q *question) update(msg tea.Msg) (answered bool, cmd tea.Cmd) {
+	_, cmd = q.form.Update(msg)
+	return q.form.State == huh.StateCompleted, cmd
+}
+
+// Confirm asks a question whose answer is No unless the person says otherwise.
+func Confirm(ctx context.Context, title string) (bool, error) {
+	q := yesOrNo(title)
+	err := q.form.RunWithContext(ctx)
+	if errors.Is(err, huh.ErrUserAborted) {
+		return false, nil
+	}
+	return q.yes && err == nil, err
+}

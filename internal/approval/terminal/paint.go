@@ -1,0 +1,62 @@
+// Package terminal is the inbox, and the one place where huh is used. It never
+// runs in a guard's process, whose streams belong to the protocol.
+package terminal
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+
+	"github.com/chronoguard/chronoguard/internal/approval"
+)
+
+// Interactive reports whether a person can see a prompt and answer it.
+func Interactive() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
+}
+
+// Width returns that of the terminal on stdout, or 0 if there is none.
+func Width() int {
+	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	return max(width, 0)
+}
+
+var colours = map[approval.Tone]lipgloss.Color{approval.Danger: "1", approval.Good: "2"}
+
+// Paint colours one line, unless stdout is no terminal or NO_COLOR is set.
+func Paint(tone approval.Tone, text string) string {
+	style := lipgloss.NewStyle().Faint(tone == approval.Quiet)
+	if colour, ok := colours[tone]; ok {
+		style = style.Foreground(colour)
+	}
+	return style.Render(text)
+}
+
+const labelWidth = 11
+
+// Render lays out a card. Long lines wrap within their column, so that no value
+// can start a line and pass for a label. A width of 0 does not wrap.
+func Render(lines []approval.Line, width int) string {
+	var out []string
+	for _, line := range lines {
+		label, labelTone := fmt.Sprintf("%-*s", labelWidth, line.Label), approval.Quiet
+		if line.Label == "PRODUCTION" || line.Label == "Warning" {
+			labelTone = approval.Danger
+		}
+		text := line.Text
+		if width > 2*labelWidth {
+			text = ansi.Wrap(text, width-labelWidth-2, "")
+		}
+		for i, piece := range strings.Split(text, "\n") {
+			if i > 0 {
+				label = strings.Repeat(" ", labelWidth) + "↳ "
+			}
+			out = append(out, Paint(labelTone, label)+Paint(line.Tone, piece))
+		}
+	}
+	return strings.Join(out, "\n")
+}

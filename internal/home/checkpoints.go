@@ -1,0 +1,94 @@
+package home
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/chronoguard/chronoguard/audit"
+	"github.com/chronoguard/chronoguard/internal/textfile"
+)
+
+// How often a checkpoint is sent elsewhere, at most.
+const (
+	toStoreEvery = time.Minute
+	toSlackEvery = time.Hour
+)
+
+// Checkpoints returns those that a log has to match: the team store's copy if
+// it is this folder's log, and then the one beside it.
+func (h *Home) Checkpoints(ctx context.Context, log *audit.Log) (all []audit.Checkpoint, err error) {
+	own := log.Path == h.Audit.Log.Path
+	var texts []string
+	if own && h.Store.Shared() {
+		if kept, _, err := h.Store.LastCheckpoint(ctx, h.logName()); err == nil { // a store that is down must not stop a verify
+			texts = append(texts, kept)
+		}
+	}
+	if local, err := textfile.Read(log.CheckpointPath()); err == nil {
+		texts = append(texts, local)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, text := range texts {
+		_, public, err := h.Keys()
+		if err != nil {
+			return nil, err
+		}
+		c, err := audit.OpenCheckpoint([]byte(text), public)
+		if err == nil {
+			all = append(all, c)
+		} else if own { // a log from another machine has that machine's signature
+			return nil, fmt.Errorf("%s: %w", log.CheckpointPath(), err)
+		}
+	}
+	return all, nil
+}
+
+func (h *Home) logName() string { return h.Machine() + " " + filepath.Base(h.Audit.Log.Path) }
+
+// PublishCheckpoints copies checkpoints out of this machine's reach until ctx
+// ends: to the team store if there is one, and else to Slack.
+func (h *Home) PublishCheckpoints(ctx context.Context) {
+	ticker := time.NewTicker(toStoreEvery)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			if !h.Store.Shared() {
+				return
+			}
+		}
+		h.Audit.Flush()
+		_ = h.publish(context.WithoutCancel(ctx)) // the next one covers these records too
+	}
+}
+
+func (h *Home) publish(ctx context.Context) error {
+	if _, err := os.Stat(h.Audit.Log.Path); err != nil {
+		return err
+	}
+	signed, err := h.Audit.Checkpoint()
+	if err != nil {
+		return err
+	}
+	last, at, _ := h.Store.LastCheckpoint(ctx, h.logName()) // there may be none
+	if last == string(signed) || !h.Store.Shared() && time.Since(at) < toSlackEvery {
+		return nil
+	}
+	// A log that was cut, and signed anew, must not displace the copy that shows it.
+	if _, public, _ := h.Keys(); last != "" && h.Store.Shared() {
+		if earlier, err := audit.OpenCheckpoint([]byte(last), public); err != nil || !h.Audit.Log.Extends(earlier) {
+			return audit.ErrNotExtended
+		}
+	}
+	if err := h.Store.AddCheckpoint(ctx, h.logName(), string(signed)); err != nil || h.Store.Shared() {
+		return err
+	}
+	return h.Store.Announce(ctx, string(signed))
+}

@@ -1,0 +1,167 @@
+package listen
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chronoguard/chronoguard/internal/guard"
+	"github.com/chronoguard/chronoguard/internal/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/wire"
+)
+
+// maxCalls bounds the stateless requests in flight.
+const maxCalls = 4096
+
+// stateless carries the requests of 2026-07-28. They come from many clients and
+// go to one server, so each gets an id and a progress token of our own there.
+type stateless struct {
+	*guard.Session
+	started time.Time
+
+	mu      sync.Mutex
+	count   int64
+	streams map[string]*stream // by our id
+}
+
+func (f *front) shared() (*stateless, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	old := f.stateless
+	if old != nil {
+		select {
+		case <-old.Server().Done():
+		default:
+			return old, nil
+		}
+		if time.Since(old.started) < 5*time.Second || f.interrupt.Err() != nil {
+			return nil, errors.New("the server has exited")
+		}
+	}
+	s := &stateless{started: time.Now(), streams: map[string]*stream{}}
+	var err error
+	if s.Session, err = f.guard.Connect(guard.Client{Send: s.send, Own: true, Stateless: true}); err != nil {
+		return nil, err
+	}
+	if f.stateless = s; old != nil {
+		f.closing.Go(func() { old.Close(f.interrupt) })
+	}
+	return s, nil
+}
+
+func (s *stateless) post(w http.ResponseWriter, r *http.Request, m wire.Message) {
+	if m.Batch != nil {
+		refuse(w, http.StatusBadRequest, "", wire.CodeInvalidRequest, "this revision has no batches")
+		return
+	}
+	if !m.IsRequest() { // it could only be about another client's request, or none
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	if code, err := s.check(r, m); err != nil {
+		answer := wire.Failure(m.ID, code, err.Error())
+		_ = writeJSON(w, statusFor(answer), answer) // the client has gone
+		return
+	}
+	stream := newStream(w, m)
+	stream.status = statusFor
+	s.mu.Lock()
+	s.count++
+	id, full := strconv.FormatInt(s.count, 10), len(s.streams) >= maxCalls
+	s.streams[id] = stream
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.streams, id)
+	}()
+	if full {
+		refuse(w, http.StatusServiceUnavailable, m.ID, wire.CodeNotSent, fmt.Sprintf("%d requests are in flight, which is the limit", maxCalls))
+		return
+	}
+	ours := m.With("id", id)
+	if m.Param("_meta.progressToken").Exists() {
+		ours = ours.With("params._meta.progressToken", id)
+	}
+	// Nothing proves who a stateless caller is. This is what keeps honest ones apart.
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	ours.Peer = host + m.Param(wire.PathClientInfo).Raw + m.Param(`_meta.dev\.chronoguard/saga`).Raw
+	s.FromClient(ours)
+	if !stream.wait(r, nil) { // closing the stream is how a client cancels
+		s.FromClient(wire.Cancel(id, "the client closed its stream"))
+	}
+}
+
+// check compares the headers with the body. The guard goes by the body, but
+// whatever stands in front of it may have gone by the headers.
+func (s *stateless) check(r *http.Request, m wire.Message) (code int, err error) {
+	switch {
+	case m.Method == "initialize":
+		return wire.CodeMethodNotFound, errors.New("this revision has no initialize")
+	case !m.Param(wire.PathVersion).Exists() || !m.Param(wire.PathCapabilities).Exists():
+		return wire.CodeInvalidParams, errors.New("_meta needs the protocol version and the client's capabilities")
+	}
+	definition := ""
+	if m.Method == "tools/call" {
+		definition = s.Server().Definition(r.Context(), m)
+	}
+	for name, want := range mcphttp.Mirror(m, definition) {
+		got, err := mcphttp.Decode(r.Header.Get(name))
+		if err != nil || got != strings.Join(want, "") || len(r.Header[name]) != len(want) && got+strings.Join(want, "") != "" {
+			return wire.CodeHeaderMismatch, fmt.Errorf("the header %s is missing or does not match the body", name)
+		}
+	}
+	return 0, nil
+}
+
+func statusFor(answer wire.Message) int {
+	switch gjson.Get(answer.Error, "code").Int() {
+	case wire.CodeMethodNotFound:
+		return http.StatusNotFound
+	case wire.CodeHeaderMismatch, wire.CodeMissingCapability, wire.CodeUnsupportedVersion, wire.CodeInvalidParams:
+		return http.StatusBadRequest
+	}
+	return http.StatusOK
+}
+
+// send gives a message its client's own id back. What cannot be tied to one
+// request is dropped, since it could reach the wrong client.
+func (s *stateless) send(m wire.Message) error {
+	id, token, subscription := m.About, m.Param("progressToken").Raw, m.Param(wire.PathSubscription).Raw
+	switch {
+	case m.Method == "":
+		id = m.ID
+	case subscription != "":
+		id = subscription
+	case token != "":
+		id = token
+	}
+	s.mu.Lock()
+	stream := s.streams[wire.Key(id)]
+	if id == "" && len(s.streams) == 1 && m.Method == "notifications/message" {
+		for _, only := range s.streams {
+			stream = only
+		}
+	}
+	s.mu.Unlock()
+	switch {
+	case stream == nil:
+		return errNoStream
+	case m.Method == "":
+		if m = m.With("id", stream.request.ID); stream.request.Method == "subscriptions/listen" && m.Field(wire.PathSubscription).Exists() {
+			m = m.With("result."+wire.PathSubscription, stream.request.ID)
+		}
+	case subscription != "":
+		m = m.With("params."+wire.PathSubscription, stream.request.ID)
+	case token != "":
+		m = m.With("params.progressToken", stream.request.Param("_meta.progressToken").Raw)
+	}
+	return stream.send(m)
+}

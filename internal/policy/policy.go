@@ -1,0 +1,171 @@
+// Package policy decides whether a call passes, waits for a person or is
+// denied: by the first rule that matches, or else by the mode.
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+
+	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/yamlfile"
+)
+
+// A Mode is what happens to a call that no rule matches.
+type Mode string
+
+// The modes.
+const (
+	Gate  Mode = "gate"  // hold every write
+	Block Mode = "block" // deny destructive calls, pass the rest
+	Log   Mode = "log"   // pass all; rules only say what they would have done
+)
+
+// An Action is what to do with a call.
+type Action string
+
+// The actions.
+const (
+	Allow Action = "allow"
+	Ask   Action = "ask"
+	Deny  Action = "deny"
+)
+
+// A Rule is one entry of the config file's rules.
+type Rule struct {
+	Name      string
+	Action    Action
+	Approvals int
+	Via       []store.Channel // nil means any
+
+	when *expr.Program // nil matches every call
+}
+
+// A Call is what a rule can see.
+type Call struct {
+	Server, Tool, Arguments, Env, Agent, Reversibility string
+	Class                                              classify.Class
+	Scopes                                             []string
+}
+
+// A Ruling is the policy's answer.
+type Ruling struct {
+	Rule         // without a name if the mode decided
+	Would Action // in log mode, what the rule would have done
+	Fault error  // why the rule could not be evaluated
+}
+
+// A Policy is safe for concurrent use.
+type Policy struct {
+	Mode  Mode
+	Rules []Rule
+}
+
+// Decide rules on a call.
+func (p Policy) Decide(ctx context.Context, call Call) Ruling {
+	ruling, matched := p.match(ctx, call)
+	switch {
+	case p.Mode == Log:
+		ruling.Would, ruling.Action = ruling.Action, Allow
+	case matched:
+	case p.Mode == Gate && call.Class != classify.Read:
+		ruling.Action = Ask
+	case p.Mode == Block && call.Class == classify.Destructive:
+		ruling.Action = Deny
+	default:
+		ruling.Action = Allow
+	}
+	return ruling
+}
+
+func (p Policy) match(ctx context.Context, call Call) (Ruling, bool) {
+	if len(p.Rules) == 0 {
+		return Ruling{}, false
+	}
+	vars := expr.Vars{
+		"server": expr.String(call.Server), "tool": expr.String(call.Tool), "class": expr.String(string(call.Class)),
+		"args": expr.FromJSON(call.Arguments), "env": expr.String(call.Env), "agent": expr.String(call.Agent),
+		"scopes": expr.Strings(call.Scopes), "reversibility": expr.String(call.Reversibility),
+	}
+	for _, rule := range p.Rules {
+		if rule.when == nil {
+			return Ruling{Rule: rule}, true
+		}
+		matches, err := rule.when.Holds(ctx, vars)
+		if err != nil && rule.Action == Allow { // a rule that cannot be evaluated never allows
+			rule.Action = Ask
+		}
+		if matches || err != nil {
+			return Ruling{Rule: rule, Fault: err}, true
+		}
+	}
+	return Ruling{}, false
+}
+
+var env = expr.NewEnv(func() []cel.EnvOption {
+	options := []cel.EnvOption{cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("scopes", cel.ListType(cel.StringType))}
+	for _, name := range []string{"server", "tool", "class", "env", "agent", "reversibility"} {
+		options = append(options, cel.Variable(name, cel.StringType))
+	}
+	return options
+})
+
+// ReadRule reads and compiles a rule.
+func ReadRule(n yamlfile.Node) (Rule, error) {
+	rule := Rule{Name: fmt.Sprintf("the rule on line %d", n.Line())}
+	err := n.Read(yamlfile.Fields{
+		"name": yamlfile.Scalar(func(name string) error {
+			if name != "" {
+				rule.Name = name
+			}
+			return nil
+		}),
+		"when": yamlfile.Scalar(func(source string) (err error) {
+			rule.when, err = env.Condition(source)
+			return err
+		}),
+		"action": yamlfile.Scalar(func(action string) error {
+			if rule.Action = Action(strings.ToLower(action)); !slices.Contains([]Action{Allow, Ask, Deny}, rule.Action) {
+				return fmt.Errorf("the action is %q; use allow, ask or deny", action)
+			}
+			return nil
+		}),
+		"approvals": yamlfile.Int(&rule.Approvals, 1),
+		"via": func(n yamlfile.Node) (err error) {
+			var names []string
+			if err := yamlfile.Strings(&names)(n); err != nil {
+				return err
+			}
+			if rule.Via, err = ParseChannels(strings.Join(names, ",")); err != nil {
+				return n.Errorf("via: %w", err)
+			}
+			return nil
+		},
+	})
+	switch {
+	case err != nil:
+		return rule, err
+	case rule.Action == "":
+		return rule, n.Errorf("a rule needs an action: allow, ask or deny")
+	case rule.Action != Ask && (rule.Approvals > 0 || rule.Via != nil):
+		return rule, n.Errorf("approvals and via belong to a rule whose action is ask")
+	}
+	return rule, nil
+}
+
+// ParseChannels reads a list of channels separated by commas.
+func ParseChannels(list string) (channels []store.Channel, err error) {
+	for name := range strings.SplitSeq(list, ",") {
+		channel := store.Channel(strings.ToLower(strings.TrimSpace(name)))
+		if !slices.Contains(store.Channels, channel) {
+			return nil, fmt.Errorf("%q is not one of %s", name, store.JoinChannels(store.Channels))
+		}
+		channels = append(channels, channel)
+	}
+	return channels, nil
+}

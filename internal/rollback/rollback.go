@@ -1,0 +1,184 @@
+// Package rollback undoes a saga whose steps may belong to several guards. One
+// process leads, in global reverse order; each inverse runs where its step ran.
+package rollback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+// How long a guard has to take up an undo, and then to finish it.
+const (
+	ClaimWithin  = 10 * time.Second
+	finishWithin = 2 * time.Minute
+)
+
+// A Leader rolls sagas back.
+type Leader struct {
+	Home    *home.Home
+	Options saga.Options
+	// Guard is the lease of the guard that leads, or "" for a command.
+	Guard string
+	// Undo undoes one of Guard's steps, or one whose guard has gone. An error
+	// says why it cannot be done from here.
+	Undo func(context.Context, store.Step) (saga.Step, error)
+	// Done, if set, is told of each step as it has been dealt with.
+	Done func(saga.Step)
+}
+
+func leaseName(id string) string { return "rollback " + id }
+
+// Underway reports whether a process is rolling the saga back now.
+func Underway(ctx context.Context, s *store.Store, id string) bool {
+	return s.Alive(ctx, leaseName(id))
+}
+
+// Run rolls back target, but for its first Keep steps. cause names who or what
+// asked for it. If ctx ends first, the saga is left for another process to finish.
+func (l Leader) Run(ctx context.Context, target store.Saga, cause home.Entry) (saga.Report, error) {
+	db := l.Home.Store
+	waiting, cancel := context.WithTimeoutCause(ctx, finishWithin, errors.New("another process is still rolling it back"))
+	defer cancel()
+	lease, err := db.Await(waiting, leaseName(target.ID), 25*time.Millisecond)
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
+	if err := db.BeginRollback(ctx, target); err != nil {
+		return nil, err
+	}
+	cause.Saga = target.ID
+	l.Home.Audit.Record("rollback", cause)
+	stored, err := db.Steps(ctx, target.ID)
+	if err != nil {
+		return nil, err
+	}
+	var steps []saga.Step
+	for _, step := range stored[min(target.Keep, len(stored)):] {
+		steps = append(steps, step.Step)
+	}
+	stuck := map[string]bool{}
+	report := saga.Rollback(ctx, steps, func(ctx context.Context, step saga.Step) saga.Step {
+		after := l.step(ctx, stored[step.Number-1], stuck)
+		if after.Number = step.Number; l.Done != nil {
+			l.Done(after)
+		}
+		return after
+	})
+	if ctx.Err() != nil {
+		return report, fmt.Errorf("it was interrupted; `chronoguard undo %s` finishes it", target.ID)
+	}
+	state := store.RolledBack
+	if report.Left() > 0 {
+		state = store.Incomplete
+	} else if target.Keep > 0 {
+		state = store.Committed
+	}
+	l.Home.Audit.Record("saga", home.Entry{Saga: target.ID, Status: string(state)})
+	return report, errors.Join(db.EndRollback(ctx, target.ID, state), db.AnnounceRollback(ctx, target.ID, Describe(target.ID, report, 2500)))
+}
+
+func (l Leader) step(ctx context.Context, step store.Step, stuck map[string]bool) saga.Step {
+	var after saga.Step
+	var err error
+	switch {
+	case step.Reversibility != compensate.Compensable && step.Status != saga.Running:
+		after, err = Step(ctx, l.Home, nil, step.ID, l.Options) // there is nothing to send, only a status to give
+	case stuck[step.Guard]:
+		err = errStuck
+	case step.Guard != l.Guard && l.Home.Store.Alive(ctx, step.Guard):
+		after, err = l.delegate(ctx, step)
+		stuck[step.Guard] = err != nil
+	case step.Machine != l.Home.Machine():
+		err = errors.New("its guard has gone, and it ran on another machine; run `chronoguard undo " + step.Saga + "` there")
+	default:
+		after, err = l.Undo(ctx, step)
+	}
+	if err == nil {
+		return after
+	}
+	return l.notUndone(ctx, step, err)
+}
+
+func (l Leader) notUndone(ctx context.Context, step store.Step, why error) saga.Step {
+	if current, err := l.Home.Store.Step(ctx, step.ID); err == nil {
+		step = current
+	}
+	if !step.Left() {
+		return step.Step
+	}
+	step.Detail = "not undone: " + why.Error()
+	if step.Status != saga.Unknown && step.Status != saga.Running {
+		step.Status = saga.CompensationFailed
+	}
+	if step.Job != store.JobTaken && step.Status != saga.Running { // or its guard may yet have the last word
+		_ = l.Home.Store.Save(ctx, step.Step) // the report says it all the same
+	}
+	record(l.Home, step)
+	return step.Step
+}
+
+var errStuck = errors.New("its guard does not respond")
+
+// delegate asks the step's own guard to undo it, and waits.
+func (l Leader) delegate(ctx context.Context, step store.Step) (saga.Step, error) {
+	db, job := l.Home.Store, store.JobAsked
+	if l.Options.Force {
+		job = store.JobForced
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, finishWithin, errStuck)
+	defer cancel()
+	changed := db.Watch(ctx, store.Sagas)
+	if _, err := db.MoveJob(ctx, step.ID, store.NoJob, job); err != nil {
+		return step.Step, err
+	}
+	for claimBy := time.Now().Add(ClaimWithin); ; {
+		current, err := db.Step(ctx, step.ID)
+		if err != nil || current.Job == store.NoJob {
+			return current.Step, err
+		}
+		alive := db.Alive(ctx, step.Guard)
+		if !alive || current.Job != store.JobTaken && time.Now().After(claimBy) {
+			if withdrawn, err := db.MoveJob(ctx, step.ID, current.Job, store.NoJob); err != nil || withdrawn {
+				return current.Step, errors.Join(errStuck, err)
+			}
+		}
+		select {
+		case <-changed:
+		case <-time.After(500 * time.Millisecond):
+		case <-ctx.Done():
+			_, _ = db.MoveJob(ctx, step.ID, job, store.NoJob) // nobody waits for it now
+			return current.Step, context.Cause(ctx)
+		}
+	}
+}
+
+// Step undoes one step on a server that this process is connected to.
+func Step(ctx context.Context, h *home.Home, server *upstream.Server, id int64, options saga.Options) (saga.Step, error) {
+	step, err := h.Store.Step(ctx, id)
+	if err != nil || !step.Left() {
+		return step.Step, err
+	}
+	if step.Plan, err = h.Store.Plan(ctx, id); err != nil {
+		return step.Step, err
+	}
+	caller := upstream.Caller{Server: server, Before: func(call compensate.Call) error {
+		return h.Audit.Sync("inverse", home.Entry{Server: step.Server, Tool: call.Tool, Saga: step.Saga, Step: id, Arguments: []byte(call.Arguments)})
+	}}
+	step.Step = saga.Undo(ctx, step.Step, h.Store, caller, options)
+	record(h, step)
+	step.Plan = nil
+	return step.Step, nil
+}
+
+func record(h *home.Home, step store.Step) {
+	h.Audit.Record("undo", home.Entry{Server: step.Server, Tool: step.Tool, Saga: step.Saga, Step: step.ID, Status: string(step.Status), Reason: step.Detail})
+}
