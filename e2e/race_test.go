@@ -1,0 +1,6 @@
+//go:build unix && race
+
+package e2e
+
+// The binary under test looks for races too.
+func init() { buildFlags = append(buildFlags, "-race") }
