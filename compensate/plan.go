@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chronoguard/chronoguard/internal/expr"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
@@ -208,6 +210,12 @@ func (p *Plan) arguments(ctx context.Context, undo inverse, vars expr.Vars) (str
 	text, err := expr.ToJSON(value)
 	if err == nil && text[0] != '{' {
 		return "", errors.New("its arguments are not a map")
+	}
+	// A null that the state vouches for is data. Any other may be an id that is missing.
+	for name, argument := range gjson.Parse(text).Map() {
+		if argument.Type == gjson.Null && !p.ReadsState() {
+			return "", fmt.Errorf("its argument %q has no value", name)
+		}
 	}
 	return text, err
 }

@@ -280,7 +280,7 @@ func (w *world) attach(cmd *exec.Cmd) *client {
 		if out := c.stderr.String(); strings.Contains(out, "DATA RACE") || strings.Contains(out, "panic:") {
 			w.Errorf("the guard's stderr:\n%s", out)
 		} else if w.Failed() {
-			w.Logf("the guard's stderr:\n%.3000s", out)
+			w.Logf("the guard's stderr ends:\n%s", out[max(0, len(out)-800):])
 		}
 	})
 	return c

@@ -3,6 +3,7 @@
 package rollback
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,7 +96,9 @@ func (l Leader) step(ctx context.Context, step store.Step, stuck map[string]bool
 	case stuck[step.Guard]:
 		err = errStuck
 	case step.Guard != l.Guard && l.Home.Store.Alive(ctx, step.Guard):
-		after, err = l.delegate(ctx, step)
+		if after, err = l.delegate(ctx, step); errors.Is(err, errGone) {
+			return l.step(ctx, step, stuck)
+		}
 		stuck[step.Guard] = err != nil
 	case step.Machine != l.Home.Machine():
 		err = errors.New("its guard has gone, and it ran on another machine; run `chronoguard undo " + step.Saga + "` there")
@@ -126,7 +129,10 @@ func (l Leader) notUndone(ctx context.Context, step store.Step, why error) saga.
 	return step.Step
 }
 
-var errStuck = errors.New("its guard does not respond")
+var (
+	errStuck = errors.New("its guard does not respond")
+	errGone  = errors.New("its guard has gone")
+)
 
 // delegate asks the step's own guard to undo it, and waits.
 func (l Leader) delegate(ctx context.Context, step store.Step) (saga.Step, error) {
@@ -145,10 +151,15 @@ func (l Leader) delegate(ctx context.Context, step store.Step) (saga.Step, error
 		if err != nil || current.Job == store.NoJob {
 			return current.Step, err
 		}
-		alive := db.Alive(ctx, step.Guard)
-		if !alive || current.Job != store.JobTaken && time.Now().After(claimBy) {
+		var giveUp error
+		if !db.Alive(ctx, step.Guard) {
+			giveUp = errGone
+		} else if current.Job != store.JobTaken && time.Now().After(claimBy) {
+			giveUp = errStuck
+		}
+		if giveUp != nil {
 			if withdrawn, err := db.MoveJob(ctx, step.ID, current.Job, store.NoJob); err != nil || withdrawn {
-				return current.Step, errors.Join(errStuck, err)
+				return current.Step, cmp.Or(err, giveUp)
 			}
 		}
 		select {

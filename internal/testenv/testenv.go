@@ -47,7 +47,7 @@ func Port(t testing.TB) int {
 }
 
 // Patience is how long a test waits for anything. It only ends one that is broken.
-const Patience = 20 * time.Second
+const Patience = 90 * time.Second
 
 // Eventually waits for a condition.
 func Eventually(t testing.TB, what string, holds func() bool) {

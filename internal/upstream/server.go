@@ -328,9 +328,9 @@ func (l *link) ended(status int) {
 	expected, final := l.closed, !l.answered || len(l.deaths) > maxRestarts
 	l.mu.Unlock()
 	l.ToolsChanged()
-	if !expected && final {
+	if !expected && final && l.options.Receive != nil { // without a client, the call that failed says it
 		l.options.Logf("the server exited with status %d", status)
-	} else if !expected {
+	} else if !expected && !final {
 		l.options.Logf("the server exited with status %d; it will be started again when it is needed", status)
 	}
 	l.failAll(fmt.Errorf("the server exited with status %d", status))

@@ -1,0 +1,163 @@
+//go:build unix
+
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/testenv"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func equal[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+// An opener gives another process's view of one store.
+type opener func() *store.Store
+
+// together runs do in eight such processes at once, and counts those for which it holds.
+func (open opener) together(do func(db *store.Store, n int) bool) int {
+	var all sync.WaitGroup
+	var count atomic.Int32
+	for n := range 8 {
+		all.Go(func() {
+			db := open()
+			if do(db, n) {
+				count.Add(1)
+			}
+			check(db.Close())
+		})
+	}
+	all.Wait()
+	return int(count.Load())
+}
+
+func TestContract(t *testing.T) {
+	for name, url := range map[string]func(*testing.T) string{
+		"SQLite":     func(*testing.T) string { return "" },
+		"PostgreSQL": func(t *testing.T) string { return testenv.StartPostgres(t).URL },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, url := t.TempDir(), url(t)
+			open := opener(func() *store.Store { return must(store.Open(dir, url)) })
+			equal(t, open.together(func(db *store.Store, _ int) bool { return db.Ping(t.Context()) == nil }), 8) // they migrate at once
+			for _, part := range []func(*testing.T, opener, *store.Store){leases, requests, sagas, messages} {
+				db := open()
+				part(t, open, db)
+				check(db.Close())
+			}
+		})
+	}
+}
+
+func leases(t *testing.T, open opener, db *store.Store) {
+	ctx, other := t.Context(), open()
+	lease := must(other.Hold(ctx, "leader"))
+	equal(t, must(db.Hold(ctx, "leader")), nil)
+	equal(t, must(other.Hold(ctx, "leader")), nil)
+	check(other.Join(ctx, "club", "leader"))
+	equal(t, must(db.Attended(ctx, "club")), true)
+	lease.Release()
+	testenv.Eventually(t, "the lease to end", func() bool { return !must(db.Attended(ctx, "club")) })
+	must(db.Await(ctx, "leader", time.Millisecond)).Release()
+	check(other.Close())
+}
+
+func requests(t *testing.T, open opener, db *store.Store) {
+	ctx := t.Context()
+	want := store.Request{Digest: "d", Needed: 2, Via: []store.Channel{store.Slack}, Expires: time.Now().Add(time.Hour), Card: "{}"}
+	equal(t, open.together(func(db *store.Store, _ int) bool {
+		_, created, err := db.OpenRequest(ctx, want)
+		check(err)
+		return created
+	}), 1)
+	id := must(db.PendingRequests(ctx))[0].ID
+	changed := db.Watch(ctx, store.Requests.Of(id))
+	equal(t, must(db.TakeDecision(ctx, id)), false)
+	vote := func(person func(int) string) int {
+		return open.together(func(db *store.Store, n int) bool {
+			_, err := db.Vote(ctx, id, store.Vote{Person: person(n), Via: store.Slack, Approve: true})
+			return err == nil
+		})
+	}
+	equal(t, vote(func(int) string { return "same" }), 1)
+	equal(t, vote(func(n int) string { return fmt.Sprint(n) }), 1)
+	<-changed
+	equal(t, open.together(func(db *store.Store, _ int) bool { return must(db.TakeDecision(ctx, id)) }), 1)
+	equal(t, must(db.CloseRequest(ctx, id, store.Withdrawn, "")), false)
+
+	want.Holder = "a guard that died"
+	r, created, err := db.OpenRequest(ctx, want)
+	equal(t, created && err == nil, true)
+	equal(t, len(must(db.PendingRequests(ctx))), 0)
+	equal(t, must(db.Request(ctx, r.ID)).State, store.Withdrawn)
+}
+
+func sagas(t *testing.T, open opener, db *store.Store) {
+	ctx, scope, made := t.Context(), store.Scope{Name: "shared", Idle: time.Hour}, time.Now()
+	begin := func(db *store.Store, made time.Time) error {
+		return db.BeginStep(ctx, scope, made, &store.Step{Step: saga.Step{Tool: "a\x00'); --\xff", Plan: &compensate.Plan{}}, Guard: "dead"})
+	}
+	equal(t, open.together(func(db *store.Store, _ int) bool { return begin(db, made) == nil }), 8)
+	unfinished := must(db.UnfinishedSagas(ctx))
+	equal(t, len(unfinished), 1)
+	steps := must(db.Steps(ctx, unfinished[0].ID))
+	equal(t, fmt.Sprint(len(steps), " ", steps[7].Status), "8 unknown")
+	check(db.MoveLast(ctx, steps[0]))
+	equal(t, must(db.Steps(ctx, unfinished[0].ID))[7].ID, steps[0].ID)
+
+	check(db.BeginRollback(ctx, unfinished[0]))
+	equal(t, errors.As(begin(db, time.Now()), new(store.Barred)), true)
+	equal(t, must(db.Prune(ctx, time.Now())).Images, 0)
+	check(db.EndRollback(ctx, unfinished[0].ID, store.RolledBack))
+	check(begin(db, time.Now().Add(time.Millisecond)))
+	equal(t, errors.As(begin(db, made), new(store.Barred)), true)
+	equal(t, must(db.Prune(ctx, time.Now())).Images, 8)
+}
+
+func messages(t *testing.T, open opener, db *store.Store) {
+	ctx, limits := t.Context(), store.MailboxLimits{Backlog: 5, Age: time.Hour}
+	equal(t, open.together(func(db *store.Store, _ int) bool {
+		return must(db.Send(ctx, store.Message{To: "a", Text: "once", Source: "s"}, limits)).Seq != 0
+	}), 1)
+	equal(t, open.together(func(db *store.Store, _ int) bool {
+		_, err := db.Send(ctx, store.Message{To: "a", Text: "more"}, limits)
+		return err == nil
+	}), 4)
+	_, err := db.Send(ctx, store.Message{To: "a"}, store.MailboxLimits{Backlog: 100})
+	equal(t, err != nil, true) // the oldest is too old
+	carry := func(carrier string) []store.Message {
+		oldest, _, err := db.Carry(ctx, "a", carrier, 2)
+		check(err)
+		return oldest
+	}
+	lease := must(db.Hold(ctx, "first"))
+	equal(t, carry("first")[0].Text, "once")
+	equal(t, len(carry("second")), 0)
+	lease.Release() // it died before it delivered
+	again := carry("second")
+	equal(t, must(db.Delivered(ctx, "a", again[1].Seq)), 2)
+	equal(t, again[0].Text+carry("third")[0].Text, "oncemore")
+}
