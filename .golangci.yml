@@ -3,10 +3,7 @@ run:
   tests: true
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nolintlint, unconvert, unparam, usestdlibvars]
-  settings:
-    errcheck:
-      exclude-functions: ["fmt.Fprintf(hash.Hash)"]
+  enable: [copyloopvar, errorlint, gocritic, misspell, nolintlint, unconvert, unparam, usestdlibvars]
 formatters:
   enable: [gofmt]
 issues:

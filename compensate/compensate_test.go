@@ -102,7 +102,7 @@ func TestLint(t *testing.T) {
 		{"$.input.name", `{"inputSchema":{"required":["a"]}}`, ""},
 		{"$.input.name", "", "not a tool of this server"},
 		{"$.input.name", `{"inputSchema":{"required":["id"]}}`, `requires "id"`},
-		{"$.input.nmae", "{}", `names "nmae"`},
+		{"$.input.title", "{}", `names "title"`},
 		{"$.output.id", "{}", "did you mean $.output.structuredContent.id"},
 	} {
 		tools := map[string][]byte{"t": declare(c[0])}

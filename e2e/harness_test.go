@@ -379,9 +379,9 @@ func (c *client) receive(method string) reply {
 	return r
 }
 
-func (c *client) succeeds(tool, arguments string, more ...string) reply {
+func (c *client) succeeds(tool, arguments string) reply {
 	c.Helper()
-	r := c.call(tool, arguments, more...)
+	r := c.call(tool, arguments)
 	if r.failed() {
 		c.Fatalf("%s %s: %s", tool, arguments, r.Raw)
 	}

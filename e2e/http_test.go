@@ -25,13 +25,13 @@ import (
 )
 
 // listen starts a guard that serves HTTP, and returns its address without a path.
-func (w *world) listen(args ...string) (string, *client) {
+func (w *world) listen(args ...string) string {
 	c, address := w.start(append([]string{"--listen", "127.0.0.1:0"}, args...)...), ""
 	eventually(w, "the guard to listen", func() bool {
 		address = regexp.MustCompile(`http://127.0.0.1:\d+`).FindString(c.stderr.String())
 		return address != ""
 	})
-	return address, c
+	return address
 }
 
 // fetch returns "status body". Headers come as name, value.
@@ -57,7 +57,7 @@ const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"pro
 func TestListenKeepsStrangersOut(t *testing.T) {
 	w := newWorld(t)
 	contains(t, w.exits(2, append([]string{"guard", "--listen", "0.0.0.0:0"}, w.probe("")...)...), "bearer token")
-	base, _ := w.listen(w.probe("--listen-token s3cret --max-sessions 1 --max-line-bytes 2000 --session-idle 2s")...)
+	base := w.listen(w.probe("--listen-token s3cret --max-sessions 1 --max-line-bytes 2000 --session-idle 2s")...)
 	const auth, token = "Authorization", "Bearer s3cret"
 	equal(t, status("POST", base+"/mcp", initialize, auth, "Bearer wrong"), "401")
 	equal(t, status("POST", base+"/mcp", initialize, auth, token, "Host", "evil.example"), "403")
@@ -73,7 +73,7 @@ func TestListenKeepsStrangersOut(t *testing.T) {
 func TestClientsShareNoSagaOrApproval(t *testing.T) {
 	w := newWorld(t)
 	w.config(`rules: [{when: 'tool != "wipe"', action: allow}]`)
-	base, _ := w.listen(w.probe("--saga --hold 0")...)
+	base := w.listen(w.probe("--saga --hold 0")...)
 	callLine := func(tool, arguments, meta string) string {
 		return `{"jsonrpc":"2.0","id":1,"method":"tools/call",` + "\r\n" + `"params":{"name":"` + tool + `","arguments":` + arguments + meta + `}}`
 	}
@@ -111,7 +111,7 @@ func TestClientsShareNoSagaOrApproval(t *testing.T) {
 func TestRemoteServer(t *testing.T) {
 	w := newWorld(t)
 	// The remote server is a guard in front of the probe, behind a proxy that can lose things.
-	inner, _ := anotherWorld(t).listen(w.probe("--mode log --listen-token s3cret")...)
+	inner := anotherWorld(t).listen(w.probe("--mode log --listen-token s3cret")...)
 	var forget, redirect atomic.Bool
 	var leaked atomic.Int32
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { leaked.Add(1) }))
@@ -161,7 +161,7 @@ func TestRemoteServer(t *testing.T) {
 func TestHealthFailsWithTheServer(t *testing.T) {
 	w := newWorld(t)
 	address, stop := referenceServer(t, "-stateless=false")
-	base, _ := w.listen("--http", address)
+	base := w.listen("--http", address)
 	equal(t, status("GET", base+"/healthz", ""), "200")
 	stop()
 	equal(t, status("GET", base+"/healthz", ""), "503")
@@ -239,7 +239,7 @@ func TestConformance(t *testing.T) {
 			want := score(direct)
 			fresh, _ := referenceServer(t, stateless)
 			for _, server := range [][]string{{"--http", fresh}, {"--", filepath.Join(binDir, "everything-server")}} {
-				base, _ := w.listen(append([]string{"--mode", "log"}, server...)...)
+				base := w.listen(append([]string{"--mode", "log"}, server...)...)
 				equal(t, score(base+"/mcp"), want)
 			}
 			t.Log(want)

@@ -142,7 +142,8 @@ func TestNoProcessOutlivesTheGuard(t *testing.T) {
 func TestUnwritableStateRefusesWritesAndPassesReads(t *testing.T) {
 	w := newWorld(t)
 	for _, setting := range []string{"CHRONOGUARD_HOME=" + w.write("file", "") + "/state", "CHRONOGUARD_AUDIT=" + w.write("notes", "mine\n")} {
-		w.env = append(anotherWorld(t).env, setting)
+		w.env = anotherWorld(t).env
+		w.env = append(w.env, setting)
 		c := w.guard(w.probe("--mode log")...)
 		c.succeeds("echo", "")
 		contains(t, c.call("put", `{"key":"a"}`).text(), "was not run", "chronoguard doctor")

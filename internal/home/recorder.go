@@ -117,10 +117,10 @@ func (r *Recorder) write(add func(...audit.Event) error, last ...queued) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.mu.Lock()
-	batch := append(r.queue, last...)
+	batch := r.queue
 	r.queue = nil
 	r.mu.Unlock()
-	if len(batch) == 0 {
+	if batch = append(batch, last...); len(batch) == 0 {
 		return nil
 	}
 	events := make([]audit.Event, len(batch))

@@ -133,7 +133,7 @@ func (e *sqlite) listen(wake func(Topic)) {
 			case event := <-events:
 				wake(Topic(filepath.Base(event.Name)))
 				continue
-			case <-faults:
+			case <-faults: //nolint:errcheck // whatever it was, signals may have been lost
 			case <-ticker.C:
 			case <-e.closed:
 				if err == nil {

@@ -119,7 +119,7 @@ func Open(spec Spec, greeting Greeting, options Options) (*Server, error) {
 	}
 	s.mu.Lock()
 	s.handshake.Greeting = greeting
-	l := s.link
+	l := s.current
 	s.mu.Unlock()
 	if l == nil {
 		return nil, fmt.Errorf("the server exited with status %d", s.Close(0))

@@ -76,7 +76,7 @@ type Server struct {
 	dialing sync.Mutex
 
 	mu        sync.Mutex
-	link      *link // nil while the server is down
+	current   *link // nil while the server is down
 	pending   map[string]pending
 	answered  bool // it has worked, so it is worth starting again
 	deaths    []time.Time
@@ -93,7 +93,7 @@ func Start(spec Spec, options Options) (*Server, error) {
 	s.mu.Lock() // the server may end before dial returns
 	defer s.mu.Unlock()
 	var err error
-	s.link, err = s.dial()
+	s.current, err = s.dial()
 	return s, err
 }
 
@@ -113,7 +113,7 @@ func (s *Server) Done() <-chan struct{} { return s.done }
 // Close ends the server, and returns its exit status.
 func (s *Server) Close(patience time.Duration) int {
 	s.mu.Lock()
-	l := s.link
+	l := s.current
 	s.giveUp()
 	s.mu.Unlock()
 	if l != nil {
@@ -174,7 +174,7 @@ func (s *Server) take(id string) (pending, bool) {
 // connected returns the link, after starting the server again if m needs that.
 func (s *Server) connected(m wire.Message) (*link, error) {
 	s.mu.Lock()
-	l, closed, deaths := s.link, s.closed, len(s.deaths)
+	l, closed, deaths := s.current, s.closed, len(s.deaths)
 	s.mu.Unlock()
 	switch {
 	case closed:
@@ -202,7 +202,7 @@ func (s *Server) restart(deaths int) (*link, error) {
 		}
 	}
 	s.mu.Lock()
-	current := s.link
+	current := s.current
 	s.mu.Unlock()
 	if current != nil {
 		return current, nil
@@ -216,7 +216,7 @@ func (s *Server) restart(deaths int) (*link, error) {
 	if err == nil && s.closed {
 		err = errors.New("the guard is ending")
 	} else if err == nil {
-		s.link = l
+		s.current = l
 	}
 	s.mu.Unlock()
 	if err != nil {
@@ -265,7 +265,7 @@ func (l *link) notice(m wire.Message) {
 	l.mu.Lock()
 	l.handshake.observeServer(m)
 	// A server that is being started again is not the client's business yet.
-	standIn := l.options.Receive == nil || l.Server.link != l
+	standIn := l.options.Receive == nil || l.current != l
 	l.mu.Unlock()
 	if !standIn {
 		l.options.Receive(m)
@@ -318,8 +318,8 @@ func (l *link) tooLong(e *wire.TooLong) {
 func (l *link) ended(status int) {
 	l.mu.Lock()
 	l.status = status
-	if l.Server.link == l {
-		l.Server.link = nil
+	if l.current == l {
+		l.current = nil
 	}
 	for len(l.deaths) > 0 && time.Since(l.deaths[0]) > restartWindow {
 		l.deaths = l.deaths[1:]
@@ -345,9 +345,8 @@ func (l *link) ended(status int) {
 // acted on m, so m goes again in a new one.
 func (l *link) expired(m wire.Message) {
 	l.mu.Lock()
-	current := l.Server.link == l
-	if current {
-		l.Server.link = nil
+	if l.current == l {
+		l.current = nil
 	}
 	l.mu.Unlock()
 	l.ToolsChanged()

@@ -47,7 +47,7 @@ func (b *bridge) listen(ctx context.Context) {
 	socket := socketmode.New(b.api)
 	go func() {
 		for ctx.Err() == nil { // the throttle paces this
-			if err := socket.RunContext(ctx); err != nil && ctx.Err() == nil {
+			if err := socket.RunContext(ctx); ctx.Err() == nil {
 				b.complain(explain(err, appToken))
 			}
 		}
