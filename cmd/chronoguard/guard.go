@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -151,6 +152,8 @@ func (o *guardOptions) channels(file *config.File) (via []store.Channel, chat *s
 func (o *guardOptions) serve(interrupt context.Context, g *guard.Guard, chat *slack.Config) error {
 	// A client that has closed our output must not end us before we have ended the server.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// A person runs many guards, and each keeps little between calls.
+	debug.SetGCPercent(50)
 	ctx, stop := context.WithCancel(context.WithoutCancel(interrupt))
 	var helpers sync.WaitGroup
 	defer helpers.Wait()

@@ -14,7 +14,7 @@ import (
 
 const (
 	rotateAt   = 256 << 20
-	flushAfter = 2 * time.Millisecond
+	flushAfter = 5 * time.Millisecond
 	signAfter  = time.Second
 	maxQueued  = 4096
 )

@@ -131,7 +131,7 @@ func (f *front) post(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	m, refusal := wire.FromClient(wire.OneLine(body))
+	m, refusal := wire.FromClient(wire.OneLine(string(body)))
 	switch {
 	case refusal != nil:
 		_ = writeJSON(w, http.StatusBadRequest, f.guard.Refused(refusal)) // the client has gone

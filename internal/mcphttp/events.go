@@ -15,7 +15,7 @@ type Cursor struct {
 }
 
 // Read hands the data of each event to visit, until that returns false or the stream ends.
-func (c *Cursor) Read(stream io.Reader, limit int, visit func(data []byte) bool) error {
+func (c *Cursor) Read(stream io.Reader, limit int, visit func(data string) bool) error {
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, limit+len("data: \r\n"))
 	var data []byte
@@ -35,7 +35,7 @@ func (c *Cursor) Read(stream io.Reader, limit int, visit func(data []byte) bool)
 			}
 		}
 		if len(lines.Bytes()) == 0 {
-			if len(bytes.TrimSpace(data)) > 0 && !visit(data) {
+			if len(bytes.TrimSpace(data)) > 0 && !visit(string(data)) {
 				return nil
 			}
 			data = data[:0]

@@ -66,7 +66,7 @@ func (c Caller) send(ctx context.Context, call compensate.Call) (compensate.Resu
 // ResultOf returns the answer to a tool call as plans take it.
 func ResultOf(m wire.Message) compensate.Result {
 	result := compensate.Result{Failed: m.Failed(), Text: m.Text()}
-	if m.Result != "" {
+	if wire.Valid(m.Result) { // a long line has not been checked yet
 		result.Raw = []byte(m.Result)
 	}
 	return result

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -123,7 +122,7 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 		r.session = resp.Header.Get(mcphttp.Session)
 	}
 	r.mu.Unlock()
-	take := func(data []byte) (more bool) {
+	take := func(data string) (more bool) {
 		line := wire.OneLine(data)
 		if m.Method == "initialize" {
 			r.mu.Lock()
@@ -135,7 +134,7 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 	}
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		body, err := r.readBody(resp)
-		if err == nil && len(bytes.TrimSpace(body)) > 0 {
+		if err == nil && strings.TrimSpace(body) != "" {
 			take(body)
 		}
 		return answered, err
@@ -145,19 +144,23 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 	// Before 2026-07-28 a server may close a stream and expect us back for the rest.
 	for seen := ""; !answered && cursor.LastID != seen && !errors.Is(err, bufio.ErrTooLong) && pause(ctx, cursor.Retry); {
 		seen = cursor.LastID
-		_, err = r.get(ctx, &cursor, func(data []byte) bool { return take(data) && !answered })
+		_, err = r.get(ctx, &cursor, func(data string) bool { return take(data) && !answered })
 	}
 	return answered, err
 }
 
-func (r *remote) readBody(resp *http.Response) ([]byte, error) {
+func (r *remote) readBody(resp *http.Response) (string, error) {
 	limit := int64(r.link.options.MaxLine)
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), limit)+bytes.MinRead))
-	n, err := body.ReadFrom(io.LimitReader(resp.Body, limit+1))
+	var body strings.Builder
+	body.Grow(int(min(resp.ContentLength, limit) + 1))
+	n, err := io.CopyBuffer(&body, io.LimitReader(resp.Body, limit+1), make([]byte, min(max(body.Cap(), 2048), 128<<10)))
 	if n > limit {
-		return nil, bufio.ErrTooLong
+		return "", bufio.ErrTooLong
 	}
-	return body.Bytes(), err
+	if !strings.HasSuffix(body.String(), "\n") {
+		body.WriteByte('\n')
+	}
+	return body.String(), err
 }
 
 // refusal makes sense of an HTTP error. It returns nil if that was an answer.
@@ -167,7 +170,7 @@ func (r *remote) refusal(m wire.Message, resp *http.Response) error {
 	r.mu.Lock()
 	inSession := r.session != "" && r.worked
 	r.mu.Unlock()
-	err := fmt.Errorf("the server answered HTTP %d: %s", resp.StatusCode, plain.Clip(r.link.spec.hide(strings.TrimSpace(string(body))), 200))
+	err := fmt.Errorf("the server answered HTTP %d: %s", resp.StatusCode, plain.Clip(r.link.spec.hide(strings.TrimSpace(body)), 200))
 	switch status := resp.StatusCode; {
 	case status == http.StatusUnauthorized:
 		return notSent(ErrUnauthorized)
@@ -235,7 +238,7 @@ func (r *remote) do(ctx context.Context, method, body string, extra http.Header)
 
 // get reads the server's own stream, or the rest of one that broke off. It
 // reports whether the server offers that.
-func (r *remote) get(ctx context.Context, cursor *mcphttp.Cursor, visit func([]byte) bool) (offered bool, err error) {
+func (r *remote) get(ctx context.Context, cursor *mcphttp.Cursor, visit func(string) bool) (offered bool, err error) {
 	extra := http.Header{}
 	if cursor.LastID != "" {
 		extra.Set("Last-Event-Id", cursor.LastID)
@@ -254,7 +257,7 @@ func (r *remote) get(ctx context.Context, cursor *mcphttp.Cursor, visit func([]b
 func (r *remote) listen() {
 	var cursor mcphttp.Cursor
 	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
-		offered, _ := r.get(r.ctx, &cursor, func(data []byte) bool { // requests report a server that is down
+		offered, _ := r.get(r.ctx, &cursor, func(data string) bool { // requests report a server that is down
 			wait = time.Second
 			r.link.receive(wire.OneLine(data), "")
 			return true

@@ -232,6 +232,9 @@ func (l *link) receive(line, about string) (answers bool) {
 	m, ok := wire.FromServer(line)
 	if !ok {
 		_, _ = io.WriteString(l.options.Stderr, l.spec.hide(line)) // nobody could be told of a failure
+		if m.ID != "" && (m.Result != "" || m.Error != "") {
+			l.fail(wire.Request(m.ID, "unknown", ""), errors.New("the server's answer is not valid JSON"))
+		}
 		return false
 	}
 	for _, part := range m.Parts() {

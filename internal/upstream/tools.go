@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -36,8 +37,8 @@ type Tool struct {
 // NewTool reads a definition.
 func NewTool(definition string) (*Tool, error) {
 	parsed, err := classify.NewTool([]byte(definition))
-	if err != nil {
-		return nil, err
+	if err != nil || !wire.Valid(definition) {
+		return nil, errors.New("the tool's definition is not a JSON object with a name")
 	}
 	t := &Tool{Tool: parsed, Name: gjson.Get(definition, "name").Str, Definition: definition}
 	for _, key := range t.Field("inputSchema.properties.@keys").Array() {

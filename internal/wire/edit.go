@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -43,13 +42,15 @@ func (m Message) With(path, value string) Message {
 
 // OneLine turns JSON from an HTTP body into a line. In valid JSON a line break
 // can only be white space; invalid JSON is left for the parser to refuse.
-func OneLine(body []byte) string {
-	body = bytes.TrimSpace(body)
-	multiline := bytes.IndexByte(body, '\n') >= 0 || bytes.IndexByte(body, '\r') >= 0
-	if multiline && jsontext.Value(body).IsValid(lenient...) {
-		return strings.NewReplacer("\r", " ", "\n", " ").Replace(string(body)) + "\n"
+func OneLine(body string) string {
+	text := strings.TrimSpace(body)
+	switch {
+	case (strings.Contains(text, "\n") || strings.Contains(text, "\r")) && Valid(text):
+		return strings.NewReplacer("\r", " ", "\n", " ").Replace(text) + "\n"
+	case len(body) == len(text)+1 && strings.HasSuffix(body, "\n"):
+		return body // which spares a long one a copy
 	}
-	return string(body) + "\n"
+	return text + "\n"
 }
 
 // Canonical returns JSON in a form that is equal for values that differ only in

@@ -31,8 +31,9 @@ func (e *TooLong) Error() string {
 
 // A Reader splits a stream into lines of bounded length.
 type Reader struct {
-	in    *bufio.Reader
-	limit int
+	in       *bufio.Reader
+	limit    int
+	lastLong int
 }
 
 // NewReader returns a Reader of lines that have at most limit bytes.
@@ -57,26 +58,34 @@ func (r *Reader) Next() (string, error) {
 }
 
 func (r *Reader) line() (string, error) {
-	var pieces []string
-	size := 0
+	var line strings.Builder
 	for {
 		piece, err := r.in.ReadSlice('\n')
-		pieces = append(pieces, string(piece))
-		if size += len(piece); err == nil {
-			size--
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if more && line.Len() == 0 {
+			line.Grow(r.lastLong) // long lines tend to follow long lines, and growing copies
 		}
-		if size > r.limit && len(pieces) > 3 {
-			pieces = append(pieces[:1], pieces[len(pieces)-2:]...)
+		line.Write(piece)
+		switch text := line.String(); {
+		case len(strings.TrimSuffix(text, "\n")) > r.limit:
+			return "", r.skip(text, more)
+		case !more:
+			if len(text) > len(piece) {
+				r.lastLong = min(len(text)+edge, 8<<20)
+			}
+			return text, err
 		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		}
-		line := strings.Join(pieces, "")
-		if size > r.limit {
-			return "", r.tooLong(line[:min(edge, len(line))], line[max(0, len(line)-edge):])
-		}
-		return line, err
 	}
+}
+
+// skip reads past the rest of a line that starts with text.
+func (r *Reader) skip(text string, more bool) *TooLong {
+	tail := text
+	for more {
+		piece, err := r.in.ReadSlice('\n')
+		tail, more = tail[max(0, len(tail)-edge):]+string(piece), errors.Is(err, bufio.ErrBufferFull)
+	}
+	return r.tooLong(text[:min(edge, len(text))], tail[max(0, len(tail)-edge):])
 }
 
 // The TypeScript SDK writes the id after the body.
@@ -84,7 +93,7 @@ var trailingID = regexp.MustCompile(`"id"\s*:\s*("(?:[^"\\]|\\.)*"|-?[\d.eE+-]+)
 
 func (r *Reader) tooLong(head, tail string) *TooLong {
 	e := &TooLong{Limit: r.limit, Method: gjson.Get(head, "method").Str}
-	if id := gjson.Get(head, "id").Raw; validID(id) && gjson.Valid(id) {
+	if id := gjson.Get(head, "id").Raw; validID(id) {
 		e.ID = id
 	} else if m := trailingID.FindStringSubmatch(tail); m != nil && gjson.Valid(m[1]) {
 		e.ID = m[1]

@@ -11,7 +11,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const bom = "\ufeff"
+const (
+	bom      = "\ufeff"
+	maxDepth = 10_000 // jsontext's
+)
 
 // JavaScript writes lone surrogates when it cuts a string, so both directions accept them.
 var (
@@ -74,18 +77,18 @@ func FromClient(line string) (Message, *Refusal) {
 }
 
 func refuseSyntax(body string) *Refusal {
-	if rest, ok := strings.CutPrefix(body, bom); ok {
-		m, _ := FromServer(rest)
-		return Refuse(m, CodeParse, "the line starts with a byte order mark; send UTF-8 without one")
-	}
 	m, _ := FromServer(body)
 	switch {
+	case strings.HasPrefix(body, bom):
+		return Refuse(m, CodeParse, "the line starts with a byte order mark; send UTF-8 without one")
 	case !utf8.ValidString(body):
 		return Refuse(m, CodeParse, "the line is not UTF-8")
 	case Valid(body):
 		return Refuse(m, CodeInvalidRequest, "an object has the same key twice")
+	case m.IsRequest() && strings.Count(body, "[")+strings.Count(body, "{") > maxDepth:
+		return Refuse(m, CodeParse, "the line nests deeper than 10,000 levels, or is not JSON")
 	}
-	return Refuse(Message{}, CodeParse, "the line is not one JSON value, or nests deeper than 10,000 levels")
+	return Refuse(Message{}, CodeParse, "the line is not one JSON value")
 }
 
 func checkClient(m Message) string {
@@ -140,20 +143,24 @@ func CaseVariant(key string, known []string) string {
 }
 
 func validID(id string) bool {
-	return id != "" && (id[0] == '"' || id[0] == '-' || id[0] >= '0' && id[0] <= '9')
+	return id != "" && (id[0] == '"' || id[0] == '-' || id[0] >= '0' && id[0] <= '9') && gjson.Valid(id) && utf8.ValidString(id)
 }
 
 // Valid reports whether text is one JSON value.
 func Valid(text string) bool { return jsontext.Value(text).IsValid(lenient...) }
 
+// A longer line from a server has only its outline checked. No banner is that
+// long, and checking the rest would take longer than relaying it.
+const checkedUpTo = 64 << 10
+
 // FromServer parses a line leniently. It reports false for anything that is
-// not JSON-RPC, such as a banner or a log line.
+// not JSON-RPC, such as a banner or a log line, and returns what it could read.
 func FromServer(line string) (Message, bool) {
 	line = strings.TrimPrefix(line, bom)
-	if !Valid(line) {
-		return Message{}, false
-	}
 	m, _ := parse(line)
+	if len(line) <= checkedUpTo && !Valid(line) || !strings.HasSuffix(strings.TrimRight(line, "] \t\r\n"), "}") {
+		return m, false
+	}
 	for _, part := range m.Parts() {
 		answers := part.ID != "" && (part.Result != "" || part.Error != "")
 		if !answers && (part.Method == "" && part.Error == "" || !gjson.Get(part.Line, "jsonrpc").Exists()) {
@@ -163,7 +170,7 @@ func FromServer(line string) (Message, bool) {
 	return m, true
 }
 
-// parse takes apart valid JSON, and names a fault in its keys if there is one.
+// parse takes JSON apart, and names a fault in its keys if there is one.
 func parse(line string) (m Message, fault string) {
 	doc := gjson.Parse(line)
 	if doc.IsArray() {
