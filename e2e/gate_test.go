@@ -124,7 +124,7 @@ rules:
   - {name: no secrets, when: 'tool == "echo" && args.?key.orValue("") == "secret"', action: deny}
   - {name: two people, when: '"keys" in scopes && args.key == "big"', action: ask, approvals: 2}
   - {name: slack only, when: 'class == "destructive"', action: ask, via: [slack]}
-  - {name: small, when: 'tool == "put" && reversibility == "compensable" && args.amount < 10.5', action: allow}
+  - {name: small, when: 'tool == "put" && reversibility == "compensable" && 10.5 > args.amount', action: allow}
 `
 
 func TestRules(t *testing.T) {
@@ -132,7 +132,7 @@ func TestRules(t *testing.T) {
 	w.config(rules)
 	c := w.guard(w.probe("--hold 0 --on-no-tty allow")...)
 	contains(t, c.call("echo", `{"key":"secret"}`).text(), `denied by the rule "no secrets"`)
-	c.succeeds("put", `{"key":"a","amount":10}`)
+	c.succeeds("put", `{"key":"a","amount":10.00}`)
 	c.call("put", `{"key":"b"}`)
 	c.call("put", `{"key":"big"}`)
 	c.call("wipe", "")

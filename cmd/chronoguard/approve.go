@@ -21,7 +21,8 @@ func (a *app) approveCommand() *cobra.Command {
 		Short: "Open the inbox of held calls, or approve one",
 		Example: `  chronoguard approve                    a live inbox for all guards
   chronoguard approve k3x7qbm2ad --yes   approve one, without a prompt`,
-		Args: cobra.MaximumNArgs(1),
+		Args:   cobra.MaximumNArgs(1),
+		PreRun: interruptible,
 		RunE: a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
 			ctx, inbox := cmd.Context(), terminal.Inbox{Home: h, Via: store.Terminal, Only: typedID(args)}
 			switch {

@@ -36,6 +36,7 @@ func (a *app) showCommand() *cobra.Command {
 		Short:   "Print the log, or part of it",
 		Example: "  chronoguard audit show --since 2h --tool write_file\n  chronoguard audit show --follow",
 		Args:    cobra.NoArgs,
+		PreRun:  interruptible,
 		RunE: a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) error {
 			files := h.Audit.Log.Files()
 			for _, path := range files[:len(files)-1] {

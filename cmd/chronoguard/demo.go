@@ -26,15 +26,13 @@ func demoServerCommand() *cobra.Command {
 	return &cobra.Command{Use: "demo-server [FILE]", Short: "Run the demo's MCP server, with its records in FILE", Hidden: true,
 		Args: cobra.MaximumNArgs(1), Annotations: alone,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := shop.Serve(cmd.Context(), strings.Join(args, "")); cmd.Context().Err() == nil {
-				return err
-			}
-			return nil
+			return shop.Serve(cmd.Context(), strings.Join(args, ""))
 		}}
 }
 
 func demoCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "demo", Short: "See the whole story on a demo server, in a scratch state folder", Args: cobra.NoArgs, Annotations: alone}
+	cmd := &cobra.Command{Use: "demo", Short: "See the whole story on a demo server, in a scratch state folder",
+		Args: cobra.NoArgs, Annotations: alone, PreRun: interruptible}
 	yes := cmd.Flags().BoolP("yes", "y", false, "approve each call without asking, as happens without a terminal")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		d := &demo{ctx: cmd.Context(), asks: terminal.Interactive() && !*yes}

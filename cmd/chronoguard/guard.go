@@ -82,6 +82,7 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 		Example: `  chronoguard guard --mode gate --saga -- npx -y @modelcontextprotocol/server-filesystem ~/work
   chronoguard guard --http https://mcp.example.com/mcp --header 'Authorization: Bearer ${API_TOKEN}'
   chronoguard guard --listen 127.0.0.1:8931 -- ./server`,
+		PreRun: interruptible,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			g, chat, err := o.build(a.config)
 			if err != nil {

@@ -21,14 +21,20 @@ import (
 
 func main() {
 	quietstart.Done()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx))
+	os.Exit(run())
 }
 
-func run(ctx context.Context) int {
+// interruptible is the PreRun of a command that has something to put in order
+// when it is interrupted. A second signal ends the process at once.
+func interruptible(cmd *cobra.Command, _ []string) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	cmd.SetContext(ctx)
+}
+
+func run() int {
 	a := &app{}
-	cmd, err := a.root().ExecuteContextC(ctx)
+	cmd, err := a.root().ExecuteC()
 	a.close()
 	if status := exitStatus(0); err == nil || errors.As(err, &status) {
 		return int(status)

@@ -40,6 +40,7 @@ A guard that is still running does the work. Otherwise its server is started
 again as it was. The exit status is 1 if anything is left.`,
 		Example: "  chronoguard undo\n  chronoguard undo k3x7qbm2ad --to 2 --dry-run",
 		Args:    cobra.MaximumNArgs(1),
+		PreRun:  interruptible,
 		RunE:    a.withHome(o.run),
 	}
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")

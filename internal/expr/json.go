@@ -34,18 +34,32 @@ func Object(members Vars) Value {
 
 // FromJSON returns a JSON value as a Value; "" is null. What is not JSON
 // becomes an error value, which fails the expression that uses it.
-func FromJSON(raw string) Value {
+func FromJSON(raw string) Value { return parse(raw, number) }
+
+// Rounded is FromJSON for values that are only compared. Its numbers are CEL's
+// own, which every operator takes on either side.
+func Rounded(raw string) Value {
+	return parse(raw, func(digits string) Value {
+		value := number(digits)
+		if long, ok := value.(exact); ok {
+			return long.Double
+		}
+		return value
+	})
+}
+
+func parse(raw string, number func(string) Value) Value {
 	if raw == "" {
 		return Null
 	}
-	value, err := decode(jsontext.NewDecoder(strings.NewReader(raw), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)))
+	value, err := decode(jsontext.NewDecoder(strings.NewReader(raw), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)), number)
 	if err != nil {
 		return types.NewErr("the text is not JSON: %v", err)
 	}
 	return value
 }
 
-func decode(d *jsontext.Decoder) (Value, error) {
+func decode(d *jsontext.Decoder, number func(string) Value) (Value, error) {
 	token, err := d.ReadToken()
 	if err != nil {
 		return nil, err
@@ -60,7 +74,7 @@ func decode(d *jsontext.Decoder) (Value, error) {
 	case '[', '{':
 		var items []ref.Val
 		for d.PeekKind() != ']' && d.PeekKind() != '}' {
-			item, err := decode(d)
+			item, err := decode(d, number)
 			if err != nil {
 				return nil, err
 			}

@@ -208,10 +208,11 @@ func (s *Session) take(c *call, r store.Request) error {
 
 func (s *Session) reportProgress(c *call, r store.Request) {
 	token := c.msg.Param("_meta.progressToken").Raw
-	if token == "" {
+	s.mu.Lock()
+	if token == "" || s.inFlight[wire.Key(c.msg.ID)] == nil { // a question about a rollback outlasts its call
+		s.mu.Unlock()
 		return
 	}
-	s.mu.Lock()
 	s.progress[wire.Key(token)] += progressStep
 	value := s.progress[wire.Key(token)]
 	s.mu.Unlock()

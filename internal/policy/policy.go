@@ -89,7 +89,7 @@ func (p Policy) match(ctx context.Context, call Call) (Ruling, bool) {
 	}
 	vars := expr.Vars{
 		"server": expr.String(call.Server), "tool": expr.String(call.Tool), "class": expr.String(string(call.Class)),
-		"args": expr.FromJSON(call.Arguments), "env": expr.String(call.Env), "agent": expr.String(call.Agent),
+		"args": expr.Rounded(call.Arguments), "env": expr.String(call.Env), "agent": expr.String(call.Agent),
 		"scopes": expr.Strings(call.Scopes), "reversibility": expr.String(call.Reversibility),
 	}
 	for _, rule := range p.Rules {

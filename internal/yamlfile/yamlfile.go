@@ -38,7 +38,7 @@ func Parse(content []byte) (Node, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return Node{}, fmt.Errorf("%s; the file must be YAML in UTF-8, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+			return Node{}, fmt.Errorf("%s; the file must be YAML in UTF-8, indented with plain spaces (no tabs or no-break spaces)", strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		switch n := wrap(doc.Content[0]); {
 		case n.IsNull():
