@@ -142,11 +142,15 @@ func (t *Tool) byStatement(key string, value gjson.Result) (f finding) {
 	return f
 }
 
-// byOtherQuery finds the writes of GraphQL and Cypher. It never finds a read.
+// byOtherQuery finds the writes of GraphQL, Cypher and the MongoDB shell. It never finds a read.
 func byOtherQuery(text string) Verdict {
 	fields := strings.FieldsFunc(strings.ToUpper(text), func(r rune) bool { return (r < 'A' || r > 'Z') && r != '_' })
 	switch {
 	case len(fields) == 0:
+	case strings.HasPrefix(text, "db.") && mongoRemoves.Any(fields):
+		return Verdict{Destructive, "a MongoDB command that removes data"}
+	case strings.HasPrefix(text, "db.") && mongoWrites.Any(fields):
+		return Verdict{Mutating, "a MongoDB command that writes"}
 	case fields[0] == "MUTATION" && strings.Contains(text, "{"):
 		return Verdict{Mutating, "a GraphQL mutation"}
 	case fields[0] != "MATCH" && fields[0] != "MERGE" && fields[0] != "UNWIND" || !strings.Contains(text, "("):
@@ -158,7 +162,12 @@ func byOtherQuery(text string) Verdict {
 	return Verdict{}
 }
 
-var cypherWrites = words.NewSet("CREATE MERGE SET REMOVE")
+var (
+	cypherWrites = words.NewSet("CREATE MERGE SET REMOVE")
+	mongoRemoves = words.NewSet("DELETEONE DELETEMANY REMOVE DROP DROPDATABASE DROPINDEX DROPINDEXES FINDONEANDDELETE")
+	mongoWrites  = words.NewSet(`INSERT INSERTONE INSERTMANY UPDATE UPDATEONE UPDATEMANY REPLACEONE BULKWRITE FINDANDMODIFY
+		FINDONEANDUPDATE FINDONEANDREPLACE CREATEINDEX CREATECOLLECTION RENAMECOLLECTION`)
+)
 
 func (t *Tool) byCommand(name string, value, extra gjson.Result) finding {
 	texts := func(list gjson.Result) (out []string) {

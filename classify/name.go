@@ -96,7 +96,8 @@ func weigh(class Class, verb string, rest, name []string) Class {
 // in which the only words that could be write verbs name the thing read.
 func nounThenRead(name []string) bool {
 	last := name[len(name)-1]
-	if last != "get" && last != "list" && last != "describe" {
+	// A last "read" can be a state, as in email_read, but a pull request has no such state.
+	if last != "get" && last != "list" && last != "describe" && (last != "read" || !slices.Contains(name, "request")) {
 		return false
 	}
 	for _, word := range name[:len(name)-1] {

@@ -17,7 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/expr"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
@@ -36,7 +36,7 @@ var env = expr.NewEnv(func() []cel.EnvOption {
 	}
 	read := cel.FunctionBinding(func(args ...ref.Val) ref.Val { return args[0].(*server).read(args[1:]) })
 	options := []cel.EnvOption{
-		cel.Variable("server", serverType), cel.Variable("op", str),
+		cel.Variable("server", serverType), cel.Variable("tool", str), cel.Variable("op", str),
 		cel.Function("read",
 			cel.MemberOverload("read_or_fail", []*cel.Type{serverType, str, dyn}, dyn, read),
 			cel.MemberOverload("read_or_null", []*cel.Type{serverType, str, dyn, str}, dyn, read)),
@@ -114,7 +114,7 @@ func (s *server) read(args []ref.Val) ref.Val {
 			return expr.Null
 		}
 	}
-	return types.NewErr("%s: %s", tool, plain.Clip(result.Text, 200))
+	return types.NewErr("%s: %s", tool, redact.Excerpt(result.Text, 200))
 }
 
 func (r *Result) value() ref.Val {

@@ -16,9 +16,9 @@ import (
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
-// MaxState is the largest state, as JSON, that a plan keeps. It has to be
+// maxState is the largest state, as JSON, that a plan keeps. It has to be
 // written back, and servers on the TypeScript SDK drop lines over 10 MiB.
-const MaxState = 4 << 20
+const maxState = 4 << 20
 
 // A State is what a recipe reads of the world, as JSON. Equal states are equal
 // strings. The empty State means that it is not known.
@@ -126,7 +126,7 @@ func (p *Plan) Finish(ctx context.Context, result *Result, reader Reader) error 
 	if p.d.Reversibility != Compensable {
 		return nil
 	}
-	if result != nil && len(result.Raw) <= MaxState {
+	if result != nil && len(result.Raw) <= maxState {
 		p.d.Result = result
 	}
 	if !p.ReadsState() {
@@ -280,6 +280,7 @@ func (p *Plan) vars(ctx context.Context, reader Reader) expr.Vars {
 	}
 	return expr.Vars{
 		"server": newServer(ctx, reader),
+		"tool":   expr.String(p.d.Call.Tool),
 		"op":     expr.String(p.d.Op),
 		"args":   expr.FromJSON(cmp.Or(string(p.d.Call.Arguments), "{}")),
 		"my":     expr.FromJSON(string(p.d.My)),
@@ -318,8 +319,8 @@ func state(ctx context.Context, source string, vars expr.Vars) (State, error) {
 
 func bounded(value expr.Value) (string, error) {
 	text, err := expr.ToJSON(value)
-	if len(text) > MaxState {
-		return "", fmt.Errorf("the state is over the limit of %d MiB", MaxState>>20)
+	if len(text) > maxState {
+		return "", fmt.Errorf("the state is over the limit of %d MiB", maxState>>20)
 	}
 	return text, err
 }

@@ -104,15 +104,16 @@ func TestSettingsComeFromFlagThenEnvironmentThenFile(t *testing.T) {
 func TestBadConfigStopsTheStart(t *testing.T) {
 	w := newWorld(t)
 	for content, want := range map[string]string{
-		"mode: gate\nmood: log\n":                         `line 2: unknown key "mood"`,
-		"rules:\n  name: x\n":                             "line 2: found a map",
-		"rules:\n- action: deny\n  when: tol == 'x'\n":    "line 3: undeclared reference to 'tol'",
-		"rules:\n- action: deny\n  when: tool\n":          "line 3: the expression gives a string",
-		"rules:\n- action: allow\n  when: !has(args.x)\n": "line 3: YAML takes a leading !",
-		"rules:\n- action: allow\n  when:\n":              "line 3: ",
-		"rules:\n- when: 'true'\n":                        "line 2: a rule needs an action",
-		"hold: 50\n":                                      "line 1: hold",
-		"slack:\n  channel: C1\n":                         "line 2: slack needs approvers",
+		"mode: gate\nmood: log\n":                            `line 2: unknown key "mood"`,
+		"rules:\n  name: x\n":                                "line 2: found a map",
+		"rules:\n- action: deny\n  when: tol == 'x'\n":       "line 3: undeclared reference to 'tol'",
+		"rules:\n- action: deny\n  when: tool\n":             "line 3: the expression gives a string",
+		"rules:\n- action: allow\n  when: !has(args.x)\n":    "line 3: YAML takes a leading !",
+		"rules:\n- action: allow\n  when:\n":                 "line 3: ",
+		"rules:\n- action: deny\n  when: class == 'write'\n": `line 3: class is never "write"`,
+		"rules:\n- when: 'true'\n":                           "line 2: a rule needs an action",
+		"hold: 50\n":                                         "line 1: hold",
+		"slack:\n  channel: C1\n":                            "line 2: slack needs approvers",
 	} {
 		w.config(content)
 		contains(t, w.exits(2, append([]string{"guard"}, w.probe("")...)...), "config.yaml: "+want)
@@ -158,15 +159,15 @@ func TestGrants(t *testing.T) {
 	c := w.guard(w.probe("--hold 0")...)
 	c.call("put", `{"key":"a"}`)
 	w.run("approve", w.heldID(), "--grant")
-	c.succeeds("put", `{"key":"b"}`)
+	c.put("a", "b")
 	c.call("put", `{"key":2}`)
 	c.call("wipe", "")
 	for _, request := range w.held(2) {
 		contains(t, w.exits(1, "approve", request.Get("id").Str, "--grant"), "one at a time")
 	}
 	w.run("grants", "revoke", w.list("grants")[0].Get("id").Str)
-	c.call("put", `{"key":"c"}`)
-	equal(t, w.ran(), "put:b")
+	c.call("put", `{"key":"a"}`) // its approval was used under the grant
+	equal(t, w.ran(), "put:a put:b")
 	contains(t, w.auditLog(), `"event":"grant"`, `"via":"grant"`, `"event":"revoke"`)
 }
 

@@ -126,10 +126,12 @@ func TestRemoteServer(t *testing.T) {
 			http.Redirect(rw, r, elsewhere.URL, http.StatusTemporaryRedirect)
 			return
 		case forget.Swap(false):
-			session = "forgotten"
+			fetch(http.MethodDelete, inner+"/mcp", "", "Mcp-Session-Id", session, "Authorization", r.Header.Get("Authorization"))
 		}
 		out, headers := fetch(r.Method, inner+"/mcp", body, "Mcp-Session-Id", session, "Authorization", r.Header.Get("Authorization"))
-		if strings.Contains(body, "lost") {
+		if strings.Contains(body, `"put","arguments":{"key":"not-found`) { // the session is fine, and the call has run
+			out = "404 " + out[4:]
+		} else if strings.Contains(body, "lost") {
 			panic(http.ErrAbortHandler)
 		}
 		rw.Header().Set("Mcp-Session-Id", headers.Get("Mcp-Session-Id"))
@@ -145,15 +147,15 @@ func TestRemoteServer(t *testing.T) {
 	c := w.guard(append([]string{"--mode", "log"}, remote...)...)
 	c.put("a")
 	forget.Store(true)
-	c.put("b")
+	c.put("b", "not-found-1")
 	contains(t, c.call("put", `{"key":"lost"}`).text(), "outcome is unknown")
 	redirect.Store(true)
 	contains(t, c.call("put", `{"key":"c"}`).text(), "credentials do not follow")
 	redirect.Store(false)
 	c.close()
-	equal(t, w.statuses(), "done done unknown failed")
+	equal(t, w.statuses(), "done done done unknown failed")
 	w.exits(1, "undo", "--yes")
-	equal(t, w.ran(), "put:a put:b put:lost unput:b unput:a")
+	equal(t, w.ran(), "put:a put:b put:not-found-1 put:lost unput:not-found-1 unput:b unput:a")
 	equal(t, leaked.Load(), 0)
 	contains(t, w.auditLog()+c.stderr.String(), "!s3cret")
 }

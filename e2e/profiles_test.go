@@ -87,8 +87,9 @@ func TestUndoNeverOverwritesWithoutForce(t *testing.T) {
 	out, status := w.try("", "undo", "--yes", "--json")
 	equal(t, fmt.Sprint(column(rows(out), "status"), " ", status), "compensated conflict 1")
 	equal(t, w.read("project/a.txt")+w.read("project/new.txt")+w.read("project/.chronoguard-trash/.gitignore"), "mine again*\n")
-	w.run("undo", "--yes", "--force")
+	contains(t, w.run("undo", "--yes", "--force"), "overwrote a later change")
 	equal(t, w.read("project/a.txt"), "mine\r\n")
+	contains(t, w.run("saga", "show"), "+mine again")
 }
 
 func TestUntrustedServerIsAskedNothingBeforeApproval(t *testing.T) {
@@ -114,9 +115,7 @@ func TestCapturesCallOnlyReads(t *testing.T) {
 
 func TestAFailedStepsOwnEffectIsUndone(t *testing.T) {
 	w := newWorld(t)
-	w.write("p.yaml", "recipes: [{tools: put, state: \"server.read('echo', {'file': 'state'}).text\", undo: [{call: unput, args: {restore: before}}]}]")
-	w.write("state", "before")
-	c := w.guard(w.probe("--mode log --saga --profile p.yaml")...)
+	c := w.guard(w.stateful("--saga")...)
 	contains(t, c.call("put", `{"key":"a","restore":"half done","fail":true}`).text(), "✓ put: compensated (via unput, verified)")
 	equal(t, w.read("state"), "before")
 }
@@ -136,8 +135,9 @@ func TestRedisProfile(t *testing.T) {
 		c.succeeds("set", `{"key":"`+key+`","value":"agent"}`)
 	}
 	c.succeeds("delete", `{"key":["a","b","missing"]}`)
+	c.succeeds("set", `{"key":"hash","value":"agent","expireSeconds":600}`)
 	contains(t, w.exits(1, "undo", "--yes"), "expiry", "WRONGTYPE", "not UTF-8")
-	equal(t, w.statuses(), "compensated compensated compensated no_compensation irreversible compensated")
+	equal(t, w.statuses(), "compensated compensated compensated no_compensation irreversible compensated irreversible")
 	equal(t, redis("mget a b 'k*' hash\nexists new missing\n"), "1 2 Key not found: k* agent 0")
 }
 

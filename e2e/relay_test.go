@@ -183,3 +183,11 @@ func TestSecretsStayOut(t *testing.T) {
 	contains(t, w.read("probe.log"), secret)
 	equal(t, must(os.Stat(w.home)).Mode().Perm(), 0o700)
 }
+
+func TestABatchIsAnsweredThoughAMemberIsCancelled(t *testing.T) {
+	w := newWorld(t)
+	c := w.guard(w.probe("")...)
+	c.send(`[{"jsonrpc":"2.0","id":91,"method":"ping"},{"jsonrpc":"2.0","id":92,"method":"never"}]`)
+	c.cancel("92")
+	contains(t, c.next(gjson.Result.IsArray).Raw, `"id":91`, "cancelled")
+}

@@ -107,6 +107,15 @@ func TestServerDeath(t *testing.T) {
 	equal(t, c.wait(), 3)
 }
 
+func TestAServerThatDiesAsItRestartsIsStartedAgain(t *testing.T) {
+	w := newWorld(t)
+	c := w.start(w.probe("--mode log")...).hello("2025-11-25", `{"roots":{}}`) // a restart then waits to be asked for them
+	w.write("die-soon", "")
+	c.call("echo", `{"die":true}`)
+	eventually(t, "a server that works", func() bool { return !c.call("echo", "").failed() })
+	contains(t, c.stderr.String(), "status 4")
+}
+
 func TestInputRequiredAndTasksAreNotCompletion(t *testing.T) {
 	w := newWorld(t)
 	c := w.start(w.probe("--saga --hold 0")...).modern("{}")

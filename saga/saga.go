@@ -41,8 +41,10 @@ type Step struct {
 	Number int   // its place in the saga, from 1
 	Server string
 	Tool   string
-	Status Status
-	Detail string // what a person should know about the status
+	// Subject tells it from other steps of the same tool, such as by its path.
+	Subject string
+	Status  Status
+	Detail  string // what a person should know about the status
 	// Partial is set for a failed call that changed the state all the same.
 	Partial  bool
 	Progress Progress
@@ -56,7 +58,7 @@ type Progress struct {
 	Call    int              `json:"call,omitempty"`    // calls of the next stage that are done
 	InDoubt bool             `json:"inDoubt,omitempty"` // the next call may have been sent
 	State   string           `json:"state,omitempty"`   // a digest of the state after Stage
-	From    compensate.State `json:"from,omitempty"`    // the state that was undone, if the plan has no after-image
+	From    compensate.State `json:"from,omitempty"`    // the state that was undone, if that was not the after-image
 }
 
 // Left reports whether the step's effect is, or may be, still there.

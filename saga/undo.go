@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
@@ -33,11 +33,14 @@ type Caller interface {
 	Idempotent(tool string) bool
 }
 
-// Options change what Undo will risk. The zero value risks nothing.
+// Options change what Undo will risk and believe.
 type Options struct {
 	// Force undoes a step over changes made since, and repeats an inverse that
 	// may already have run.
 	Force bool
+	// Doubt, if not empty, is why a state that looks as it did before the step
+	// does not prove it undone. Such a step is then left for a later try.
+	Doubt string
 }
 
 // Undo takes back one step, which must have its plan, and returns it as it then
@@ -114,7 +117,9 @@ func (u *undo) checked(ctx context.Context) (Status, string) {
 		return u.unless(CompensationFailed), "the state could not be read, so nothing was sent: " + err.Error()
 	}
 	before, after := u.Plan.Before(), cmp.Or(u.Plan.After(), u.Progress.From, u.Plan.Expected(ctx))
-	switch {
+	switch started := u.Progress.InDoubt || u.Progress.Stage > 0; {
+	case now == before && u.Doubt != "" && !started:
+		return u.unless(Conflict), "the state looks as it did before, but " + u.Doubt
 	case now == before:
 		return Compensated, "the state is already as it was before"
 	case now != after && u.Progress.State == wire.Digest(string(now)): // an earlier undo stopped here
@@ -138,6 +143,9 @@ func (u *undo) checked(ctx context.Context) (Status, string) {
 	}
 	switch now, readErr := u.Plan.Read(ctx, u.caller); {
 	case readErr == nil && now == before:
+		if u.Progress.From != "" && u.Progress.From != cmp.Or(u.Plan.After(), u.Plan.Expected(ctx)) {
+			return Compensated, via(stages) + ", verified; it overwrote a later change, which `saga show` has"
+		}
 		return Compensated, via(stages) + ", verified"
 	case err != nil:
 		return CompensationFailed, err.Error()
@@ -193,7 +201,7 @@ func (u *undo) attempt(ctx context.Context, call compensate.Call) error {
 			u.Progress.InDoubt = false
 			return nil
 		case err == nil:
-			err = fmt.Errorf("%s failed: %s", call.Tool, plain.Clip(result.Text, 200))
+			err = fmt.Errorf("%s failed: %s", call.Tool, redact.Excerpt(result.Text, 200))
 		case errors.Is(err, context.DeadlineExceeded):
 			err = fmt.Errorf("%s timed out after %s and may have run", call.Tool, timeout)
 		default:

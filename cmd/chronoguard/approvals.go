@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,6 +63,9 @@ func printCard(r store.Request, limits approval.Limits) {
 	}
 	if quorum := approval.Quorum(r); quorum != "" {
 		state += " · " + quorum
+	}
+	if !slices.Contains(r.Via, store.Terminal) {
+		state += " · only through " + store.JoinChannels(r.Via)
 	}
 	lines := append([]approval.Line{{Label: "Request", Text: r.ID + " · " + state}}, card.Lines(limits)...)
 	if card.Shortened(limits) {

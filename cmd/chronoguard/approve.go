@@ -66,7 +66,7 @@ func (a *app) denyCommand() *cobra.Command {
 		Use:     "deny ID",
 		Short:   "Deny a held call",
 		Example: `  chronoguard deny k3x7qbm2ad --reason "use the staging database"`,
-		Args:    cobra.ExactArgs(1),
+		Args:    oneArg,
 		RunE: a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
 			return decide(cmd.Context(), h, typedID(args), store.Vote{Reason: reason})
 		}),

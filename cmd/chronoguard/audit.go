@@ -136,7 +136,7 @@ func printVerdict(row verdictRow, checkpoint string, err error) error {
 	case row.Uncovered > 0:
 		fmt.Printf("  It matches %s, which does not cover the last %s.\n", checkpoint, plain.Count(row.Uncovered, "record"))
 	default:
-		fmt.Printf("  It matches %s, which covers all of it (0 records not covered).\n", checkpoint)
+		fmt.Printf("  It matches %s, which leaves 0 records uncovered.\n", checkpoint)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -84,6 +85,11 @@ func (d *doctor) checkConfig(own *pflag.FlagSet) (string, error) {
 	}
 	g, chat, err := o.build(d.config)
 	d.chat = chat
+	for _, rule := range g.Policy.Rules {
+		if err == nil && chat == nil && slices.Equal(rule.Via, []store.Channel{store.Slack}) {
+			err = fmt.Errorf("the rule %q takes decisions only through Slack, which is not in use; add a slack section, or change its via", rule.Name)
+		}
+	}
 	if _, statErr := os.Stat(d.config.Path); statErr != nil {
 		return "there is no " + d.config.Path + ", so the defaults hold", err
 	}

@@ -20,6 +20,7 @@ import (
 type installOptions struct {
 	file   string
 	dryRun bool
+	wraps  bool
 }
 
 func (o *installOptions) command(use, short, example string) *cobra.Command {
@@ -30,22 +31,16 @@ func (o *installOptions) command(use, short, example string) *cobra.Command {
 	return cmd
 }
 
-func installCommand() *cobra.Command {
-	var o installOptions
+func (a *app) installCommand() *cobra.Command {
+	o := installOptions{wraps: true}
 	cmd := o.command("install CLIENT [-- GUARD_FLAGS]", "Put a guard in front of each server in a client's config",
 		"  chronoguard install claude-code --dry-run\n  chronoguard install codex -- --mode gate --saga")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || cmd.ArgsLenAtDash() == 0 || len(args) > 1 && cmd.ArgsLenAtDash() != 1 {
 			return usagef("name one client (%s), with any flags for the guard after --", strings.Join(install.Names(), ", "))
 		}
-		// A slip here would stop every server of the client.
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		new(app).stateFlags(flags)
-		new(guardOptions).flags(flags)
-		if err := flags.Parse(args[1:]); err != nil {
+		if err := a.tryGuardFlags(args[1:]); err != nil {
 			return usagef("the guard would not start: %w", err)
-		} else if flags.NArg() > 0 || flags.ArgsLenAtDash() >= 0 || flags.Changed("http") || flags.Changed("listen") {
-			return usagef("only flags for a guard on stdio go after --; the servers come from the client's config")
 		}
 		self, err := os.Executable()
 		if err != nil {
@@ -55,13 +50,33 @@ func installCommand() *cobra.Command {
 		}
 		return o.change(args[0], install.Wrap(self, args[1:]))
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w; flags for the guard go after --", err) })
 	return cmd
+}
+
+// tryGuardFlags goes through what a guard would at its start, since a slip here
+// would stop every server of the client.
+func (a *app) tryGuardFlags(args []string) error {
+	var o guardOptions
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	a.stateFlags(flags)
+	o.flags(flags)
+	if err := flags.Parse(args); err != nil {
+		return err
+	} else if flags.NArg() > 0 || flags.ArgsLenAtDash() >= 0 || flags.Changed("http") || flags.Changed("listen") {
+		return errors.New("only flags for a guard on stdio go after --; the servers come from the client's config")
+	}
+	if err := a.configure(flags); err != nil {
+		return err
+	}
+	_, _, err := o.build(a.config)
+	return err
 }
 
 func uninstallCommand() *cobra.Command {
 	var o installOptions
 	cmd := o.command("uninstall CLIENT", "Take the guards out of a client's config", "  chronoguard uninstall claude-code")
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = oneArg
 	cmd.RunE = func(_ *cobra.Command, args []string) error { return o.change(args[0], install.Unwrap) }
 	return cmd
 }
@@ -91,7 +106,9 @@ func (o *installOptions) change(name string, rewrite install.Rewrite) error {
 
 func (o *installOptions) apply(c install.Change) error {
 	for _, name := range c.Remote {
-		logf("%s has no command, so it stays unguarded; for a remote server, use the command `chronoguard guard --http URL`", name)
+		if o.wraps {
+			logf("%s has no command, so it stays unguarded; for a remote server, use the command `chronoguard guard --http URL`", name)
+		}
 	}
 	if len(c.Servers) == 0 {
 		fmt.Printf("%s: nothing to change.\n", c.Path)

@@ -40,7 +40,9 @@ func run() int {
 		return int(status)
 	}
 	for line := range strings.Lines(err.Error()) {
-		logf("%s", strings.TrimSuffix(line, "\n"))
+		if line = strings.TrimSpace(line); line != "" {
+			logf("%s", line)
+		}
 	}
 	if !a.started {
 		logf("see `%s --help`", cmd.CommandPath())
@@ -75,7 +77,7 @@ func (a *app) root() *cobra.Command {
 		{"Undo and look back", []*cobra.Command{a.undoCommand(), a.sagaCommand(), a.auditCommand()}},
 		{"Messages", []*cobra.Command{a.sendCommand(), a.messagesCommand()}},
 		{"Examine a server", []*cobra.Command{a.inspectCommand(), classifyCommand(), a.pinCommand()}},
-		{"Set up", []*cobra.Command{installCommand(), uninstallCommand(), a.loginCommand(), a.doctorCommand(), a.pruneCommand(), versionCommand()}},
+		{"Set up", []*cobra.Command{a.installCommand(), uninstallCommand(), a.loginCommand(), a.doctorCommand(), a.pruneCommand(), versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
@@ -91,6 +93,13 @@ func parent(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+func oneArg(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New("the form is: " + cmd.UseLine())
+	}
+	return nil
 }
 
 // An exitStatus ends a command that has said all there is to say.

@@ -27,7 +27,7 @@ import (
 
 func (a *app) sagaCommand() *cobra.Command {
 	return parent("saga", "List, show, commit or resume runs of writes", a.sagaListCommand(), a.sagaShowCommand(),
-		&cobra.Command{Use: "commit ID", Short: "End a saga, so that a later failure does not roll it back", Args: cobra.ExactArgs(1), RunE: a.withHome(commitSaga)},
+		&cobra.Command{Use: "commit ID", Short: "End a saga, so that a later failure does not roll it back", Args: oneArg, RunE: a.withHome(commitSaga)},
 		&cobra.Command{Use: "resume [ID]", Short: "Let writes go on after a rollback paused them", Args: cobra.MaximumNArgs(1), RunE: a.withHome(resumeSaga)})
 }
 
@@ -145,11 +145,16 @@ func (a *app) sagaShowCommand() *cobra.Command {
 			if step.Detail != "" {
 				status += " (" + redact.Text(step.Detail) + ")"
 			}
-			var diff string
-			if plan, err := h.Store.Plan(cmd.Context(), step.ID); err == nil { // or it has been pruned
-				diff = approval.Diff(string(plan.Before()), string(plan.After()))
+			plan, err := h.Store.Plan(cmd.Context(), step.ID)
+			if err != nil {
+				printStep(step, status+"; "+err.Error(), "", limits)
+				continue
 			}
-			printStep(step, status, diff, limits)
+			printStep(step, status, approval.Diff(string(plan.Before()), string(plan.After())), limits)
+			if step.Progress.From != "" {
+				fmt.Println("     The undo replaced this, as it stood by then:")
+				printDiff(approval.Diff(string(plan.Before()), string(step.Progress.From)), limits)
+			}
 		}
 		return err
 	})
@@ -162,6 +167,10 @@ func printStep(step store.Step, remark, diff string, limits approval.Limits) {
 	for _, line := range arguments {
 		fmt.Println("    ", terminal.Paint(approval.Quiet, line.Text))
 	}
+	printDiff(diff, limits)
+}
+
+func printDiff(diff string, limits approval.Limits) {
 	for _, line := range approval.DiffLines(diff, limits) {
 		fmt.Println("    ", terminal.Paint(line.Tone, line.Text))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,20 +59,28 @@ func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 	if err != nil {
 		return err
 	}
-	if target.Keep = o.keep; o.keep < 0 || o.keep > len(steps) {
+	if o.keep < 0 || o.keep > len(steps) {
 		return usagef("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", len(steps), target.ID)
 	}
 	left := slices.DeleteFunc(slices.Clone(steps[o.keep:]), func(step store.Step) bool { return !step.Left() })
 	idle := len(left) == 0 && target.State != store.RollingBack
+	if len(left) > 0 {
+		if _, err := h.Store.Plan(ctx, left[0].ID); errors.Is(err, store.ErrPruned) {
+			return fmt.Errorf("saga %s can no longer be undone: its before-images have been pruned", target.ID)
+		}
+	}
 	switch {
 	case *o.asJSON && (idle || o.dryRun):
 		for _, step := range slices.Backward(steps[o.keep:]) {
 			printStepJSON(step)
 		}
 	case idle:
-		fmt.Printf("Saga %s has nothing left to undo.\n", target.ID)
+		fmt.Printf("Saga %s has nothing left to undo. For an earlier one, give its ID from `chronoguard saga list`.\n", target.ID)
 	case !*o.asJSON:
 		showPlan(ctx, h, target, left)
+		if o.Force {
+			fmt.Println(terminal.Paint(approval.Danger, "--force also overwrites what has been changed since, which is not shown above."))
+		}
 	}
 	if idle || o.dryRun {
 		return nil
@@ -79,7 +88,14 @@ func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 	if err := o.confirm(ctx, len(left)); err != nil {
 		return err
 	}
-	return o.undo(ctx, h, target)
+	agreed := store.Rollback{Saga: target.ID, Keep: o.keep}
+	if !o.yes {
+		agreed.Shown = steps
+	}
+	if err = o.undo(ctx, h, agreed); errors.Is(err, store.ErrGrown) {
+		return fmt.Errorf("nothing was undone: %w; run the command again", err)
+	}
+	return err
 }
 
 func showPlan(ctx context.Context, h *home.Home, target store.Saga, steps []store.Step) {
@@ -134,7 +150,7 @@ func (o *undoOptions) confirm(ctx context.Context, steps int) error {
 	return err
 }
 
-func (o *undoOptions) undo(ctx context.Context, h *home.Home, target store.Saga) error {
+func (o *undoOptions) undo(ctx context.Context, h *home.Home, target store.Rollback) error {
 	servers := map[string]restarted{}
 	defer func() {
 		for _, r := range servers {
@@ -152,20 +168,27 @@ func (o *undoOptions) undo(ctx context.Context, h *home.Home, target store.Saga)
 		if r.err != nil {
 			return step.Step, fmt.Errorf("its server could not be started: %w", r.err)
 		}
-		return rollback.Step(ctx, h, r.server, step.ID, o.Options)
+		options := o.Options
+		if len(r.astray) > 0 && !o.Force {
+			options.Doubt = "the server may be on other data: set " + strings.Join(r.astray, ", ") + " as the guard had it, or use --force"
+			if plan, err := h.Store.Plan(ctx, step.ID); err != nil || !plan.ReadsState() { // nothing would show a wrong database
+				return step.Step, cmp.Or(err, errors.New(options.Doubt))
+			}
+		}
+		return rollback.Step(ctx, h, r.server, step.ID, options)
 	}}
 	if !*o.asJSON {
 		leader.Done = func(step saga.Step) { fmt.Printf("%3d  %s\n", step.Number, rollback.Line(step)) }
 	}
 	report, err := leader.Run(ctx, target, home.Entry{By: approval.LocalPerson(), Reason: "chronoguard undo"})
 	if *o.asJSON {
-		steps, _ := h.Store.Steps(context.WithoutCancel(ctx), target.ID) // Run has reported a store that is down
+		steps, _ := h.Store.Steps(context.WithoutCancel(ctx), target.Saga) // Run has reported a store that is down
 		for _, step := range report[:min(len(report), len(steps))] {
 			steps[step.Number-1].Step = step
 			printStepJSON(steps[step.Number-1])
 		}
 	} else if report != nil {
-		fmt.Println(rollback.Summary(target.ID, report))
+		fmt.Println(rollback.Summary(target.Saga, report))
 	}
 	if err == nil && report.Left() > 0 {
 		return exitStatus(1)
@@ -175,6 +198,7 @@ func (o *undoOptions) undo(ctx context.Context, h *home.Home, target store.Saga)
 
 type restarted struct {
 	server *upstream.Server
+	astray []string
 	err    error
 }
 
@@ -188,6 +212,7 @@ func (o *undoOptions) restart(h *home.Home, id string) (r restarted) {
 			launch.Spec.Headers = append(launch.Spec.Headers, header)
 		}
 	}
+	r.astray = launch.Astray()
 	r.server, r.err = o.server.open(h, launch.Spec, launch.Greeting)
 	return r
 }

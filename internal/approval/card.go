@@ -142,9 +142,13 @@ func (c Card) ArgumentLines(limits Limits) (lines []Line) {
 	gjson.ParseBytes(c.Arguments).ForEach(func(key, value gjson.Result) bool {
 		if limits.Arguments > 0 && len(lines) >= limits.Arguments {
 			hidden++
-		} else {
-			lines = append(lines, Line{Text: limits.clip(key.Str) + ": " + limits.clip(value.Raw)})
+			return true
 		}
+		room := limits
+		if c.Diff != "" && strings.Contains(value.Raw, `\n`) { // the diff shows such text better, and needs the lines
+			room.Value = min(room.Value, 36)
+		}
+		lines = append(lines, Line{Text: limits.clip(key.Str) + ": " + room.clip(value.Raw)})
 		return true
 	})
 	if hidden > 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/store"
@@ -55,7 +56,11 @@ func Decide(ctx context.Context, h *home.Home, id string, vote store.Vote) (stor
 func Grant(ctx context.Context, h *home.Home, r store.Request, via store.Channel) (store.Grant, error) {
 	card := CardOf(r)
 	if card.GrantKey == "" {
-		return store.Grant{}, store.VoteError("a call that is destructive, has a changed tool, or falls under a rule with approvals or via is approved one at a time")
+		what := "a call whose tool differs from its pin, or whose rule has approvals or via,"
+		if card.Class == classify.Destructive {
+			what = "a destructive call"
+		}
+		return store.Grant{}, store.VoteError("nothing was approved: " + what + " is approved one at a time")
 	}
 	g := store.Grant{ID: store.NewID(), ServerKey: card.GrantKey, Server: card.Server, Tool: card.Tool, Person: LocalPerson(), Expires: time.Now().Add(GrantFor)}
 	if _, err := Decide(ctx, h, r.ID, store.Vote{Person: g.Person, Via: via, Approve: true}); err != nil {

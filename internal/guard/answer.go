@@ -114,8 +114,9 @@ func (s *Session) takeNotices() string {
 	defer s.mu.Unlock()
 	texts := s.notices.texts
 	for _, id := range slices.Sorted(maps.Keys(s.notices.undone)) {
-		texts = append(texts, "[chronoguard] Earlier calls to this server were undone, by a person or after a failure elsewhere. "+
-			rollback.Describe(id, s.notices.undone[id], reportBytes))
+		report := s.notices.undone[id]
+		texts = append(texts, "[chronoguard] Earlier calls to this server were undone, by a person or after a failure elsewhere. In saga "+
+			id+": "+rollback.Tally(report)+"."+rollback.Lines(id, report, reportBytes))
 	}
 	s.notices = notices{}
 	return plain.Clip(paragraphs(texts...), 2*notice.MaxText)

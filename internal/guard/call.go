@@ -44,9 +44,10 @@ func (s *Session) handle(c *call) {
 	}
 }
 
-// A call is a tools/call on its way. Of any other request only msg is set.
+// A call is a tools/call on its way. Of any other request only the first two fields are set.
 type call struct {
 	msg       wire.Message
+	batched   bool
 	id        string // in the audit log
 	name      string
 	arguments string // a JSON object
@@ -131,7 +132,7 @@ func (s *Session) begin(c *call) {
 	s.server.Forward(c.msg, func(r upstream.Reply) {
 		answer := answerFor(c.msg, r)
 		s.logCall(c)
-		if s.hasNotices() { // the store may be slow, and other answers wait behind this one
+		if s.hasNotices() || s.client.Stateless { // the store or one client may be slow, and other answers wait behind this one
 			s.spawn(func() { s.answer(c, answer, "") })
 		} else {
 			s.answer(c, answer, "")

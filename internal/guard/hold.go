@@ -27,10 +27,21 @@ func (s *Session) granted(c *call) bool {
 		return false
 	}
 	g, err := s.Home.Store.GrantFor(c.ctx, s.serverKey, c.name)
-	if err == nil {
-		c.approval = home.Entry{Decision: "allowed", Grant: g.ID, By: g.Person, Via: "grant"}
+	if err != nil {
+		return false
 	}
-	return err == nil
+	// A decision on this very call comes first, or it would be left for another.
+	switch r, err := s.Home.Store.LiveRequest(c.ctx, s.digest(c)); {
+	case errors.Is(err, store.ErrNotFound):
+	case err != nil || r.State != store.Pending:
+		return false
+	case r.Holder == "":
+		if closed, _ := s.Home.Store.CloseRequest(c.ctx, r.ID, store.Withdrawn, "a grant let the call through"); !closed {
+			return false
+		}
+	}
+	c.approval = home.Entry{Decision: "allowed", Grant: g.ID, By: g.Person, Via: "grant"}
+	return true
 }
 
 // channels returns those that count for a call.

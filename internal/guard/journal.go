@@ -7,7 +7,6 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/upstream"
@@ -146,12 +145,8 @@ func (s *Session) journalOutcome(c *call, reply upstream.Reply) {
 	case status == saga.Failed:
 		detail = reply.Text()
 	}
-	if !errors.Is(reply.Err, saga.ErrNotSent) {
-		s.afterImage(c, reply)
-	}
-	after := c.plan.After()
-	if c.step.Partial = status == saga.Failed && after != "" && after != c.plan.Before(); c.step.Partial {
-		detail = "it changed the state all the same: " + detail
+	if c.step.Partial = !errors.Is(reply.Err, saga.ErrNotSent) && s.afterImage(c, reply) && status == saga.Failed; c.step.Partial {
+		detail = "the state changed all the same: " + detail
 	}
 	s.saveOutcome(c, status, detail)
 }
@@ -166,8 +161,10 @@ func statusOf(reply upstream.Reply) saga.Status {
 	return saga.Done
 }
 
-func (s *Session) afterImage(c *call, reply upstream.Reply) {
-	if c.serial && !c.turn.held() || c.paused {
+// afterImage completes the plan, and reports whether the state was seen to have changed.
+func (s *Session) afterImage(c *call, reply upstream.Reply) (changed bool) {
+	waited := c.serial && !c.turn.held() || c.paused
+	if waited {
 		c.turn.leave()
 		c.turn = s.lane.join()
 		_ = c.turn.wait(s.ctx)                    // if the session ends, the read below fails
@@ -176,16 +173,24 @@ func (s *Session) afterImage(c *call, reply upstream.Reply) {
 	var result *compensate.Result
 	if reply.Err == nil && c.plan.Reversibility() == compensate.Compensable {
 		result = new(upstream.ResultOf(reply.Message))
-	} else if reply.Err != nil && s.Spec.URL != "" {
-		return // a remote server may still be at work on it, so its state proves nothing yet
+	} else if reply.Err != nil && s.server.Remote() || errors.Is(reply.Err, errTaskLost) {
+		return false // the server may still be at work on it, so its state proves nothing yet
 	}
-	if err := c.plan.Finish(s.ctx, result, s.caller()); err != nil && s.ctx.Err() == nil {
+	finished := *c.plan
+	if err := finished.Finish(s.ctx, result, s.caller()); err != nil && s.ctx.Err() == nil {
 		s.Logf("the state after %s could not be read, so an undo may need --force: %v", c.name, err)
 	}
+	changed = finished.After() != "" && finished.After() != finished.Before()
+	// What changed while a call waited, and then did not succeed, may be a person's
+	// work. With no after-image, an undo touches only the state that the recipe foresaw.
+	if !waited || !changed || statusOf(reply) == saga.Done {
+		*c.plan = finished
+	}
+	return changed
 }
 
 func (s *Session) saveOutcome(c *call, status saga.Status, detail string) {
-	c.step.Status, c.step.Detail = status, plain.Clip(redact.Text(plain.Head(detail, 4096)), 200)
+	c.step.Status, c.step.Detail = status, redact.Excerpt(detail, 200)
 	entry := s.entry(c)
 	entry.Status, entry.Reason, entry.Saga, entry.Step = string(status), c.step.Detail, c.step.Saga, c.step.ID
 	s.Home.Audit.Record("outcome", entry)

@@ -92,7 +92,13 @@ func (s *Session) FromClient(m wire.Message) {
 	case m.Batch != nil:
 		s.forwardBatch(m)
 	default:
-		s.server.Forward(m, func(r upstream.Reply) { s.passBack(m, r, s.send) })
+		s.server.Forward(m, func(r upstream.Reply) {
+			if s.client.Stateless { // one client that does not read must not hold up the others
+				s.spawn(func() { s.passBack(m, r, s.send) })
+			} else {
+				s.passBack(m, r, s.send)
+			}
+		})
 		if m.Method == "notifications/initialized" || m.Method == "tools/list" {
 			s.recoverOld()
 		}
@@ -125,7 +131,7 @@ func (s *Session) register(m wire.Message, c *call) *wire.Refusal {
 	}
 	for key, request := range requests {
 		if s.inFlight[key] = c; c == nil {
-			s.inFlight[key] = &call{msg: request}
+			s.inFlight[key] = &call{msg: request, batched: m.Batch != nil}
 		}
 		if waited(request) {
 			s.working.Add(1)
@@ -220,6 +226,8 @@ func (s *Session) cancelled(m wire.Message) {
 		c.cancelLine.Store(&m)
 		c.cancel(errCancelled)
 		return
+	case c != nil && c.batched: // the other answers wait for this one, and MCP lets it come late
+		s.server.Fail(id, errCancelled)
 	case c != nil:
 		s.server.Forget(id)
 		if sent := s.release(id); sent != nil {

@@ -13,14 +13,10 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/rollback"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/upstream"
-	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -33,23 +29,27 @@ func (s *Session) rollBackIfFailed(c *call, reply upstream.Reply) string {
 	if !s.Saga || s.OnFailure == Keep || !s.setsOffRollback(c, reply) {
 		return ""
 	}
-	target := store.Saga{ID: c.step.Saga, Paused: s.AfterRollback == Pause}
+	target := store.Rollback{Saga: c.step.Saga, Pause: s.AfterRollback == Pause}
 	cause := c.name + " failed"
 	if c.step.Status == saga.Unknown {
 		cause = c.name + " was never answered"
 	}
-	steps, err := s.Home.Store.Steps(s.ctx, target.ID)
+	steps, err := s.Home.Store.Steps(s.ctx, target.Saga)
 	if err == nil && !slices.ContainsFunc(steps, func(step store.Step) bool { return step.Left() }) {
 		return ""
 	}
+	if current, err := s.Home.Store.Saga(s.ctx, target.Saga); err == nil && current.State == store.Committed {
+		return fmt.Sprintf("[chronoguard] %s. Saga %s was committed while it ran, so nothing was rolled back.", cause, target.Saga)
+	}
 	if s.OnFailure == Ask {
 		c.turn.leave()
-		return s.askToRollBack(c, target, cause, steps)
+		return s.askToRollBack(c, target, cause)
 	}
 	// The writes behind this one are barred before they get their turn.
 	_ = s.Home.Store.BeginRollback(s.ctx, target) // rollBack reports a store that is down
 	c.turn.leave()
-	return s.rollBack(s.ctx, target, home.Entry{Reason: cause})
+	report, _ := s.rollBack(target, home.Entry{Reason: cause})
+	return report
 }
 
 func (s *Session) setsOffRollback(c *call, reply upstream.Reply) bool {
@@ -88,7 +88,8 @@ func fitsSchema(c *call) bool {
 	return err != nil || resolved.Validate(arguments) == nil
 }
 
-func (s *Session) rollBack(ctx context.Context, target store.Saga, cause home.Entry) string {
+// rollBack returns what to tell the agent, which includes any error.
+func (s *Session) rollBack(target store.Rollback, cause home.Entry) (string, error) {
 	cause.Server = s.label()
 	leader := rollback.Leader{Home: s.Home, Guard: s.id, Undo: func(ctx context.Context, step store.Step) (saga.Step, error) {
 		if step.ServerKey != s.serverKey {
@@ -101,24 +102,24 @@ func (s *Session) rollBack(ctx context.Context, target store.Saga, cause home.En
 		}
 		return rollback.Step(ctx, s.Home, s.server, step.ID, saga.Options{})
 	}}
-	report, err := leader.Run(ctx, target, cause)
+	report, err := leader.Run(s.ctx, target, cause)
 	s.barWaiting()
 	describe := func(limit int) string {
-		text := fmt.Sprintf("%s. %s", cause.Reason, rollback.Describe(target.ID, report, limit))
+		text := cause.Reason + ". " + rollback.Summary(target.Saga, report) + rollback.Lines(target.Saga, report, limit)
 		switch {
 		case err != nil && report == nil:
-			return fmt.Sprintf("%s, and saga %s could NOT be rolled back: %v", cause.Reason, target.ID, err)
+			return fmt.Sprintf("%s, and saga %s could NOT be rolled back: %v", cause.Reason, target.Saga, err)
 		case err != nil:
 			return text + "\nThe rollback did not end cleanly: " + err.Error()
-		case target.Paused:
-			return text + "\nWrites are paused until a person runs: chronoguard saga resume " + target.ID
+		case target.Pause:
+			return text + "\nWrites are paused until a person runs: chronoguard saga resume " + target.Saga
 		}
 		return text
 	}
 	for line := range strings.Lines(describe(math.MaxInt)) {
 		s.Logf("%s", strings.TrimSuffix(line, "\n"))
 	}
-	return "[chronoguard] " + describe(reportBytes)
+	return "[chronoguard] " + describe(reportBytes), err
 }
 
 func (s *Session) turnToUndo(ctx context.Context) (*turn, error) {
@@ -128,49 +129,10 @@ func (s *Session) turnToUndo(ctx context.Context) (*turn, error) {
 	return turn, turn.wait(ctx)
 }
 
-// askToRollBack leaves the choice to a person, for as long as a request lives.
-func (s *Session) askToRollBack(failed *call, target store.Saga, cause string, steps []store.Step) string {
-	var tools []string
-	for _, step := range slices.Backward(steps) {
-		if step.Left() {
-			tools = append(tools, step.Tool)
-		}
-	}
-	card := approval.Card{Server: s.label(), Tool: "roll back saga " + target.ID, Class: classify.Mutating, Reason: cause,
-		Agent: s.Agent, Env: s.Env, Production: approval.Production(s.Env, ""), Arguments: []byte(`{"undo":` + wire.Encode(tools) + `}`)}
-	// As under a rule, --on-no-tty allow does not answer for the person.
-	c := &call{msg: failed.msg, id: failed.id, name: card.Tool, made: time.Now(), scope: failed.scope, ctx: s.ctx,
-		ruling: policy.Ruling{Rule: policy.Rule{Name: "--on-failure ask"}}}
-	r, err := s.open(c, card, wire.Digest(failed.id))
-	if err != nil {
-		return fmt.Sprintf("[chronoguard] %s. Nothing was rolled back, for nobody could be asked: %v", cause, err)
-	}
-	decided := make(chan string, 1)
-	s.spawn(func() {
-		r, err := s.await(c, r, s.follow(c, r), r.Expires.Add(time.Second))
-		if err == nil {
-			err = s.take(c, r)
-		}
-		if err != nil {
-			decided <- fmt.Sprintf("[chronoguard] %s. The earlier steps of saga %s were kept (the rollback: %v).", cause, target.ID, err)
-			return
-		}
-		c.approval.Decision, c.approval.Reason = "", cause
-		decided <- s.rollBack(s.ctx, target, c.approval)
-	})
-	select {
-	case text := <-decided:
-		return text
-	case <-time.After(s.Hold):
-		s.spawn(func() { s.tell(<-decided) })
-		return fmt.Sprintf("[chronoguard] %s. Nothing has been rolled back yet: whether to is request %s, and %s.", cause, r.ID, howToDecide(r))
-	}
-}
-
 // rollBackAll is --on-interrupt rollback.
 func (s *Session) rollBackAll() {
 	for _, open := range s.openSagas(s.ctx) {
-		s.rollBack(s.ctx, open, home.Entry{Reason: "the guard was interrupted"})
+		_, _ = s.rollBack(store.Rollback{Saga: open.ID}, home.Entry{Reason: "the guard was interrupted"}) // stderr has the report
 	}
 }
 
@@ -180,14 +142,15 @@ func (s *Session) finishRollbacks() {
 		s.joinGroup()
 	}
 	unfinished, _ := s.Home.Store.UnfinishedSagas(s.ctx) // a write will report a store that is down
-	for _, target := range unfinished {
-		if target.State != store.RollingBack || rollback.Underway(s.ctx, s.Home.Store, target.ID) {
+	for _, cut := range unfinished {
+		if cut.State != store.RollingBack || rollback.Underway(s.ctx, s.Home.Store, cut.ID) {
 			continue
 		}
-		steps, _ := s.Home.Store.Steps(s.ctx, target.ID)
+		steps, _ := s.Home.Store.Steps(s.ctx, cut.ID)
 		if slices.ContainsFunc(steps, func(step store.Step) bool { return step.ServerKey == s.serverKey }) {
 			s.server.Settle()
-			s.tell(s.rollBack(s.ctx, target, home.Entry{Reason: "an earlier rollback was cut short"}))
+			report, _ := s.rollBack(store.Rollback{Saga: cut.ID, Keep: cut.Keep, Pause: cut.Paused}, home.Entry{Reason: "an earlier rollback was cut short"})
+			s.tell(report)
 		}
 	}
 }

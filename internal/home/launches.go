@@ -2,8 +2,11 @@ package home
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/atomicfile"
 	"github.com/chronoguard/chronoguard/internal/upstream"
@@ -13,10 +16,12 @@ import (
 // A Launch is how to start a server again for an undo. It is kept in the state
 // folder, not in the store, so that no machine runs a command that another wrote.
 type Launch struct {
-	Version  int               `json:"version"`
-	Spec     upstream.Spec     `json:"spec"`
-	Withheld []string          `json:"withheld,omitempty"` // secret variables, which the caller has to set
-	Greeting upstream.Greeting `json:"greeting"`
+	Version  int           `json:"version"`
+	Spec     upstream.Spec `json:"spec"`
+	Withheld []string      `json:"withheld,omitempty"` // secret variables, which the caller has to set
+	// Addresses has the [upstream.Address] of those withheld variables that have one.
+	Addresses map[string]string `json:"addresses,omitempty"`
+	Greeting  upstream.Greeting `json:"greeting"`
 }
 
 func (h *Home) launchPath(id string) string {
@@ -25,8 +30,13 @@ func (h *Home) launchPath(id string) string {
 
 // SaveLaunch records a server without its secret variables, and returns the record's id.
 func (h *Home) SaveLaunch(spec upstream.Spec, greeting upstream.Greeting) (string, error) {
-	launch := Launch{Version: 1, Greeting: greeting}
+	launch := Launch{Version: 1, Greeting: greeting, Addresses: map[string]string{}}
 	launch.Spec, launch.Withheld = spec.WithoutSecrets()
+	for _, entry := range spec.Env {
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(launch.Withheld, name) && upstream.Address(name, value) != "" {
+			launch.Addresses[name] = upstream.Address(name, value)
+		}
+	}
 	content := wire.Encode(launch)
 	id := wire.Digest(content)
 	if _, err := os.Stat(h.launchPath(id)); err == nil {
@@ -36,6 +46,17 @@ func (h *Home) SaveLaunch(spec upstream.Spec, greeting upstream.Greeting) (strin
 		return "", err
 	}
 	return id, atomicfile.Write(h.launchPath(id), []byte(content), 0o600)
+}
+
+// Astray names the variables that could lead the server to other data, for this
+// process lacks them or has other values.
+func (l Launch) Astray() (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(l.Addresses)) {
+		if upstream.Address(name, os.Getenv(name)) != l.Addresses[name] {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Launch returns a record, with the secret variables that this process has. It

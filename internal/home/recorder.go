@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chronoguard/chronoguard/audit"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
@@ -53,7 +52,7 @@ func Summary(arguments string) jsontext.Value { return redact.Summary(arguments,
 
 func (e Entry) encode() []byte {
 	for _, text := range []*string{&e.Server, &e.Tool, &e.Reason, &e.Text} {
-		*text = plain.Clip(redact.Text(plain.Head(*text, 64<<10)), 512)
+		*text = redact.Excerpt(*text, 512)
 	}
 	if e.Arguments != nil {
 		e.Arguments = Summary(string(e.Arguments))

@@ -31,7 +31,7 @@ var limits = store.MailboxLimits{Backlog: 20_000, Age: 7 * 24 * time.Hour}
 func Name(typed string) (string, error) {
 	name := strings.ToLower(strings.TrimSpace(typed))
 	if name == "" || len(name) > maxName || plain.Line(name) != name || strings.Contains(name, ",") {
-		return "", fmt.Errorf("%q is not an agent's name: use up to %d printable characters, without commas", plain.Clip(typed, maxName), maxName)
+		return "", fmt.Errorf("an agent's name is needed, and %q is none: use up to %d printable characters, without commas", plain.Clip(typed, maxName), maxName)
 	}
 	return name, nil
 }

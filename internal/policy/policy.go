@@ -5,6 +5,7 @@ package policy
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -117,7 +118,7 @@ var env = expr.NewEnv(func() []cel.EnvOption {
 
 // ReadRule reads and compiles a rule.
 func ReadRule(n yamlfile.Node) (Rule, error) {
-	rule := Rule{Name: fmt.Sprintf("the rule on line %d", n.Line())}
+	rule := Rule{Name: fmt.Sprintf("line %d of the config", n.Line())}
 	err := n.Read(yamlfile.Fields{
 		"name": yamlfile.Scalar(func(name string) error {
 			if name != "" {
@@ -126,8 +127,10 @@ func ReadRule(n yamlfile.Node) (Rule, error) {
 			return nil
 		}),
 		"when": yamlfile.Scalar(func(source string) (err error) {
-			rule.when, err = env.Condition(source)
-			return err
+			if rule.when, err = env.Condition(source); err != nil {
+				return err
+			}
+			return checkWords(source)
 		}),
 		"action": yamlfile.Scalar(func(action string) error {
 			if rule.Action = Action(strings.ToLower(action)); !slices.Contains([]Action{Allow, Ask, Deny}, rule.Action) {
@@ -156,6 +159,21 @@ func ReadRule(n yamlfile.Node) (Rule, error) {
 		return rule, n.Errorf("approvals and via belong to a rule whose action is ask")
 	}
 	return rule, nil
+}
+
+var (
+	comparison = regexp.MustCompile(`(?:^|[\s(!&|])(class|reversibility)\s*[=!]=\s*["'](\w*)["']`)
+	wordsOf    = map[string][]string{"class": {"read", "mutating", "destructive"}, "reversibility": {"readonly", "compensable", "irreversible", "unknown"}}
+)
+
+// checkWords catches a rule such as class == "write", which would never match.
+func checkWords(source string) error {
+	for _, m := range comparison.FindAllStringSubmatch(source, -1) {
+		if !slices.Contains(wordsOf[m[1]], m[2]) {
+			return fmt.Errorf("%s is never %q; it is one of %s", m[1], m[2], strings.Join(wordsOf[m[1]], ", "))
+		}
+	}
+	return nil
 }
 
 // ParseChannels reads a list of channels separated by commas.

@@ -9,7 +9,7 @@ requires: [read_text_file, read_media_file, write_file, move_file, create_direct
 # Paths are made absolute now, because a client can change the roots later.
 let:
   roots: without(server.read('list_allowed_directories', {}).text.split('\n'), ['Allowed directories:'])
-  path: "resolvePath(my.roots[0], has(args.source) ? args.source : args.path)"
+  path: "resolvePath(my.roots[0], tool == 'move_file' ? args.source : args.path)"
   # A move cannot leave its file system, so the trash is in the folder that holds the path.
   root: (my.roots.filter(r, resolvePath(r, '.') in ancestors(my.path)) + my.roots)[0]
   trash: resolvePath(my.root, '.chronoguard-trash')

@@ -21,6 +21,9 @@ recipes:
       - when: before.exists(key, before[key] != null && before[key].contains('\uFFFD'))
         say: the value is not UTF-8 text, and the server cannot write its bytes back
         fatal: true
+      - when: tool == 'set' && has(args.expireSeconds) && before[args.key] == args.value
+        say: it changes only the key's expiry, which the server cannot read
+        fatal: true
       - when: before.exists(key, before[key] != null)
         say: the key's earlier expiry, if it had one, is not restored
     undo: &undo

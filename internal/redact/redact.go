@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/words"
 )
 
@@ -98,6 +99,10 @@ func Text(s string) string {
 	}
 	return s
 }
+
+// Excerpt returns about the first n bytes of s without its secrets. It looks
+// well past them, since a secret that is cut short is not recognised.
+func Excerpt(s string, n int) string { return plain.Clip(Text(plain.Head(s, n+8<<10)), n) }
 
 // assignments hides the value in NAME=value, name: value and --name value.
 func assignments(s string) string {

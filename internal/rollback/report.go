@@ -15,33 +15,57 @@ func Line(step saga.Step) string {
 	return plain.Line(step.String())
 }
 
-// Summary says in one sentence how a rollback went.
-func Summary(id string, report saga.Report) string {
-	undone := 0
+func undone(report saga.Report) (n int) {
 	for _, step := range report {
 		if step.Status == saga.Compensated {
-			undone++
+			n++
 		}
 	}
-	if left := report.Left(); left > 0 {
-		return fmt.Sprintf("Saga %s was rolled back in part: %s undone, %d NOT undone.", id, plain.Count(undone, "step"), left)
-	}
-	return fmt.Sprintf("Saga %s was rolled back: %s undone.", id, plain.Count(undone, "step"))
+	return n
 }
 
-// Describe returns the summary and the steps in about limit bytes. If they do
-// not all fit, those that were not undone are the ones shown.
-func Describe(id string, report saga.Report, limit int) string {
-	lines, shown := make([]string, len(report)), 0
+// Tally counts the steps that are undone and those that are not.
+func Tally(report saga.Report) string {
+	text := plain.Count(undone(report), "step") + " undone"
+	if left := report.Left(); left > 0 {
+		text += fmt.Sprintf(", %d NOT undone", left)
+	}
+	return text
+}
+
+// Summary says in one sentence where a rollback has left its saga.
+func Summary(id string, report saga.Report) string {
+	how := "was rolled back"
+	switch left := report.Left(); {
+	case left > 0 && undone(report) == 0:
+		how = "was not rolled back"
+	case left > 0:
+		how += " in part"
+	case len(report) > 0 && report[len(report)-1].Number > 1:
+		how += fmt.Sprint(" to step ", report[len(report)-1].Number-1)
+	}
+	return fmt.Sprintf("Saga %s %s: %s.", id, how, Tally(report))
+}
+
+// Lines returns the steps, each after a line feed, in about limit bytes. If they
+// do not all fit, those that were not undone are the ones shown.
+func Lines(id string, report saga.Report, limit int) string {
+	lines, shown, calls := make([]string, len(report)), 0, map[string]int{}
+	for _, step := range report {
+		calls[step.Tool]++
+	}
 	for _, left := range []bool{true, false} {
 		for i, step := range report {
 			if step.Left() == left && limit > 0 {
 				lines[i], shown = "\n"+Line(step), shown+1
+				if calls[step.Tool] > 1 && step.Subject != "" {
+					lines[i] += " for " + plain.Line(plain.Clip(step.Subject, 100))
+				}
 				limit -= len(lines[i])
 			}
 		}
 	}
-	text := Summary(id, report) + strings.Join(lines, "")
+	text := strings.Join(lines, "")
 	if shown < len(report) {
 		text += fmt.Sprintf("\n… and %d more: chronoguard saga show %s", len(report)-shown, id)
 	}

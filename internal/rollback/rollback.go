@@ -42,23 +42,25 @@ func Underway(ctx context.Context, s *store.Store, id string) bool {
 	return s.Alive(ctx, leaseName(id))
 }
 
-// Run rolls back target, but for its first Keep steps. cause names who or what
-// asked for it. If ctx ends first, the saga is left for another process to finish.
-func (l Leader) Run(ctx context.Context, target store.Saga, cause home.Entry) (saga.Report, error) {
+// Run rolls back target. cause names who or what asked for it. If ctx ends
+// first, the saga is left for another process to finish.
+func (l Leader) Run(ctx context.Context, target store.Rollback, cause home.Entry) (saga.Report, error) {
 	db := l.Home.Store
 	waiting, cancel := context.WithTimeoutCause(ctx, finishWithin, errors.New("another process is still rolling it back"))
 	defer cancel()
-	lease, err := db.Await(waiting, leaseName(target.ID), 25*time.Millisecond)
+	lease, err := db.Await(waiting, leaseName(target.Saga), 25*time.Millisecond)
 	if err != nil {
 		return nil, err
 	}
 	defer lease.Release()
+	ctx, stop := lease.Term(ctx)
+	defer stop()
 	if err := db.BeginRollback(ctx, target); err != nil {
 		return nil, err
 	}
-	cause.Saga = target.ID
+	cause.Saga = target.Saga
 	l.Home.Audit.Record("rollback", cause)
-	stored, err := db.Steps(ctx, target.ID)
+	stored, err := db.Steps(ctx, target.Saga)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +77,7 @@ func (l Leader) Run(ctx context.Context, target store.Saga, cause home.Entry) (s
 		return after
 	})
 	if ctx.Err() != nil {
-		return report, fmt.Errorf("it was interrupted; `chronoguard undo %s` finishes it", target.ID)
+		return report, fmt.Errorf("it was interrupted; `chronoguard undo %s` finishes it", target.Saga)
 	}
 	state := store.RolledBack
 	if report.Left() > 0 {
@@ -83,8 +85,8 @@ func (l Leader) Run(ctx context.Context, target store.Saga, cause home.Entry) (s
 	} else if target.Keep > 0 {
 		state = store.Committed
 	}
-	l.Home.Audit.Record("saga", home.Entry{Saga: target.ID, Status: string(state)})
-	return report, errors.Join(db.EndRollback(ctx, target.ID, state), db.AnnounceRollback(ctx, target.ID, Describe(target.ID, report, 2500)))
+	l.Home.Audit.Record("saga", home.Entry{Saga: target.Saga, Status: string(state)})
+	return report, errors.Join(db.EndRollback(ctx, target.Saga, state), db.AnnounceRollback(ctx, target.Saga, Summary(target.Saga, report)+Lines(target.Saga, report, 2500)))
 }
 
 func (l Leader) step(ctx context.Context, step store.Step, stuck map[string]bool) saga.Step {
@@ -184,10 +186,31 @@ func Step(ctx context.Context, h *home.Home, server *upstream.Server, id int64, 
 	caller := upstream.Caller{Server: server, Before: func(call compensate.Call) error {
 		return h.Audit.Sync("inverse", home.Entry{Server: step.Server, Tool: call.Tool, Saga: step.Saga, Step: id, Arguments: []byte(call.Arguments)})
 	}}
+	if options.Doubt == "" && step.Plan.ReadsState() {
+		if options.Doubt, err = doubt(ctx, h.Store, server, step); err != nil {
+			return step.Step, err
+		}
+	}
 	step.Step = saga.Undo(ctx, step.Step, h.Store, caller, options)
 	record(h, step)
 	step.Plan = nil
 	return step.Step, nil
+}
+
+// mayLandWithin is how long a call that was never answered is taken to be under way.
+const mayLandWithin = time.Hour
+
+// doubt says why a state that looks as it did before the step would prove nothing.
+func doubt(ctx context.Context, db *store.Store, server *upstream.Server, step store.Step) (string, error) {
+	// A local server ends with its guard.
+	if step.Status == saga.Unknown && time.Since(step.Started) < mayLandWithin && (server != nil && server.Remote() || db.Alive(ctx, step.Guard)) {
+		return "the server never answered, and may still do it", nil
+	}
+	overlaid, err := db.Overlaid(ctx, step)
+	if overlaid {
+		return "a later step, which is not undone, may have moved its effect", nil
+	}
+	return "", err
 }
 
 func record(h *home.Home, step store.Step) {

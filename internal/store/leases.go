@@ -13,6 +13,19 @@ type Lease struct {
 	Release func()
 }
 
+// Term returns a context that ends when the lease is lost.
+func (l *Lease) Term(ctx context.Context) (context.Context, context.CancelFunc) {
+	term, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-l.Lost:
+			cancel()
+		case <-term.Done():
+		}
+	}()
+	return term, cancel
+}
+
 // Hold takes a lease, or returns nil if another has it.
 func (s *Store) Hold(ctx context.Context, name string) (*Lease, error) {
 	return s.engine.hold(ctx, name)
@@ -40,14 +53,7 @@ func (s *Store) Lead(ctx context.Context, name string, work func(context.Context
 		if err != nil {
 			return
 		}
-		term, cancel := context.WithCancel(ctx)
-		go func() {
-			select {
-			case <-lease.Lost:
-				cancel()
-			case <-term.Done():
-			}
-		}()
+		term, cancel := lease.Term(ctx)
 		work(term)
 		finished := term.Err() == nil
 		cancel()

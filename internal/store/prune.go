@@ -35,6 +35,8 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) (p Pruned, err erro
 			{&p.Images, `DELETE FROM plans WHERE step IN (SELECT seq FROM steps WHERE saga IN (
 				SELECT id FROM sagas WHERE state IN ('committed', 'rolled_back') AND NOT paused
 				AND NOT EXISTS (SELECT 1 FROM steps WHERE saga = sagas.id AND (started > $1 OR status = 'running'))))`},
+			// A forced undo keeps there the state that it overwrote.
+			{new(int), `UPDATE steps SET progress = '{}' WHERE progress <> '{}' AND started <= $1 AND seq NOT IN (SELECT step FROM plans)`},
 			{&p.Messages, `DELETE FROM messages WHERE delivered > 0 AND delivered <= $1`},
 			{&p.Requests, `DELETE FROM requests WHERE created <= $1 AND NOT (` + requestIsOpen + `)`},
 			{new(int), `DELETE FROM grants WHERE expires <= $1`},

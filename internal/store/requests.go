@@ -89,13 +89,24 @@ func (s *Store) Request(ctx context.Context, id string) (Request, error) {
 	return s.direct(ctx).request(id)
 }
 
-// OpenRequest returns the request that an identical call left open or decided,
-// or else stores want as a new one.
+// LiveRequest returns the request that an identical call left open, or decided and not acted on.
+func (s *Store) LiveRequest(ctx context.Context, digest string) (Request, error) {
+	return s.direct(ctx).liveRequest(digest)
+}
+
+func (q session) liveRequest(digest string) (Request, error) {
+	r, err := first(list(q, readRequest, requestColumns+`WHERE digest = $1 ORDER BY seq DESC LIMIT 1`, digest))
+	if err == nil && (r.Taken || r.State == Withdrawn || !time.Now().Before(r.Expires)) {
+		return r, ErrNotFound
+	}
+	return r, err
+}
+
+// OpenRequest returns the live request of an identical call, or else stores want as a new one.
 func (s *Store) OpenRequest(ctx context.Context, want Request) (r Request, created bool, err error) {
 	err = s.transact(ctx, want.Digest, func(q session) error {
-		r, err = first(list(q, readRequest, requestColumns+`WHERE digest = $1 ORDER BY seq DESC LIMIT 1`, want.Digest))
-		live := err == nil && !r.Taken && r.State != Withdrawn && time.Now().Before(r.Expires)
-		switch {
+		r, err = q.liveRequest(want.Digest)
+		switch live := err == nil; {
 		case err != nil && !errors.Is(err, ErrNotFound):
 			return err
 		case live && (r.State == Denied || r.Image == want.Image && r.Needed == want.Needed && slices.Equal(r.Via, want.Via)):

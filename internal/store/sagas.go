@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 )
 
@@ -87,7 +90,10 @@ func (s Saga) Bars(made time.Time) error {
 	switch {
 	case s.Paused:
 		return Barred(fmt.Sprintf("saga %s was rolled back, and writes are paused until a person runs: chronoguard saga resume %[1]s", s.ID))
-	case s.State == RollingBack || s.UndoneAt.After(made):
+	case s.State == RollingBack:
+		return Barred(fmt.Sprintf("saga %s is being rolled back, so what this call builds on may be gone. Check the state, then decide again. "+
+			"If the rollback was cut short, a person finishes it with: chronoguard undo %[1]s", s.ID))
+	case s.UndoneAt.After(made):
 		return Barred(fmt.Sprintf("saga %s was rolled back while this call waited, so what it builds on may be gone. Check the state, then decide again", s.ID))
 	}
 	return nil
@@ -151,11 +157,30 @@ func (s *Store) Commit(ctx context.Context, id string) (bool, error) {
 	return s.change(ctx, sagaKey, "", `UPDATE sagas SET state = 'committed' WHERE id = $1 AND state = 'open'`, id)
 }
 
+// A Rollback says what to undo.
+type Rollback struct {
+	Saga  string
+	Keep  int
+	Pause bool
+	// Shown is the steps that a person agreed to undo, or nil if nobody was asked.
+	Shown []Step
+}
+
+// ErrGrown means that a saga has a step that the person who was asked has not seen.
+var ErrGrown = errors.New("the saga has taken another write since its steps were shown")
+
 // BeginRollback bars writes to the saga and records that it is to be undone, so
 // that another process can finish the work after a crash.
-func (s *Store) BeginRollback(ctx context.Context, target Saga) error {
-	_, err := s.change(ctx, sagaKey, Sagas, `UPDATE sagas SET state = 'rolling_back', keep = $2, paused = paused OR $3 WHERE id = $1`,
-		target.ID, target.Keep, target.Paused)
+func (s *Store) BeginRollback(ctx context.Context, r Rollback) error {
+	newest := int64(math.MaxInt64)
+	if len(r.Shown) > 0 {
+		newest = slices.MaxFunc(r.Shown, func(a, b Step) int { return cmp.Compare(a.ID, b.ID) }).ID
+	}
+	begun, err := s.change(ctx, sagaKey, Sagas, `UPDATE sagas SET state = 'rolling_back', keep = $2, paused = paused OR $3 WHERE id = $1
+		AND NOT EXISTS (SELECT 1 FROM steps WHERE saga = $1 AND seq > $4 AND (status <> 'failed' OR partial))`, r.Saga, r.Keep, r.Pause, newest)
+	if err == nil && !begun {
+		return ErrGrown
+	}
 	return err
 }
 

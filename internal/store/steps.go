@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/wire"
@@ -48,8 +50,18 @@ func readStep(row scan) (s Step, err error) {
 		&s.Reversibility, &s.Request, instant{&s.Started}, &s.Status, &s.Detail, &s.Partial, &progress, &s.Job); err != nil {
 		return s, err
 	}
+	s.Subject = subjectOf(s.Arguments)
 	err = wire.Decode(progress, &s.Progress)
 	return s, err
+}
+
+func subjectOf(arguments string) string {
+	for _, key := range []string{"path", "source", "key", "id", "name", "*"} {
+		if value := gjson.Get(arguments, key); value.Type == gjson.String || value.Type == gjson.Number {
+			return value.Raw
+		}
+	}
+	return ""
 }
 
 const nextPlace = `(SELECT coalesce(max(place), 0) + 1 FROM steps WHERE saga = $1)`
@@ -133,6 +145,13 @@ func (s *Store) PastReturn(ctx context.Context, scope string) (past bool, err er
 	err = s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps WHERE reversibility = 'irreversible' AND status <> 'failed'
 		AND saga IN (SELECT id FROM sagas WHERE scope = $1 AND state = 'open'))`, scope)(&past)
 	return past, err
+}
+
+// Overlaid reports whether a later step of the saga, on the same server, still waits to be undone.
+func (s *Store) Overlaid(ctx context.Context, step Step) (overlaid bool, err error) {
+	err = s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps WHERE saga = $1 AND place > (SELECT place FROM steps WHERE seq = $2)
+		AND server_key = $3 AND reversibility = 'compensable' AND status IN ('conflict', 'compensation_failed'))`, step.Saga, step.ID, step.ServerKey)(&overlaid)
+	return overlaid, err
 }
 
 // MoveJob changes a step's job from one state to another, and reports whether it was in the first.

@@ -128,7 +128,7 @@ func sagas(t *testing.T, open opener, db *store.Store) {
 	check(db.MoveLast(ctx, steps[0]))
 	equal(t, must(db.Steps(ctx, unfinished[0].ID))[7].ID, steps[0].ID)
 
-	check(db.BeginRollback(ctx, unfinished[0]))
+	check(db.BeginRollback(ctx, store.Rollback{Saga: unfinished[0].ID}))
 	equal(t, errors.As(begin(db, time.Now()), new(store.Barred)), true)
 	equal(t, must(db.Prune(ctx, time.Now())).Images, 0)
 	check(db.EndRollback(ctx, unfinished[0].ID, store.RolledBack))

@@ -115,7 +115,7 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 	}
 	defer func() { _ = resp.Body.Close() }() // it has been read as far as it matters
 	if resp.StatusCode >= 300 {
-		return false, r.refusal(m, resp)
+		return false, r.refusal(ctx, m, resp)
 	}
 	r.mu.Lock()
 	if r.worked = r.worked || m.Method != "initialize"; m.Method == "initialize" {
@@ -164,7 +164,7 @@ func (r *remote) readBody(resp *http.Response) (string, error) {
 }
 
 // refusal makes sense of an HTTP error. It returns nil if that was an answer.
-func (r *remote) refusal(m wire.Message, resp *http.Response) error {
+func (r *remote) refusal(ctx context.Context, m wire.Message, resp *http.Response) error {
 	body, _ := r.readBody(resp) // the status is enough
 	answer, isRPC := wire.FromServer(wire.OneLine(body))
 	r.mu.Lock()
@@ -174,7 +174,7 @@ func (r *remote) refusal(m wire.Message, resp *http.Response) error {
 	switch status := resp.StatusCode; {
 	case status == http.StatusUnauthorized:
 		return notSent(ErrUnauthorized)
-	case status == http.StatusNotFound && inSession && m.Method != "initialize":
+	case status == http.StatusNotFound && inSession && m.Method != "initialize" && r.forgotten(ctx):
 		return errSessionGone
 	case status < 400:
 		return notSent(errors.New("the server redirects elsewhere, where credentials do not follow; give --http the final address"))
@@ -185,10 +185,21 @@ func (r *remote) refusal(m wire.Message, resp *http.Response) error {
 	case status < 500 && m.Method == "server/discover": // this is what makes a client try initialize
 		r.link.receive(wire.Failure(m.ID, wire.CodeMethodNotFound, err.Error()).Line, wire.Key(m.ID))
 		return nil
-	case status < 500:
+	case status < 500 && (status != http.StatusNotFound || !inSession):
 		return notSent(err)
 	}
 	return err
+}
+
+// forgotten reports whether a ping gets a 404 too. If it does not, the 404 was
+// about the call, which the server may then have run.
+func (r *remote) forgotten(ctx context.Context) bool {
+	resp, err := r.do(ctx, http.MethodPost, wire.Request(r.link.newID(), "ping", "").Line, nil)
+	if err != nil {
+		return false
+	}
+	_ = resp.Body.Close() // the status is all that matters
+	return resp.StatusCode == http.StatusNotFound
 }
 
 func (r *remote) mirror(m wire.Message) http.Header {

@@ -4,6 +4,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,7 @@ type transport interface {
 type link struct {
 	*Server
 	transport
+	dead bool // under Server.mu
 }
 
 type pending struct {
@@ -106,6 +108,9 @@ func (s *Server) dial() (l *link, err error) {
 	}
 	return l, err
 }
+
+// Remote reports whether the server outlives our connection to it.
+func (s *Server) Remote() bool { return s.spec.URL != "" }
 
 // Done is closed when the server has gone for good.
 func (s *Server) Done() <-chan struct{} { return s.done }
@@ -163,6 +168,13 @@ func (l *link) forward(m wire.Message, reply func(Reply)) {
 // Forget stops waiting for the answer to a request that was cancelled.
 func (s *Server) Forget(id string) { s.take(id) }
 
+// Fail answers a request with an error in the server's place.
+func (s *Server) Fail(id string, why error) {
+	if p, ok := s.take(id); ok {
+		p.reply(Reply{wire.Message{ID: id}, why})
+	}
+}
+
 func (s *Server) take(id string) (pending, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -213,9 +225,13 @@ func (s *Server) restart(deaths int) (*link, error) {
 	}
 	err = l.repeatHandshake()
 	s.mu.Lock()
-	if err == nil && s.closed {
+	switch {
+	case err != nil:
+	case s.closed:
 		err = errors.New("the guard is ending")
-	} else if err == nil {
+	case l.dead:
+		err = fmt.Errorf("it exited with status %d", s.status)
+	default:
 		s.current = l
 	}
 	s.mu.Unlock()
@@ -233,7 +249,7 @@ func (l *link) receive(line, about string) (answers bool) {
 	if !ok {
 		_, _ = io.WriteString(l.options.Stderr, l.spec.hide(line)) // nobody could be told of a failure
 		if m.ID != "" && (m.Result != "" || m.Error != "") {
-			l.fail(wire.Request(m.ID, "unknown", ""), errors.New("the server's answer is not valid JSON"))
+			l.Fail(m.ID, errors.New("the server's answer is not valid JSON"))
 		}
 		return false
 	}
@@ -280,11 +296,8 @@ func (l *link) notice(m wire.Message) {
 // fail answers the requests in m with an error.
 func (l *link) fail(m wire.Message, err error) {
 	for _, part := range m.Parts() {
-		if !part.IsRequest() {
-			continue
-		}
-		if p, ok := l.take(part.ID); ok {
-			p.reply(Reply{wire.Message{ID: part.ID}, err})
+		if part.IsRequest() {
+			l.Fail(part.ID, err)
 		}
 	}
 }
@@ -311,7 +324,7 @@ func (l *link) tooLong(e *wire.TooLong) {
 		go l.forward(wire.Failure(e.ID, wire.CodeInvalidRequest, e.Error()), nil)
 	case e.Method != "":
 	case e.ID != "":
-		l.fail(wire.Request(e.ID, "unknown", ""), e)
+		l.Fail(e.ID, e)
 	default:
 		l.failAll(e) // it could have been the answer to any of them
 	}
@@ -320,7 +333,7 @@ func (l *link) tooLong(e *wire.TooLong) {
 // ended takes the exit of the server's process.
 func (l *link) ended(status int) {
 	l.mu.Lock()
-	l.status = status
+	l.status, l.dead = status, true
 	if l.current == l {
 		l.current = nil
 	}
@@ -345,7 +358,7 @@ func (l *link) ended(status int) {
 }
 
 // expired takes the news that the server has forgotten our session. It has not
-// acted on m, so m goes again in a new one.
+// acted on m, so m goes again in a new one, once.
 func (l *link) expired(m wire.Message) {
 	l.mu.Lock()
 	if l.current == l {
@@ -360,9 +373,10 @@ func (l *link) expired(m wire.Message) {
 		}
 		switch p, ok := l.take(part.ID); {
 		case !ok:
-		case err != nil:
-			p.reply(Reply{wire.Message{ID: part.ID}, notSent(err)})
+		case err != nil || p.request.Resent:
+			p.reply(Reply{wire.Message{ID: part.ID}, notSent(cmp.Or(err, errSessionGone))})
 		default:
+			part.Resent = true
 			again.forward(part, p.reply)
 		}
 	}
@@ -377,11 +391,13 @@ func (s *Server) Call(ctx context.Context, method, params string) (wire.Message,
 	return l.call(ctx, method, params)
 }
 
+func (s *Server) newID() string { return wire.Quote(s.prefix + strconv.FormatInt(s.nextID.Add(1), 10)) }
+
 func (l *link) call(ctx context.Context, method, params string) (wire.Message, error) {
 	l.mu.Lock()
 	params = l.handshake.dress(method, params)
 	l.mu.Unlock()
-	id := wire.Quote(l.prefix + strconv.FormatInt(l.nextID.Add(1), 10))
+	id := l.newID()
 	replies := make(chan Reply, 1)
 	go l.forward(wire.Request(id, method, params), func(r Reply) { replies <- r }) // a stuck server may not even read
 	select {

@@ -73,6 +73,18 @@ func (s Spec) WithoutSecrets() (safe Spec, withheld []string) {
 	return s, withheld
 }
 
+var addressName = regexp.MustCompile(`(?i)(DSN|URL|URI|CONN\w*)$`)
+
+// Address returns a fingerprint of a secret variable that says where the data
+// is, and "" for any other, such as a token. It is too short to give a secret
+// away, and leaves out a URL's password, which may be changed.
+func Address(name, value string) string {
+	if !addressName.MatchString(name) && !strings.Contains(value, "://") || volatile.MatchString(name+"=") || strings.HasSuffix(strings.ToUpper(name), "PROXY") {
+		return ""
+	}
+	return wire.Digest(redact.Text(value))[:4]
+}
+
 // hide keeps the URL, which may be a credential, out of text.
 func (s Spec) hide(text string) string {
 	if u, err := url.Parse(s.URL); err == nil && len(u.RequestURI()) > len("/mcp/") {

@@ -67,7 +67,7 @@ func Canonical(raw string) string {
 func Digest(parts ...string) string {
 	h := sha256.New()
 	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
+		_, _ = fmt.Fprintf(h, "%d:%s", len(part), part) // a hash takes all
 	}
 	return fmt.Sprintf("%x", h.Sum(nil)[:16])
 }

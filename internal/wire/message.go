@@ -13,7 +13,7 @@ import (
 
 // Error codes of JSON-RPC and MCP, and our own outside their reserved range.
 const (
-	CodeParse              = -32700
+	codeParse              = -32700
 	CodeInvalidRequest     = -32600
 	CodeMethodNotFound     = -32601
 	CodeInvalidParams      = -32602
@@ -48,6 +48,8 @@ type Message struct {
 	// About is the Key of the request that a message to the client belongs
 	// to, where that is known. HTTP needs it to choose a stream.
 	About string
+	// Resent is set on a request that is going to the server for the second time.
+	Resent bool
 }
 
 // IsRequest reports whether m asks for an answer.

@@ -80,15 +80,15 @@ func refuseSyntax(body string) *Refusal {
 	m, _ := FromServer(body)
 	switch {
 	case strings.HasPrefix(body, bom):
-		return Refuse(m, CodeParse, "the line starts with a byte order mark; send UTF-8 without one")
+		return Refuse(m, codeParse, "the line starts with a byte order mark; send UTF-8 without one")
 	case !utf8.ValidString(body):
-		return Refuse(m, CodeParse, "the line is not UTF-8")
+		return Refuse(m, codeParse, "the line is not UTF-8")
 	case Valid(body):
 		return Refuse(m, CodeInvalidRequest, "an object has the same key twice")
 	case m.IsRequest() && strings.Count(body, "[")+strings.Count(body, "{") > maxDepth:
-		return Refuse(m, CodeParse, "the line nests deeper than 10,000 levels, or is not JSON")
+		return Refuse(m, codeParse, "the line nests deeper than 10,000 levels, or is not JSON")
 	}
-	return Refuse(Message{}, CodeParse, "the line is not one JSON value")
+	return Refuse(Message{}, codeParse, "the line is not one JSON value")
 }
 
 func checkClient(m Message) string {

@@ -204,12 +204,8 @@ var (
 // fetch classes curl and wget. They have too many options that write, so only
 // those known not to are allowed in a read.
 func fetch(name string, args arguments) effect.Effect {
-	for _, method := range append(args.values("-X", "--request"), args.values("-sX", "--method")...) {
-		if method = strings.ToUpper(method); method == "DELETE" {
-			return effect.Destroy(name + " sends DELETE")
-		} else if method != "GET" && method != "HEAD" {
-			return effect.Change(name + " sends " + shown(method))
-		}
+	if e := httpMethods(name, append(args.values("-X", "--request"), args.values("-sX", "--method")...)); e.Level > effect.Reads {
+		return e
 	}
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
@@ -222,6 +218,16 @@ func fetch(name string, args arguments) effect.Effect {
 		}
 	}
 	return changeIf(name == "wget", "wget saves files")
+}
+
+func httpMethods(name string, methods []string) (worst effect.Effect) {
+	for _, method := range methods {
+		if method = strings.ToUpper(method); method == "DELETE" {
+			return effect.Destroy(name + " sends DELETE")
+		}
+		worst = worst.Worse(changeIf(method != "GET" && method != "HEAD", name+" sends "+shown(method)))
+	}
+	return worst
 }
 
 func database(name string, args arguments) effect.Effect {

@@ -59,7 +59,7 @@ func (r reader) subcommand(name string, args arguments) effect.Effect {
 	case name == "aws":
 		return aws(path, args, whole)
 	case name == "gh" && sub == "api":
-		return fetch("gh api", slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--paginate" }))
+		return ghAPI(args)
 	case known && slices.Contains(strings.Fields(tool.reads), sub):
 		return changeIf(args.has("", "output-directory", "log-file", "post-renderer") || sub == "config" && (len(path) > 1 || args.has("o", "output")), whole)
 	case known && sub == "exec":
@@ -76,6 +76,21 @@ func (r reader) subcommand(name string, args arguments) effect.Effect {
 		return effect.Change(whole)
 	}
 	return effect.Unclear(shown(name) + " is not known to be a read")
+}
+
+// ghAPI sends POST as soon as it is given a field, so only known options make a read.
+func ghAPI(args arguments) effect.Effect {
+	worst := httpMethods("gh api", args.values("-X", "--method"))
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; arg {
+		case "-q", "--jq", "-t", "--template", "-H", "--header", "-X", "--method", "--hostname":
+			i++
+		case "--paginate", "--slurp", "-i", "--include", "--silent":
+		default:
+			worst = worst.Worse(changeIf(strings.HasPrefix(arg, "-"), "gh api with "+shown(arg)))
+		}
+	}
+	return worst
 }
 
 // cloudReads recognises "gcloud compute instances list". The verb is last, and

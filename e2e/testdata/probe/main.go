@@ -53,6 +53,9 @@ func main() {
 	if err != nil {
 		panic(err)
 	}
+	if _, err := os.Stat("die-soon"); err == nil && os.Remove("die-soon") == nil {
+		time.AfterFunc(200*time.Millisecond, func() { os.Exit(4) })
+	}
 	if slices.Contains(os.Args, "banner") {
 		say("ready\n[INFO] x\n{\"level\":\"info\"}")
 	}
@@ -90,6 +93,8 @@ func serve(m gjson.Result) {
 			result += fmt.Sprintf(`,"nextCursor":"%d"`, from+3)
 		}
 		result += "}"
+	case "never":
+		return
 	case "tasks/get":
 		outcome, _ := tasks.Load(params.Get("taskId").Str)
 		result = fmt.Sprintf(`{"status":"completed","result":%s}`, outcome)
@@ -99,17 +104,22 @@ func serve(m gjson.Result) {
 	say(`{"result":` + result + `, "jsonrpc":"2.0","id":` + m.Get("id").Raw + `}`)
 }
 
-func call(name string, args, params gjson.Result) string {
-	key := args.Get("key")
-	for wait := args.Get("until").Str; wait != ""; time.Sleep(5 * time.Millisecond) {
-		if _, err := os.Stat(wait); err == nil {
-			break
+func awaitFile(name string) {
+	for ; name != ""; time.Sleep(5 * time.Millisecond) {
+		if _, err := os.Stat(name); err == nil {
+			return
 		}
 	}
+}
+
+func call(name string, args, params gjson.Result) string {
+	key := args.Get("key")
+	awaitFile(args.Get("until").Str)
 	time.Sleep(time.Duration(args.Get("sleep").Int()) * time.Millisecond)
 	if line := args.Get("say"); line.Exists() {
 		say(line.Raw)
 	}
+	awaitFile(args.Get("then").Str)
 	result := `{"content":[{"type":"text","text":"ok"}],"structuredContent":{"key":` + cmp.Or(key.Raw, "null") + `}}`
 	if state := args.Get("restore"); state.Exists() {
 		if err := os.WriteFile("state", []byte(state.Str), 0o600); err != nil {

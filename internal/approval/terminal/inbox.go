@@ -134,7 +134,7 @@ func (m *model) key(key tea.KeyMsg) (_ tea.Cmd, taken bool) {
 		m.report(err, approval.Good, "✓ Approved, and allowed for 15 minutes: "+m.card.Title())
 		return m.next(), true
 	case name == "r":
-		m.denying, m.ask = true, freeText("Deny, and tell the agent why (esc goes back)")
+		m.denying, m.ask = true, freeText("Deny, and tell the agent why")
 		return m.ask.form.Init(), true
 	case name == "v":
 		m.full = !m.full
@@ -236,7 +236,9 @@ func (m *model) View() string {
 			more = Paint(approval.Danger, "↓ the card goes on; scroll with ↑ ↓")
 		}
 		lines = []string{title + Paint(approval.Quiet, facts), "", m.pane.View(), more, strings.TrimRight(m.ask.form.View(), " \n"), ""}
-		keys = []string{"y yes", "n no", "r no, with a reason"}
+		if keys = []string{"y yes", "n no", "r no, with a reason"}; m.denying {
+			keys = []string{"enter deny", "esc back"}
+		}
 	}
 	for _, key := range []struct {
 		offered bool
@@ -245,7 +247,7 @@ func (m *model) View() string {
 		{m.shown != nil && m.card.GrantKey != "", "a allow this tool for 15 minutes"}, {m.shown != nil && m.cut, "v in full"},
 		{len(m.pending) > 1, "tab next"}, {len(m.grants) > 0, "x revoke grants"}, {true, "q quit"},
 	} {
-		if key.offered {
+		if key.offered && !m.denying {
 			keys = append(keys, key.help)
 		}
 	}
