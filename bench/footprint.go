@@ -11,10 +11,12 @@ import (
 )
 
 // counter adds up a field of the status files that match a pattern in a process's /proc folder.
+// A process that has ended has no memory fields.
 func counter(pid int, pattern, field string) (sum float64) {
 	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/%s", pid, pattern))) {
-		_, rest, _ := strings.Cut(string(must(os.ReadFile(path))), "\n"+field+":")
-		sum += must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+		if _, rest, found := strings.Cut(string(must(os.ReadFile(path))), "\n"+field+":"); found {
+			sum += must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+		}
 	}
 	return sum
 }

@@ -56,9 +56,12 @@ func scale() {
 	}, func() {
 		verify := inHome(big, exec.Command(guard, "audit", "verify"))
 		check(verify.Start())
-		late := time.AfterFunc(300*time.Millisecond, func() { peak = counter(verify.Process.Pid, "status", "VmHWM") / 1024 })
+		// The peak that wait reports includes this process's memory from before the exec.
+		for seen := 1.0; seen > 0; time.Sleep(10 * time.Millisecond) {
+			seen = counter(verify.Process.Pid, "status", "VmHWM") / 1024
+			peak = max(peak, seen)
+		}
 		check(verify.Wait())
-		late.Stop()
 	})
 	mb := float64(size) / 1e6
 	fmt.Printf("\n`audit verify` read %.0f MB at %.0f MB/s in %.0f MiB of memory; hashing the files ran at %.0f MB/s.\n", mb, mb/times[1]*1000, peak, mb/times[0]*1000)
