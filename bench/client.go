@@ -8,9 +8,9 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -72,7 +72,7 @@ func listening(start func(port string) *exec.Cmd) (url string, stop func()) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	return "http://" + address + "/mcp", func() { _, _ = cmd.Process.Signal(os.Interrupt), cmd.Wait() }
+	return "http://" + address + "/mcp", func() { _, _ = cmd.Process.Signal(syscall.SIGTERM), cmd.Wait() }
 }
 
 func overHTTP(url string, stop func()) *client {
