@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -106,6 +108,22 @@ func TestClientsShareNoSagaOrApproval(t *testing.T) {
 	equal(t, w.ran(), "put:ann put:bob put:x unput:bob put:alone put:named put:x put:x unput:named")
 	metrics, _ := fetch("GET", base+"/metrics", "")
 	contains(t, metrics, `chronoguard_calls_total{class="mutating",outcome="done"} 4`, "chronoguard_call_duration_seconds_bucket")
+}
+
+func TestAClientThatStopsReadingHoldsUpNoOther(t *testing.T) {
+	w := newWorld(t)
+	base, web := w.listen(w.probe("")...), &http.Client{Timeout: 25 * time.Second}
+	post := func(method string) *http.Response {
+		req := must(http.NewRequest(http.MethodPost, base+"/mcp", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"`+method+
+			`","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`)))
+		req.Header = http.Header{"Content-Type": {"application/json"}, "Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {method}}
+		return must(web.Do(req))
+	}
+	stalled := post("flood")
+	other := post("tools/list")
+	contains(t, string(must(io.ReadAll(other.Body))), `"echo"`)
+	equal(t, must(io.Copy(io.Discard, stalled.Body)) > 32<<20, true)
+	check(errors.Join(stalled.Body.Close(), other.Body.Close()))
 }
 
 func TestRemoteServer(t *testing.T) {

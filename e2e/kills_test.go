@@ -166,3 +166,21 @@ func TestTeamOnOnePostgresAcrossARestart(t *testing.T) {
 	contains(t, worlds[0].exits(1, "undo", id, "--yes"), "another machine")
 	contains(t, worlds[1].run("undo", id, "--yes"), "compensated")
 }
+
+func TestARollbackThatLosesTheDatabaseIsFinishedLater(t *testing.T) {
+	w := newWorld(t)
+	pg := testenv.StartPostgres(t)
+	w.env = append(w.env, "CHRONOGUARD_STORE="+pg.URL)
+	c := w.guard(w.probe("--mode log --saga")...)
+	c.succeeds("put", `{"key":"first"}`)
+	c.succeeds("put", `{"key":"stuck"}`)
+	id := c.begin("put", failing)
+	eventually(t, "the rollback to begin", func() bool { return strings.Contains(w.ran(), "unput:stuck") })
+	pg.Stop()
+	contains(t, c.await(id).text(), "it broke", "NOT undone")
+	c.close()
+	pg.Start()
+	contains(t, w.exits(1, "undo", "--yes"), "may already have run")
+	equal(t, strings.Count(w.ran(), "unput:first"), 1)
+	equal(t, strings.Count(w.ran(), "unput:stuck"), 1)
+}

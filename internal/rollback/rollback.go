@@ -86,7 +86,10 @@ func (l Leader) Run(ctx context.Context, target store.Rollback, cause home.Entry
 		state = store.Committed
 	}
 	l.Home.Audit.Record("saga", home.Entry{Saga: target.Saga, Status: string(state)})
-	return report, errors.Join(db.EndRollback(ctx, target.Saga, state), db.AnnounceRollback(ctx, target.Saga, Summary(target.Saga, report)+Lines(target.Saga, report, 2500)))
+	if err := db.EndRollback(ctx, target.Saga, state); err != nil {
+		return report, fmt.Errorf("%w; `chronoguard undo %s` finishes it once the store is back", err, target.Saga)
+	}
+	return report, db.AnnounceRollback(ctx, target.Saga, Summary(target.Saga, report)+Lines(target.Saga, report, 2500))
 }
 
 func (l Leader) step(ctx context.Context, step store.Step, stuck map[string]bool) saga.Step {

@@ -93,6 +93,8 @@ func serve(m gjson.Result) {
 			result += fmt.Sprintf(`,"nextCursor":"%d"`, from+3)
 		}
 		result += "}"
+	case "flood": // more than a socket's buffers take
+		result = `{"text":"` + strings.Repeat("x", 32<<20) + `"}`
 	case "never":
 		return
 	case "tasks/get":
