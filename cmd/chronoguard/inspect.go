@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -52,9 +51,6 @@ func (a *app) inspectCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(catalog.Tools) == 0 {
-			return errNoTools
-		}
 		profile, rows := choose(name, catalog.Has), make([]toolRow, len(catalog.Tools))
 		for i, tool := range catalog.Tools {
 			if rows[i] = o.describe(tool, catalog, profile); *asJSON {
@@ -71,8 +67,6 @@ func (a *app) inspectCommand() *cobra.Command {
 	})
 	return cmd
 }
-
-var errNoTools = errors.New("the server lists NO TOOLS, so nothing was checked; see that it has the arguments and credentials it needs")
 
 func (o *serverOptions) describe(tool *upstream.Tool, catalog *upstream.Catalog, profile *compensate.Profile) toolRow {
 	verdict := tool.Classify(nil)

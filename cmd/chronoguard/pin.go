@@ -25,9 +25,6 @@ func (a *app) pinCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(catalog.Tools) == 0 {
-				return errNoTools
-			}
 			earlier, _ := pin.Read(args[0]) // Write does not replace a file that is something else
 			if err := pin.Of(name, catalog).Write(args[0]); err != nil {
 				return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"os"
 	"slices"
@@ -75,7 +76,7 @@ func (o *serverOptions) open(h *home.Home, spec upstream.Spec, greeting upstream
 	return upstream.Open(spec, greeting, upstream.Options{MaxLine: o.maxLine, Stderr: os.Stderr, Logf: logf, Logins: h.Logins()})
 }
 
-// listTools starts a server just to learn its name and tools.
+// listTools starts a server just to learn its name and tools. Having none is an error.
 func (o *serverOptions) listTools(ctx context.Context, h *home.Home, flags *pflag.FlagSet, command []string) (string, *upstream.Catalog, error) {
 	spec, err := o.spec(flags, command)
 	if err != nil {
@@ -87,5 +88,8 @@ func (o *serverOptions) listTools(ctx context.Context, h *home.Home, flags *pfla
 	}
 	defer server.Close(0)
 	catalog, err := server.Tools(ctx)
+	if err == nil && len(catalog.Tools) == 0 {
+		err = errors.New("the server lists NO TOOLS, so nothing was checked; see that it has the arguments and credentials it needs")
+	}
 	return server.Name(), catalog, err
 }

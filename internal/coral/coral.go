@@ -24,6 +24,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
@@ -59,16 +60,9 @@ func Watch(ctx context.Context, h *home.Home, agent, url string, logf func(strin
 				said = err.Error()
 				logf("Coral cannot be watched just now, and will be tried again: %s", said)
 			}
-			sleep(ctx, pause)
+			wait.For(ctx, pause)
 		}
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // connect watches until something fails. The upstream package initialises again after a 404.
@@ -79,16 +73,16 @@ func (w *watcher) connect(ctx context.Context) error {
 		return err
 	}
 	defer server.Close(0)
-	wait := waitCall(ctx, server)
+	params := waitCall(ctx, server)
 	for {
 		woken := make(chan upstream.Reply, 1)
 		go func() {
 			limited, cancel := context.WithTimeout(ctx, 2*waitFor)
 			defer cancel()
-			m, err := server.Call(limited, "tools/call", wait)
+			m, err := server.Call(limited, "tools/call", params)
 			woken <- upstream.Reply{Message: m, Err: err}
 		}()
-		sleep(ctx, headStart)
+		wait.For(ctx, headStart)
 		if err := w.catchUp(ctx, server); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -199,7 +200,7 @@ func (s *Session) saveOutcome(c *call, status saga.Status, detail string) {
 	if err := s.Home.Store.FinishStep(s.ctx, step); err != nil {
 		s.Logf("the outcome of %s could not be journalled, and will be tried again: %v", c.name, err)
 		s.spawn(func() {
-			for sleep(s.ctx, time.Second) && s.Home.Store.FinishStep(s.ctx, step) != nil {
+			for wait.For(s.ctx, time.Second) && s.Home.Store.FinishStep(s.ctx, step) != nil {
 				continue
 			}
 		})
@@ -211,14 +212,5 @@ func (s *Session) saveOutcome(c *call, status saga.Status, detail string) {
 func (s *Session) noteOutcome(c *call, outcome string) {
 	if c.approval.Decision == string(store.Approved) && s.posts(c) {
 		_ = s.Home.Store.SetOutcome(s.ctx, c.approval.Request, redact.Text(outcome)) // the audit log has it
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -33,11 +33,10 @@ func (s *Session) prepare(c *call) error {
 }
 
 // prepareUntrusted reads the before-image that could not be read before approval.
-func (s *Session) prepareUntrusted(c *call) error {
+func (s *Session) prepareUntrusted(c *call) {
 	if s.Untrusted && c.write() {
 		s.plan(c, s.caller())
 	}
-	return nil
 }
 
 func (s *Session) plan(c *call, caller upstream.Caller) {

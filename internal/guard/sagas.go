@@ -16,19 +16,14 @@ import (
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
-const (
-	sagaPath = `_meta.dev\.chronoguard/saga`
-	alone    = "call "
-)
-
 // scopeOf says which line of sagas a call belongs to.
 func (s *Session) scopeOf(c *call) store.Scope {
 	scope := store.Scope{Name: "guard " + s.id, Owner: s.id, Idle: s.SagaIdle}
-	switch name := c.msg.Param(sagaPath).String(); {
+	switch name := c.msg.Param(wire.PathSaga).String(); {
 	case name != "":
 		scope.Name, scope.Owner = "named "+plain.Head(name, 100)+" "+wire.Digest(name)[:8], ""
 	case s.client.Stateless:
-		scope.Name, scope.Idle = alone+c.id, 0
+		scope.Name, scope.Idle = "call "+c.id, 0
 	case s.SagaGroup != "" && !s.client.Own:
 		scope.Name, scope.Owner = s.group(), ""
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/notice"
 	"github.com/chronoguard/chronoguard/internal/upstream"
+	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -27,7 +28,7 @@ func (s *Session) awaitRound(c *call, m wire.Message) {
 		s.saveOutcome(displaced, saga.Unknown, "the server asked for input, and the call was made anew")
 	}
 	s.spawn(func() {
-		if sleep(s.ctx, s.ApprovalTimeout); s.takeRound(key, c) != nil {
+		if wait.For(s.ctx, s.ApprovalTimeout); s.takeRound(key, c) != nil {
 			s.saveOutcome(c, saga.Unknown, "the server asked for input, and the client never came back")
 		}
 	})

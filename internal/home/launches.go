@@ -33,8 +33,12 @@ func (h *Home) SaveLaunch(spec upstream.Spec, greeting upstream.Greeting) (strin
 	launch := Launch{Version: 1, Greeting: greeting, Addresses: map[string]string{}}
 	launch.Spec, launch.Withheld = spec.WithoutSecrets()
 	for _, entry := range spec.Env {
-		if name, value, _ := strings.Cut(entry, "="); slices.Contains(launch.Withheld, name) && upstream.Address(name, value) != "" {
-			launch.Addresses[name] = upstream.Address(name, value)
+		name, value, _ := strings.Cut(entry, "=")
+		if !slices.Contains(launch.Withheld, name) {
+			continue
+		}
+		if address := upstream.Address(name, value); address != "" {
+			launch.Addresses[name] = address
 		}
 	}
 	content := wire.Encode(launch)

@@ -92,7 +92,7 @@ func (s *stateless) post(w http.ResponseWriter, r *http.Request, m wire.Message)
 	}
 	// Nothing proves who a stateless caller is. This is what keeps honest ones apart.
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
-	ours.Peer = host + m.Param(wire.PathClientInfo).Raw + m.Param(`_meta.dev\.chronoguard/saga`).Raw
+	ours.Peer = host + m.Param(wire.PathClientInfo).Raw + m.Param(wire.PathSaga).Raw
 	s.FromClient(ours)
 	if !stream.wait(r, nil) { // closing the stream is how a client cancels
 		s.FromClient(wire.Cancel(id, "the client closed its stream"))

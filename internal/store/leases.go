@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/chronoguard/chronoguard/internal/wait"
 )
 
 // A Lease is a name that one holder has at a time. It ends with its process,
@@ -37,10 +39,8 @@ func (s *Store) Await(ctx context.Context, name string, interval time.Duration) 
 		if lease, _ := s.Hold(ctx, name); lease != nil { // an error is as good a reason to try again
 			return lease, nil
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, interval) {
 			return nil, context.Cause(ctx)
-		case <-time.After(interval):
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/chronoguard/chronoguard/internal/wait"
 )
 
 // postgres keeps leases as advisory locks, and signals with NOTIFY. Both belong
@@ -101,10 +103,7 @@ func (e *postgres) run() {
 
 func (e *postgres) receive(ctx context.Context, conn *pgx.Conn) {
 	if conn == nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
+		wait.For(ctx, 500*time.Millisecond)
 		return
 	}
 	for {

@@ -20,6 +20,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/mcphttp"
 	"github.com/chronoguard/chronoguard/internal/oauth"
 	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
@@ -142,7 +143,7 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 	var cursor mcphttp.Cursor
 	err = cursor.Read(resp.Body, r.link.options.MaxLine, take)
 	// Before 2026-07-28 a server may close a stream and expect us back for the rest.
-	for seen := ""; !answered && cursor.LastID != seen && !errors.Is(err, bufio.ErrTooLong) && pause(ctx, cursor.Retry); {
+	for seen := ""; !answered && cursor.LastID != seen && !errors.Is(err, bufio.ErrTooLong) && wait.For(ctx, cursor.Retry); {
 		seen = cursor.LastID
 		_, err = r.get(ctx, &cursor, func(data string) bool { return take(data) && !answered })
 	}
@@ -267,25 +268,16 @@ func (r *remote) get(ctx context.Context, cursor *mcphttp.Cursor, visit func(str
 
 func (r *remote) listen() {
 	var cursor mcphttp.Cursor
-	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
+	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
 		offered, _ := r.get(r.ctx, &cursor, func(data string) bool { // requests report a server that is down
-			wait = time.Second
+			pause = time.Second
 			r.link.receive(wire.OneLine(data), "")
 			return true
 		})
-		if !offered || !pause(r.ctx, max(wait, cursor.Retry)) {
+		if !offered || !wait.For(r.ctx, max(pause, cursor.Retry)) {
 			return
 		}
 		r.link.ToolsChanged() // word of that may have been missed
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

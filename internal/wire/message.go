@@ -35,6 +35,9 @@ const (
 	PathSubscription = `_meta.io\.modelcontextprotocol/subscriptionId`
 )
 
+// PathSaga is where a call of any revision can name its saga.
+const PathSaga = `_meta.dev\.chronoguard/saga`
+
 // A Message is one JSON-RPC message, or a batch of them.
 type Message struct {
 	Line   string // with its line end
