@@ -55,6 +55,8 @@ const (
 	Compensable  Reversibility = "compensable"
 	Irreversible Reversibility = "irreversible"
 	Unknown      Reversibility = "unknown"
+	// Partial is found only after a call: some of what it changed cannot be put back, or may be someone else's change.
+	Partial Reversibility = "partial"
 )
 
 // A Recipe says how to undo the calls of a tool.

@@ -29,6 +29,7 @@ const (
 	Failed             Status = "failed"
 	Unknown            Status = "unknown" // sent and never answered
 	Compensated        Status = "compensated"
+	PartlyUndone       Status = "partial" // all that could be put back is back, and Detail names the rest
 	CompensationFailed Status = "compensation_failed"
 	Conflict           Status = "conflict" // the state has changed since, so it was left alone
 	Irreversible       Status = "irreversible"
@@ -64,6 +65,10 @@ type Progress struct {
 	Needless bool `json:"needless,omitzero"`
 	// InPart is set if the undo has changed something that a redo can take back, whatever its status.
 	InPart bool `json:"inPart,omitzero"`
+	// Remains are the resources that a step which is partly undone still has an effect on.
+	Remains Names `json:"remains,omitempty"`
+	// Unwatched is set if the step ran a program which may have had effects that nothing looked for.
+	Unwatched bool `json:"unwatched,omitzero"`
 }
 
 func (p Progress) started() bool { return p.InDoubt || p.Stage > 0 }
@@ -71,14 +76,23 @@ func (p Progress) started() bool { return p.InDoubt || p.Stage > 0 }
 // Left reports whether the step's effect is, or may be, still there.
 func (s Step) Left() bool { return s.Status != Compensated && (s.Status != Failed || s.Partial) }
 
+// HadNothingToRestore reports whether the undo of a step changed nothing, and cannot say that the step is without effect.
+func (s Step) HadNothingToRestore() bool {
+	return s.Status == Compensated && s.Progress.Needless && s.Progress.Unwatched
+}
+
 // String returns the step's line in a report:
 //
 //	✓ create_record: compensated (via delete_record)
 func (s Step) String() string {
 	mark := "✗"
 	switch {
+	case s.HadNothingToRestore():
+		return fmt.Sprintf("· %s: %s", s.Tool, s.Detail)
 	case s.Status == Compensated:
 		mark = "✓"
+	case s.Status == PartlyUndone:
+		mark = "◐"
 	case !s.Left():
 		mark = "·"
 	case s.Status == Unknown || s.Status == Running:

@@ -50,6 +50,9 @@ type Options struct {
 	// Unattended says that no person has seen what the undo will change. [Undo]
 	// needs no such person, but other means of undoing a step may.
 	Unattended bool
+	// Picked are the resources whose changes may be someone else's, and that a person
+	// has chosen to take back all the same. [Undo] sets no such change apart.
+	Picked Names
 }
 
 // Undo takes back one step, which must have its plan, and returns it as it then

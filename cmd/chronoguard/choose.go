@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -13,8 +16,10 @@ import (
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/undo"
+	"github.com/chronoguard/chronoguard/saga"
 )
 
 // A chooser is the flags that say which steps to undo.
@@ -106,4 +111,38 @@ func pickSteps(ctx context.Context, steps []store.Step) (ids []int64, err error)
 		ids = append(ids, steps[i].ID)
 	}
 	return ids, err
+}
+
+// pickedPaths returns the resources that --include names.
+func pickedPaths(typed []string) (saga.Names, error) {
+	var names []string
+	for _, path := range typed {
+		if strings.TrimSpace(path) == "" { // an empty variable in a script must not choose everything
+			return "", usagef("--include is empty")
+		}
+		names = append(names, journal.SpellingsOf(path)...)
+	}
+	return saga.NamesOf(names), nil
+}
+
+// pickDoubted asks which of the changes that may be the person's own shall be taken back all the same.
+func pickDoubted(ctx context.Context, forecasts []undo.Forecast) (picked []string, err error) {
+	var doubted []string
+	for _, f := range forecasts {
+		doubted = append(doubted, f.Doubted...)
+	}
+	slices.Sort(doubted)
+	if doubted = slices.Compact(doubted); len(doubted) == 0 {
+		return nil, nil
+	}
+	here, _ := os.Getwd() // without it, the paths are shown in full
+	lines := make([]string, len(doubted))
+	for i, name := range doubted {
+		lines[i] = plain.Line(strings.TrimPrefix(name, filepath.ToSlash(here)+"/"))
+	}
+	chosen, err := terminal.Pick(ctx, "These changes may be yours, and stay. Mark any that shall be taken back too.", lines)
+	for _, i := range chosen {
+		picked = append(picked, doubted[i])
+	}
+	return picked, err
 }

@@ -1,25 +1,30 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-type redoOptions struct{ reviewOptions }
+type redoOptions struct {
+	reviewOptions
+	steps config.List
+}
 
 func (a *app) redoCommand() *cobra.Command {
 	var o redoOptions
 	cmd := &cobra.Command{
 		Use:   "redo",
-		Short: "Take back the last undo",
+		Short: "Take back the last undo, or the undo of the steps that you choose",
 		Long: `Take back the last undo or rollback on this machine.
 
 What it changes becomes new steps, which can be undone in turn. Run it again to
@@ -28,19 +33,24 @@ take back the undo before that. The exit status is 1 if anything is not redone.`
 		PreRun: interruptible,
 		RunE:   a.withHome(o.run),
 	}
+	cmd.Flags().Var(&o.steps, "step", "the undone steps with these `IDS` from \"chronoguard log\", separated by commas")
 	o.flags(cmd)
 	return cmd
 }
 
 func (o *redoOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 	ctx := cmd.Context()
-	redo, err := undo.LastUndo(ctx, h)
+	redo, err := o.choose(ctx, h)
 	if err != nil {
 		return err
 	}
 	targets := o.server.targets(h)
 	defer targets.Close()
-	if !*o.asJSON {
+	switch {
+	case *o.asJSON:
+	case o.steps != nil:
+		fmt.Printf("Redo %s, first first:\n", plain.Count(len(redo.Steps), "step"))
+	default:
 		fmt.Printf("Redo what was undone at %s, first step first:\n", stamp(redo.Undo.Made))
 	}
 	if o.dryRun || !o.yes && !*o.asJSON {
@@ -60,9 +70,23 @@ func (o *redoOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 		fmt.Println(undo.RedoTally(results) + ".")
 	}
 	if err == nil && slices.ContainsFunc(results, func(r undo.Redone) bool { return r.Status != saga.Done }) {
+		if !*o.asJSON && o.steps == nil {
+			fmt.Println("To redo other steps first: chronoguard redo --step IDS")
+		}
 		return exitStatus(1)
 	}
 	return err
+}
+
+func (o *redoOptions) choose(ctx context.Context, h *home.Home) (undo.Redo, error) {
+	if o.steps == nil {
+		return undo.LastUndo(ctx, h)
+	}
+	ids, err := stepIDs(o.steps)
+	if err != nil {
+		return undo.Redo{}, err
+	}
+	return undo.ChosenRedo(ctx, h, ids)
 }
 
 func (o *redoOptions) print(r undo.Redone) {

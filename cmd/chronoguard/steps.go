@@ -30,6 +30,7 @@ type stepRow struct {
 	Would         saga.Status              `json:"would,omitempty"` // in a dry run
 	Detail        string                   `json:"detail,omitempty"`
 	DependsOn     []int64                  `json:"dependsOn,omitempty"`
+	MayBeYours    []string                 `json:"mayBeYours,omitempty"` // in a dry run
 	Reversibility compensate.Reversibility `json:"reversibility"`
 	Undoable      bool                     `json:"undoable"`
 	Agent         string                   `json:"agent,omitempty"`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,7 @@ func (o *reviewOptions) show(forecasts []undo.Forecast, notes []string) {
 		}
 		row := rowOf(f.Step)
 		row.Would, row.Detail, row.DependsOn = f.Would, f.Remark, f.DependsOn
+		row.MayBeYours = f.Doubted
 		printJSON(row)
 	}
 	if *o.asJSON {
@@ -77,6 +79,7 @@ func (o *reviewOptions) show(forecasts []undo.Forecast, notes []string) {
 type undoOptions struct {
 	reviewOptions
 	chooser
+	include []string
 }
 
 func (a *app) undoCommand() *cobra.Command {
@@ -99,6 +102,7 @@ status is 1 if anything is left. "chronoguard redo" takes an undo back.`,
 	}
 	cmd.Flags().SortFlags = false
 	o.chooser.flags(cmd.Flags())
+	cmd.Flags().StringArrayVar(&o.include, "include", nil, "also take back the changes within this `PATH` that may be yours (repeatable)")
 	o.reviewOptions.flags(cmd)
 	return cmd
 }
@@ -112,15 +116,22 @@ func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 	if selection.Saga == nil && !cmd.Flags().Changed("merge") {
 		o.Merge = true
 	}
+	if o.Picked, err = pickedPaths(o.include); err != nil {
+		return err
+	}
 	targets := o.server.targets(h)
 	defer targets.Close()
+	var somethingIsLeft error
 	for {
-		if err := o.review(ctx, h, targets, selection); err != nil || o.dryRun {
+		err := o.review(ctx, h, targets, selection)
+		if errors.Is(err, errSomethingIsLeft) {
+			somethingIsLeft = exitStatus(1)
+		} else if err != nil || o.dryRun {
 			return err
 		}
 		earlier, err := o.offerEarlier(ctx, h, selection)
 		if earlier == "" {
-			return err
+			return cmp.Or(err, somethingIsLeft)
 		}
 		if selection, err = undo.SelectSaga(ctx, h, earlier, 0); err != nil {
 			return err
@@ -128,17 +139,31 @@ func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 	}
 }
 
+// errSomethingIsLeft ends an undo whose report has named what is left.
+var errSomethingIsLeft = errors.New("something is left")
+
 // review shows an undo, asks, and makes it.
 func (o *undoOptions) review(ctx context.Context, h *home.Home, targets *target.Pool, selection undo.Selection) error {
 	if selection.IsEmpty() {
 		o.sayNothingIsLeft(selection)
 		return nil
 	}
+	var forecasts []undo.Forecast
 	if o.dryRun || !*o.asJSON {
-		o.preview(ctx, undo.Previewer{Home: h, Targets: targets, Options: o.Options}, selection)
+		forecasts = o.preview(ctx, undo.Previewer{Home: h, Targets: targets, Options: o.Options}, selection)
 	}
 	if o.dryRun {
 		return nil
+	}
+	if !o.yes && terminal.Interactive() {
+		picked, err := pickDoubted(ctx, forecasts)
+		if err != nil {
+			return err
+		}
+		if picked != nil {
+			o.Picked = saga.NamesOf(append(o.Picked.List(), picked...))
+			o.preview(ctx, undo.Previewer{Home: h, Targets: targets, Options: o.Options}, selection)
+		}
 	}
 	if err := o.confirm(ctx, "Undo "+plain.Count(len(selection.Left()), "step")+"?", "undone"); err != nil {
 		return err
@@ -163,7 +188,7 @@ func (o *undoOptions) sayNothingIsLeft(selection undo.Selection) {
 	}
 }
 
-func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, selection undo.Selection) {
+func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, selection undo.Selection) []undo.Forecast {
 	switch {
 	case *o.asJSON:
 	case selection.Saga != nil:
@@ -171,16 +196,13 @@ func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, sel
 	default:
 		fmt.Printf("Undo %s, last first:\n", plain.Count(len(selection.Left()), "step"))
 	}
-	foresee := previewer.Undo
-	if o.yes && !o.dryRun && !o.Force { // nobody waits to read it, and the undo itself looks at the state
-		foresee = previewer.FromJournal
-	}
-	forecasts := foresee(ctx, selection)
+	forecasts := previewer.Undo(ctx, selection)
 	notes := previewer.Notes(ctx, selection.Left())
 	if needed := undo.WithDependencies(forecasts); needed != nil {
 		notes = append(notes, "Later steps stand in the way. To take them out too: chronoguard undo --step "+joinIDs(needed))
 	}
 	o.show(forecasts, notes)
+	return forecasts
 }
 
 func joinIDs(ids []int64) string { return strings.Trim(rawjson.Encode(ids), "[]") }
@@ -205,7 +227,7 @@ func (o *undoOptions) undo(ctx context.Context, leader undo.Leader, selection un
 		fmt.Println(undo.Tally(report) + ".")
 	}
 	if err == nil && report.Left() > 0 {
-		return exitStatus(1)
+		return errSomethingIsLeft
 	}
 	return err
 }

@@ -87,7 +87,10 @@ func (f Filter) matchesPath(step store.Step) bool {
 		names = pathsIn(step.Arguments)
 	}
 	return slices.ContainsFunc(names, func(name string) bool {
-		return slices.ContainsFunc(f.Paths, func(path string) bool { return target.Within(name, path) })
+		standsForItsContent := strings.HasSuffix(name, "/")
+		return slices.ContainsFunc(f.Paths, func(path string) bool {
+			return target.Within(name, path) || standsForItsContent && target.Within(path, name)
+		})
 	})
 }
 
@@ -103,25 +106,36 @@ func pathsIn(arguments string) (paths []string) {
 // Undoability says in a few words whether a step can be undone, as far as the journal knows.
 func Undoability(step store.Step) string {
 	switch {
+	case step.HadNothingToRestore():
+		return "nothing to restore"
 	case step.Status == saga.Compensated:
 		return "undone"
 	case !step.Left():
 		return "nothing to undo"
+	case step.Status == saga.PartlyUndone:
+		return "partly undone"
 	case step.Reversibility == compensate.Irreversible:
 		return "cannot be undone"
-	case step.Reversibility != compensate.Compensable && step.Progress.InPart:
-		return "undone in part"
-	case step.Reversibility != compensate.Compensable:
+	case step.Reversibility == compensate.Unknown && step.Progress.InPart:
+		return "partly undone"
+	case step.Reversibility == compensate.Unknown:
 		return "no undo is known"
 	case step.Pruned:
 		return "pruned"
+	case step.Reversibility == compensate.Partial:
+		return "can be partly undone"
 	}
 	return "can be undone"
 }
 
-// CanBeUndone reports whether a step has an effect left and a plan to take that back.
+// CanBeUndone reports whether a step has an effect left and a plan to take all of that back.
 func CanBeUndone(step store.Step) bool {
-	return step.Left() && step.Reversibility == compensate.Compensable && !step.Pruned
+	return HasUndo(step) && step.Reversibility == compensate.Compensable
+}
+
+// HasUndo reports whether a step has an effect left and a plan to take at least some of that back.
+func HasUndo(step store.Step) bool {
+	return step.Left() && !step.Pruned && (step.Reversibility == compensate.Compensable || step.Reversibility == compensate.Partial)
 }
 
 // Touched says in one line what a step worked on. The text may need escaping.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ const (
 	JobTaken Job = "taken"
 )
 
+const pickedPrefix = " picked="
+
 // JobFor returns the job that asks for an undo with these options.
 func JobFor(options saga.Options) Job {
 	job := Job("asked")
@@ -33,14 +36,20 @@ func JobFor(options saga.Options) Job {
 	if options.Merge {
 		job += " merging"
 	}
+	if options.Picked != "" {
+		job += Job(pickedPrefix + url.QueryEscape(string(options.Picked)))
+	}
 	return job
 }
 
 // Options is the reverse of JobFor.
 func (j Job) Options() saga.Options {
 	words := strings.Fields(string(j))
+	_, escaped, _ := strings.Cut(string(j), pickedPrefix)
+	picked, _ := url.QueryUnescape(escaped) // JobFor has escaped it
 	return saga.Options{
-		Force: slices.Contains(words, "forced"), Merge: slices.Contains(words, "merging"), Unattended: slices.Contains(words, "unattended"),
+		Picked: saga.Names(picked),
+		Force:  slices.Contains(words, "forced"), Merge: slices.Contains(words, "merging"), Unattended: slices.Contains(words, "unattended"),
 	}
 }
 

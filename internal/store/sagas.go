@@ -106,7 +106,7 @@ func (s *Store) NewestSaga(ctx context.Context, machine string) (Saga, error) {
 // undone and could be. Only steps older than the one with the id before count.
 func (s *Store) SagaWithWorkLeft(ctx context.Context, machine string, before int64) (Saga, error) {
 	return first(list(s.direct(ctx), readSaga, sagaColumns+`WHERE id = (SELECT saga FROM steps WHERE machine = $1 AND seq < $2
-		AND status IN ('done', 'unknown') AND reversibility = 'compensable' AND EXISTS (SELECT 1 FROM plans WHERE step = steps.seq)
+		AND status IN ('done', 'unknown') AND reversibility IN ('compensable', 'partial') AND EXISTS (SELECT 1 FROM plans WHERE step = steps.seq)
 		ORDER BY seq DESC LIMIT 1)`, machine, before))
 }
 

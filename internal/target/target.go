@@ -18,7 +18,6 @@ package target
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
@@ -69,6 +68,7 @@ type Plan interface {
 	// Check looks at what the write has done.
 	Check(ctx context.Context, result Result) Effect
 	// Forecast reads the state and says what Restore would do. It changes nothing.
+	// A plan whose facts do not have FollowsPreview gets only the assumptions that concern it.
 	Forecast(ctx context.Context, undo Undo, assumed Assumed) (Forecast, error)
 	// Restore undoes the write, and returns its step as it then stands. It returns
 	// an error only if it could not begin, and has then changed nothing.
@@ -92,6 +92,8 @@ type Facts struct {
 	Verified bool
 	// Foreseen is set if the plan can tell the write's own change from any other.
 	Foreseen bool
+	// FollowsPreview is set if Forecast takes every assumption of a preview, and gives all that it leaves.
+	FollowsPreview bool
 	// NeedsPerson says why --mode auto has to hold the write although it can be undone, or is "".
 	NeedsPerson string
 	// Serial is set if no other write to the target may run between Plan and Check.
@@ -107,19 +109,6 @@ type Facts struct {
 	Warnings []string
 	// Scopes are labels for rules, such as "payments".
 	Scopes []string
-}
-
-// Resources names what a write changes. A name with slashes lies within each
-// name that it extends, as a file lies within its folder.
-type Resources struct {
-	// Known is false if the write may change anything on its target.
-	Known bool
-	Names []string
-}
-
-// Within reports whether a resource is another, or lies within it.
-func Within(inner, outer string) bool {
-	return inner == outer || strings.HasPrefix(inner, strings.TrimSuffix(outer, "/")+"/")
 }
 
 // A Side says which change of a write to show.
@@ -187,6 +176,8 @@ type Undo struct {
 	saga.Options
 	// Contested are the resources of the steps that began after this one had ended, and are not undone.
 	Contested []string
+	// NeedsText, for a forecast, are the resources for which it has to give [Assumption.Text].
+	NeedsText []string
 	Journal   Journal
 	// IsRedo is set if the plan is a reversed one, so that restoring it makes the write's change again.
 	IsRedo bool
@@ -216,17 +207,13 @@ type Forecast struct {
 	Replaces string
 	// NoRedo says why the undo could not be taken back, or is "".
 	NoRedo string
-	// Leaves has the state that the undo would leave, as far as the target can say.
+	// Leaves has the state of all that the undo would change. It is nil if the target cannot say.
 	Leaves Assumed
+	// Remains is what the step's progress would have under that name.
+	Remains saga.Names
+	// Doubted are the resources that would be left because their changes may be someone else's.
+	Doubted []string
 }
-
-// Assumed is the state that other undos of the same preview will have left, by
-// the names of resources. A value means something only to the kind of target
-// that gave it. The empty value says that the state will have changed somehow.
-type Assumed map[string]string
-
-// NotCheckedYet is the Detail of a forecast whose state cannot be known before other undos have run.
-const NotCheckedYet = "it is checked when its turn comes"
 
 // A Journal keeps the progress of one undo.
 type Journal interface {

@@ -17,13 +17,16 @@ import (
 type Errand struct {
 	Step int64 `json:"step"`
 	// Redo says that it is about the step's redo, and not its undo.
-	Redo  bool `json:"redo"`
-	Force bool `json:"force"`
-	Merge bool `json:"merge"`
+	Redo   bool       `json:"redo"`
+	Force  bool       `json:"force"`
+	Merge  bool       `json:"merge"`
+	Picked saga.Names `json:"picked,omitempty"`
 
-	// For a forecast: the steps that the same preview has dealt with, and the state that they leave.
-	Ignored []int64        `json:"ignored,omitempty"`
-	Assumed target.Assumed `json:"assumed,omitempty"`
+	// For a forecast: the steps that the same preview has dealt with, each with what remains
+	// of it, and the state that they leave. NeedsText is as in [target.Undo].
+	DealtWith map[int64]saga.Names `json:"dealtWith,omitempty"`
+	Assumed   target.Assumed       `json:"assumed,omitempty"`
+	NeedsText []string             `json:"needsText,omitempty"`
 
 	// For a redo that is really made: the lease of the process that leads it, and who asked for it.
 	Leader string `json:"leader,omitempty"`
@@ -61,14 +64,17 @@ func (e Errand) Run(ctx context.Context, h *home.Home, on target.Loader, lease s
 	return answer
 }
 
-func (e Errand) options() saga.Options { return saga.Options{Force: e.Force, Merge: e.Merge} }
+func (e Errand) options() saga.Options {
+	return saga.Options{Force: e.Force, Merge: e.Merge, Picked: e.Picked}
+}
 
 func (e Errand) forecast(ctx context.Context, db *store.Store, on target.Loader, step store.Step) (Answer, error) {
-	a, err := prepare(ctx, db, on, step, e.options(), e.Ignored)
+	a, err := prepare(ctx, db, on, step, e.options(), e.DealtWith)
 	if err != nil {
 		return Answer{}, err
 	}
-	forecast, err := a.plan.Forecast(ctx, target.Undo{Step: step.Step, Options: a.options, Contested: a.contested}, e.Assumed)
+	undo := target.Undo{Step: step.Step, Options: a.options, Contested: a.contested, NeedsText: e.NeedsText}
+	forecast, err := a.plan.Forecast(ctx, undo, e.Assumed)
 	return Answer{Forecast: forecast, Later: a.later}, err
 }
 

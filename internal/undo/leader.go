@@ -163,7 +163,8 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 		wasInItsWay := func(other saga.Step) bool {
 			return other.Status == saga.Compensated && ranTogether(byID[step.ID], byID[other.ID])
 		}
-		if step.Status == saga.Conflict && ctx.Err() == nil && slices.ContainsFunc(report[i+1:], wasInItsWay) {
+		isHindered := step.Status == saga.Conflict || step.Status == saga.PartlyUndone
+		if isHindered && ctx.Err() == nil && slices.ContainsFunc(report[i+1:], wasInItsWay) {
 			report[i] = undo(ctx, step)
 		}
 	}

@@ -66,18 +66,13 @@ func mayShareData(step, other store.Step) bool {
 	if !step.Resources.Known || !other.Resources.Known {
 		return sameServer
 	}
-	for _, ours := range step.Resources.Names {
+	theirs := target.NewNameSet(other.Resources.Names)
+	return slices.ContainsFunc(step.Resources.Names, func(ours string) bool {
 		// The name of a file means the same on every server of a machine.
 		sameMeaning := sameServer || plain.IsPath(ours)
-		overlaps := func(theirs string) bool { return overlap(ours, theirs) }
-		if sameMeaning && slices.ContainsFunc(other.Resources.Names, overlaps) {
-			return true
-		}
-	}
-	return false
+		return sameMeaning && theirs.Overlaps(ours)
+	})
 }
-
-func overlap(a, b string) bool { return target.Within(a, b) || target.Within(b, a) }
 
 func describe(other, step store.Step) string {
 	text := fmt.Sprintf("#%d %s", other.ID, other.Tool)

@@ -28,7 +28,12 @@ type Forecast struct {
 	Replaces string
 	// DependsOn has the ids of the later steps that stand in its way and were not chosen.
 	DependsOn []int64
+	// Doubted are the resources that would be left because their changes may be someone else's.
+	Doubted []string
 }
+
+// Acts reports whether all or some of the step would be undone, or redone.
+func (f Forecast) Acts() bool { return f.Succeeds || f.Would == saga.PartlyUndone }
 
 // A Previewer says what would become of steps, and changes nothing.
 type Previewer struct {
@@ -41,19 +46,12 @@ type Previewer struct {
 func (p Previewer) Undo(ctx context.Context, s Selection) []Forecast {
 	steps := s.Left()
 	slices.Reverse(steps)
-	return p.inTurn(ctx, steps, Errand{Force: p.Options.Force, Merge: p.Options.Merge})
-}
-
-// FromJournal is Undo without a look at the present state, so it foresees no conflict.
-func (p Previewer) FromJournal(ctx context.Context, s Selection) (forecasts []Forecast) {
-	for _, step := range slices.Backward(s.Left()) {
-		forecasts = append(forecasts, p.fromJournal(ctx, step))
-	}
-	return forecasts
+	return p.inTurn(ctx, steps, Errand{Force: p.Options.Force, Merge: p.Options.Merge, Picked: p.Options.Picked})
 }
 
 const cannotBeUndone = "CANNOT be undone: "
 
+// fromJournal does not look at the present state, so it foresees no conflict.
 func (p Previewer) fromJournal(ctx context.Context, step store.Step) Forecast {
 	plan, err := PlanOf(ctx, p.Home.Store, p.Targets, step)
 	if err != nil {
@@ -82,7 +80,14 @@ const noRedo = "it cannot be redone, because "
 func (p Previewer) inTurn(ctx context.Context, steps []store.Step, errand Errand) (forecasts []Forecast) {
 	errands := newDispatcher(p.Home, p.Targets, "")
 	assumed := assumptions{}
-	for _, step := range steps {
+	errand.DealtWith = map[int64]saga.Names{}
+	follows := make([]bool, len(steps))
+	for i, step := range steps {
+		if follows[i] = p.followsPreview(ctx, step); !follows[i] {
+			errand.NeedsText = append(errand.NeedsText, step.Resources.Names...)
+		}
+	}
+	for i, step := range steps {
 		f := Forecast{Step: step, Succeeds: true}
 		if !errand.Redo {
 			f = p.fromJournal(ctx, step)
@@ -90,33 +95,47 @@ func (p Previewer) inTurn(ctx context.Context, steps []store.Step, errand Errand
 		isOutOfReach := !errand.Redo && step.Call == "" && p.Home.Store.Alive(ctx, step.Guard) // a guard of format 1 has the state
 		var answer Answer
 		if f.Succeeds && !isOutOfReach {
-			errand.Step, errand.Assumed = step.ID, assumed.about(step)
+			errand.Step, errand.Assumed = step.ID, target.Assumed(assumed)
+			if !follows[i] {
+				errand.Assumed = errand.Assumed.About(namesOf(step))
+			}
 			answer = errands.run(ctx, step, errand)
 			f = f.with(answer, errand.Redo)
 		}
-		if f.Succeeds {
-			errand.Ignored = append(errand.Ignored, step.ID)
+		if f.Acts() {
+			errand.DealtWith[step.ID] = answer.Forecast.Remains
 		}
-		if f.Succeeds || len(answer.Forecast.Leaves) > 0 {
-			assumed.add(step, answer.Forecast.Leaves)
+		switch {
+		case follows[i] || len(answer.Forecast.Leaves) > 0:
+			maps.Copy(assumed, answer.Forecast.Leaves)
+		case f.Acts():
+			assumed.forget(step)
 		}
 		forecasts = append(forecasts, f)
 	}
 	return forecasts
 }
 
+func (p Previewer) followsPreview(ctx context.Context, step store.Step) bool {
+	plan, err := PlanOf(ctx, p.Home.Store, p.Targets, step)
+	return err == nil && plan.Facts().FollowsPreview
+}
+
 // with corrects a forecast by what the present state shows.
 func (f Forecast) with(answer Answer, isRedo bool) Forecast {
 	seen := answer.Forecast
 	f.Would, f.Diff, f.Replaces = seen.Status, seen.Diff, seen.Replaces
+	f.Doubted = seen.Doubted
 	f.Succeeds = answer.Error == "" && seen.Status == saga.Compensated
 	switch {
 	case answer.Error != "":
 		f.Would, f.Remark = saga.CompensationFailed, "would FAIL: "+answer.Error
 	case seen.Status == saga.Conflict || seen.Status == saga.Unknown:
 		f.Remark, f.DependsOn = "CONFLICT: "+strings.Replace(seen.Detail, "it was left alone", "it would be left alone", 1), answer.Later
+	case seen.Status == saga.PartlyUndone:
+		f.Remark, f.DependsOn = "only IN PART: "+seen.Detail, answer.Later
 	case seen.Status == saga.NoCompensation && !isRedo:
-		f.Remark = "only IN PART: " + seen.Detail
+		f.Remark = cannotBeUndone + seen.Detail
 	case !f.Succeeds:
 		f.Remark = "would FAIL: " + seen.Detail
 	case isRedo:
@@ -161,25 +180,14 @@ func namesOf(step store.Step) []string {
 	return []string{"server " + step.ServerKey}
 }
 
-// about returns the assumptions that concern a step.
-func (a assumptions) about(step store.Step) target.Assumed {
-	concerning := target.Assumed{}
-	for name, state := range a {
-		if slices.ContainsFunc(namesOf(step), func(own string) bool { return overlap(own, name) }) {
-			concerning[name] = state
-		}
-	}
-	return concerning
-}
-
-func (a assumptions) add(step store.Step, leaves target.Assumed) {
-	for name := range a.about(step) {
-		a[name] = ""
+// forget notes that a step's resources will have changed in a way that is not known.
+func (a assumptions) forget(step store.Step) {
+	for name := range target.Assumed(a).About(namesOf(step)) {
+		a[name] = target.Assumption{}
 	}
 	for _, name := range namesOf(step) {
-		a[name] = ""
+		a[name] = target.Assumption{}
 	}
-	maps.Copy(a, leaves)
 }
 
 // WithDependencies returns the ids of the forecast steps and of the later ones

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/auditlog"
@@ -19,6 +20,7 @@ import (
 
 // A Redo is the steps of one undo that can still be made again.
 type Redo struct {
+	// Undo has no id if a person has chosen the steps.
 	Undo store.Undo
 	// Steps are in the order of their first effects.
 	Steps []store.Step
@@ -47,6 +49,25 @@ func LastUndo(ctx context.Context, h *home.Home) (Redo, error) {
 		}
 		olderThan = last.ID
 	}
+}
+
+// ChosenRedo returns the redo of some steps, whichever undos took them back. As when
+// steps are chosen for an undo, it keeps what has changed elsewhere in a text.
+func ChosenRedo(ctx context.Context, h *home.Home, ids []int64) (Redo, error) {
+	selection, err := SelectSteps(ctx, h, ids)
+	if err != nil {
+		return Redo{}, err
+	}
+	steps, err := stillUndone(ctx, h.Store, IDs(selection.Steps))
+	if err != nil {
+		return Redo{}, err
+	}
+	for _, id := range ids {
+		if !slices.Contains(IDs(steps), id) {
+			return Redo{}, fmt.Errorf("step %d has no undo to take back; `chronoguard log` shows which steps are undone", id)
+		}
+	}
+	return Redo{Undo: store.Undo{Merged: true}, Steps: steps}, nil
 }
 
 func stillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []store.Step, err error) {
@@ -97,7 +118,7 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 	db := r.Home.Store
 	waiting, cancel := context.WithTimeoutCause(ctx, finishWithin, errors.New("another process is still redoing it"))
 	defer cancel()
-	turn, err := db.Await(waiting, fmt.Sprint("redo ", redo.Undo.ID), 25*time.Millisecond)
+	turn, err := db.Await(waiting, "redo on "+r.Home.Machine(), 25*time.Millisecond)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +151,7 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 	if made, err := db.LastSaga(ctx, redoScope(lease).Name); err == nil {
 		_, _ = journal.New(r.Home).Commit(ctx, made.ID, auditlog.Entry{By: r.Person}) // or whoever next looks at it does
 	}
-	if worthAnotherTry {
+	if worthAnotherTry || redo.Undo.ID == 0 {
 		return results, nil
 	}
 	return results, db.CloseUndo(ctx, redo.Undo.ID)
@@ -171,7 +192,7 @@ func (e Errand) redo(ctx context.Context, h *home.Home, on target.Loader, undone
 		return Answer{Forecast: target.Forecast{Status: saga.Irreversible, Detail: noRedo + err.Error()}}, nil
 	}
 
-	undo := target.Undo{Step: saga.Step{Server: undone.Server, Tool: undone.Tool, Status: saga.Done}, Options: e.options(), IsRedo: true}
+	undo := target.Undo{Step: saga.Step{Server: undone.Server, Tool: undone.Tool, Status: saga.Done}, Options: e.options(), IsRedo: true, NeedsText: e.NeedsText}
 	if undo.FollowsKilledRedo, err = h.Store.HasKilledRedo(ctx, undone.ID); err != nil {
 		return Answer{}, err
 	}

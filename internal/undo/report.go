@@ -12,24 +12,44 @@ import (
 
 // Line returns a step's line of a report, safe to print.
 func Line(step saga.Step) string {
-	step.Tool, step.Detail = plain.Clip(step.Tool, 80), plain.Clip(redact.Text(step.Detail), 300)
+	step.Tool, step.Detail = plain.Clip(step.Tool, 80), plain.Clip(redact.Text(step.Detail), detailBytes)
 	return plain.Line(step.String())
 }
 
-func undone(report saga.Report) (n int) {
+// detailBytes leaves room to name what an undo has left.
+const detailBytes = 1000
+
+// counts are the steps of a report by how their undo went.
+type counts struct{ undone, nothingToRestore, partly, notUndone int }
+
+func count(report saga.Report) (c counts) {
 	for _, step := range report {
-		if step.Status == saga.Compensated {
-			n++
+		switch {
+		case step.HadNothingToRestore():
+			c.nothingToRestore++
+		case step.Status == saga.Compensated:
+			c.undone++
+		case step.Status == saga.PartlyUndone:
+			c.partly++
+		case step.Left():
+			c.notUndone++
 		}
 	}
-	return n
+	return c
 }
 
 // Tally counts the steps that are undone and those that are not.
 func Tally(report saga.Report) string {
-	text := plain.Count(undone(report), "step") + " undone"
-	if left := report.Left(); left > 0 {
-		text += fmt.Sprintf(", %d NOT undone", left)
+	c := count(report)
+	text := plain.Count(c.undone, "step") + " undone"
+	if c.nothingToRestore > 0 {
+		text += fmt.Sprintf(", %d had nothing to restore", c.nothingToRestore)
+	}
+	if c.partly > 0 {
+		text += fmt.Sprintf(", %d PARTLY undone", c.partly)
+	}
+	if c.notUndone > 0 {
+		text += fmt.Sprintf(", %d NOT undone", c.notUndone)
 	}
 	return text
 }
@@ -38,7 +58,7 @@ func Tally(report saga.Report) string {
 func Summary(id string, report saga.Report) string {
 	how := "was rolled back"
 	switch left := report.Left(); {
-	case left > 0 && undone(report) == 0 && !slices.ContainsFunc(report, func(step saga.Step) bool { return step.Progress.InPart }):
+	case left > 0 && count(report).undone == 0 && !slices.ContainsFunc(report, func(step saga.Step) bool { return step.Progress.InPart }):
 		how = "was not rolled back"
 	case left > 0:
 		how += " in part"
@@ -76,14 +96,17 @@ func Lines(id string, report saga.Report, limit int) string {
 // Line returns a redone step's line of a report, safe to print.
 func (r Redone) Line() string {
 	text := "✗ " + plain.Clip(r.Step.Tool, 80) + ": NOT redone"
-	if r.Status == saga.Done {
+	switch r.Status {
+	case saga.Done:
 		text = "✓ " + plain.Clip(r.Step.Tool, 80) + ": redone"
+	case saga.PartlyUndone:
+		text = "◐ " + plain.Clip(r.Step.Tool, 80) + ": PARTLY redone"
 	}
 	if r.NewStep != 0 {
 		text += fmt.Sprintf(" as #%d", r.NewStep)
 	}
 	if r.Detail != "" {
-		text += " (" + plain.Clip(r.Detail, 300) + ")"
+		text += " (" + plain.Clip(r.Detail, detailBytes) + ")"
 	}
 	return plain.Line(text)
 }

@@ -38,7 +38,8 @@ func SelectSaga(ctx context.Context, h *home.Home, id string, keep int) (Selecti
 		return Selection{}, BadChoice{fmt.Errorf("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", len(steps), found.ID)}
 	}
 	s := Selection{Saga: &found, Steps: steps[keep:], all: map[string][]store.Step{found.ID: steps}}
-	if left := s.Left(); len(left) > 0 && left[0].Pruned {
+	isKept := func(step store.Step) bool { return !step.Pruned }
+	if left := s.Left(); len(left) > 0 && !slices.ContainsFunc(left, isKept) {
 		return s, fmt.Errorf("saga %s can no longer be undone: its before-images have been pruned", found.ID)
 	}
 	return s, nil

@@ -20,7 +20,7 @@ func Standing(step store.Step) (string, approval.Tone) {
 		return "failed; " + journal.Undoability(step), approval.Danger
 	case !step.Left():
 		return journal.Undoability(step), approval.Quiet
-	case journal.CanBeUndone(step):
+	case journal.CanBeUndone(step) && step.Status != saga.PartlyUndone:
 		return journal.Undoability(step), approval.Good
 	}
 	return journal.Undoability(step), approval.Danger

@@ -45,8 +45,9 @@ type attempt struct {
 	contested []string
 }
 
-// prepare loads a step's plan, and asks the journal about other steps. Those in ignored count as undone.
-func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.Step, options saga.Options, ignored []int64) (attempt, error) {
+// prepare loads a step's plan, and asks the journal about other steps. dealtWith has
+// the steps that a preview takes as undone, each with what would remain of it.
+func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.Step, options saga.Options, dealtWith map[int64]saga.Names) (attempt, error) {
 	plan, err := loadPlan(ctx, db, on, step.ID)
 	if err != nil {
 		return attempt{}, err
@@ -60,8 +61,8 @@ func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.
 	if err != nil {
 		return attempt{}, err
 	}
-	others = slices.DeleteFunc(others, func(other store.Step) bool {
-		return slices.Contains(ignored, other.ID) || buildsOn(ctx, db, on, step, plan, other)
+	others = slices.DeleteFunc(whatRemains(others, dealtWith), func(other store.Step) bool {
+		return buildsOn(ctx, db, on, step, plan, other)
 	})
 	a.options.Doubt = cmp.Or(mayStillLand(ctx, db, step, facts), hiding(step, others))
 	a.options.Obstacle = overwriting(step, others, facts.Foreseen)
@@ -74,6 +75,23 @@ func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.
 		}
 	}
 	return a, nil
+}
+
+// whatRemains narrows steps to the resources that they still have an effect on, and drops those that have none.
+func whatRemains(steps []store.Step, dealtWith map[int64]saga.Names) (remaining []store.Step) {
+	for _, step := range steps {
+		remains, isNarrowed := dealtWith[step.ID]
+		if !isNarrowed && step.Status == saga.PartlyUndone {
+			remains, isNarrowed = step.Progress.Remains, true
+		}
+		if isNarrowed {
+			step.Resources = target.Resources{Known: true, Names: remains.List()}
+		}
+		if !isNarrowed || remains != "" {
+			remaining = append(remaining, step)
+		}
+	}
+	return remaining
 }
 
 func loadPlan(ctx context.Context, db *store.Store, on target.Loader, step int64) (target.Plan, error) {

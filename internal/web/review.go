@@ -38,10 +38,10 @@ func (r review) Digest() string {
 	return ident.Digest(parts...)
 }
 
-// Succeeding counts the steps that would be undone or redone.
+// Succeeding counts the steps that would be undone or redone, in whole or in part.
 func (r review) Succeeding() (n int) {
 	for _, f := range r.Forecasts {
-		if f.Succeeds {
+		if f.Acts() {
 			n++
 		}
 	}
@@ -50,7 +50,9 @@ func (r review) Succeeding() (n int) {
 
 // OffersForce reports whether there is a conflict to overwrite, or one is being overwritten.
 func (r review) OffersForce() bool {
-	return r.Options.Force || slices.ContainsFunc(r.Forecasts, func(f undo.Forecast) bool { return f.Would == saga.Conflict })
+	return r.Options.Force || slices.ContainsFunc(r.Forecasts, func(f undo.Forecast) bool {
+		return f.Would == saga.Conflict || f.Would == saga.PartlyUndone
+	})
 }
 
 // optionsOf always merges, as the commands do for steps that a person has chosen.

@@ -28,7 +28,7 @@ var (
 	classes  = []classify.Class{classify.Mutating, classify.Destructive}
 	statuses = []saga.Status{
 		saga.Done, saga.Running, saga.Failed, saga.Unknown, saga.Compensated,
-		saga.Conflict, saga.CompensationFailed, saga.Irreversible, saga.NoCompensation,
+		saga.PartlyUndone, saga.Conflict, saga.CompensationFailed, saga.Irreversible, saga.NoCompensation,
 	}
 )
 
@@ -64,7 +64,7 @@ type stepView struct {
 func (s *Site) viewOf(step store.Step) stepView {
 	view := stepView{Step: step, Touched: redact.Text(journal.TouchedInBrief(step)), IsHere: step.Machine == s.Home.Machine()}
 	view.Standing, view.Tone = undo.Standing(step)
-	view.IsChoosable = view.IsHere && journal.CanBeUndone(step)
+	view.IsChoosable = view.IsHere && journal.HasUndo(step)
 	return view
 }
 

@@ -149,7 +149,7 @@ func (p *plan) verdict(err error, done string) (saga.Status, string) {
 	case err != nil:
 		return saga.CompensationFailed, "nothing was changed: " + err.Error()
 	case p.Image.Loss != "":
-		return saga.NoCompensation, strings.TrimPrefix(done+"; ", "; ") + p.Image.Loss
+		return saga.PartlyUndone, strings.TrimPrefix(done+"; ", "; ") + p.Image.Loss
 	}
 	return saga.Compensated, done
 }

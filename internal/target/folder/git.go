@@ -85,7 +85,7 @@ func (d *decision) decideGit(ctx context.Context) {
 	hasMovedOn, hasLeftFiles := false, len(d.left)+len(d.record.LeftOut) > 0
 	for _, c := range d.record.Git {
 		value := now[c.Name]
-		if assumed, isAssumed := strings.CutPrefix(d.assumed[d.gitName(c)], assumedValue); isAssumed {
+		if assumed, isAssumed := strings.CutPrefix(d.assumed[d.gitName(c)].Exact, assumedValue); isAssumed {
 			value = assumed
 		}
 		why := d.objectionToGit(value == c.After)

@@ -54,7 +54,7 @@ func (p *plan) hasSnapshot() bool {
 
 func (p *plan) Facts() target.Facts {
 	facts := target.Facts{
-		Reversibility: compensate.Compensable, Verified: p.hasSnapshot(), Foreseen: true, Serial: true, NeedsPerson: p.objection,
+		Reversibility: compensate.Compensable, Verified: p.hasSnapshot(), Foreseen: true, FollowsPreview: true, Serial: true, NeedsPerson: p.objection,
 		Gaps: slices.Clone(p.Gaps), GoesOn: p.GoesOn,
 	}
 	if p.IsChecked || p.Touches != nil {

@@ -189,7 +189,7 @@ func (d *decision) verdict(done string) (saga.Status, string) {
 		gaps = append(gaps, "NOT undone: "+d.Beyond)
 	}
 	if status == saga.Compensated && (isLoss || d.Beyond != "") {
-		status = saga.NoCompensation
+		status = saga.PartlyUndone
 	}
 	all := slices.Concat([]string{done}, remarks, gaps)
 	return status, strings.Join(slices.DeleteFunc(all, func(remark string) bool { return remark == "" }), "; ")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -40,23 +39,20 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 	return after, nil
 }
 
-// assumedText starts what a forecast leaves for the next: the state of one text, which every recipe for it shares.
-const assumedText = "mcp "
-
 func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.Assumed) (target.Forecast, error) {
 	if !p.recipe.ReadsState() { // so there is no need to start the server
 		undo.Step.Plan = p.recipe
 		return p.forecastOf(ctx, saga.Foresee(ctx, undo.Step, nil, "", undo.Options)), nil
 	}
-	state, isKnown := strings.CutPrefix(assumed[p.textName()], assumedText)
-	if len(assumed) > 1 || len(assumed) == 1 && !isKnown {
+	state := assumed[p.textName()].Text
+	if len(assumed) > 0 && state == "" {
 		return target.Forecast{Status: saga.Compensated, Detail: target.NotCheckedYet, Diff: p.Show(ctx, target.Reversed).Diff}, nil
 	}
 	server, err := p.reach(&undo)
 	if err != nil {
 		return target.Forecast{}, err
 	}
-	return p.forecastOf(ctx, saga.Foresee(ctx, undo.Step, server, compensate.State(state), undo.Options)), nil
+	return p.forecastOf(ctx, saga.Foresee(ctx, undo.Step, server, state, undo.Options)), nil
 }
 
 func (p *plan) forecastOf(ctx context.Context, f saga.Forecast) target.Forecast {
@@ -65,7 +61,7 @@ func (p *plan) forecastOf(ctx context.Context, f saga.Forecast) target.Forecast 
 		return forecast
 	}
 	if name := p.textName(); name != "" && f.To != "" {
-		forecast.Leaves = target.Assumed{name: assumedText + string(f.To)}
+		forecast.Leaves = target.Assumed{name: {Text: f.To}}
 	}
 	if f.From == f.To && p.recipe.ReadsState() {
 		return forecast
