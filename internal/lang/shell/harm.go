@@ -52,7 +52,7 @@ func (a arguments) words(n int) (found []string) {
 
 var (
 	destroyers = words.NewSet(`rm rmdir unlink shred srm wipe wipefs truncate mkswap mke2fs fdisk sfdisk sgdisk parted blkdiscard kill pkill killall
-		shutdown reboot halt poweroff userdel groupdel deluser dropdb dropuser pg_dropcluster pg_resetwal lvremove vgremove pvremove rimraf del-cli trash aws-nuke`)
+		shutdown reboot halt poweroff userdel groupdel deluser bfg dropdb dropuser pg_dropcluster pg_resetwal lvremove vgremove pvremove rimraf del-cli trash aws-nuke`)
 	// removals are the verbs that destroy in any program that has subcommands.
 	removals = words.NewSet(`delete del rm rmi rb remove destroy uninstall purge prune kill terminate drop dropall flushall flushdb
 		autoremove unpublish erase wipe truncate nuke teardown deregister obliterate`)
@@ -146,7 +146,7 @@ func wipesDatabase(name string) bool {
 
 var (
 	// runners run a program that is named somewhere among their words.
-	runners = words.NewSet(`npx bunx pnpx uvx php python python3 node tsx ts-node ruby sail ddev lando dotenv cross-env env-cmd su runuser gosu chroot
+	runners = words.NewSet(`npx bunx pnpx uvx pipx php python python3 node tsx ts-node ruby sail ddev lando dotenv cross-env env-cmd su runuser gosu chroot
 		flock setsid parallel fd fdfind spring`)
 	// Any program does so after one of these.
 	runningWords = words.NewSet("exec run dlx x runx ssh")
@@ -168,7 +168,7 @@ func (r reader) behindRunner(args []string) effect.Effect {
 		switch word := args[i]; {
 		case i > 0 && scriptOptions[args[i-1]] && strings.Contains(word, " "):
 			inner = r.script(word)
-		case !runningWords[word] && canHarm(programName(word)):
+		case !runningWords[word] && canHarm(newCall(args[i:]).name):
 			inner = r.command(args[i:])
 		default:
 			continue

@@ -29,7 +29,7 @@ func (r reader) command(argv []string) effect.Effect {
 	if r.depth > maxNesting {
 		return effect.Destroy("the command nests too deeply to examine")
 	}
-	c := call{programName(argv[0]), argv[1:]}
+	c := newCall(argv)
 	e := r.program(c)
 	isComputed := func(arg string) bool { return strings.Contains(arg, computed) }
 	switch {
@@ -43,10 +43,29 @@ func (r reader) command(argv []string) effect.Effect {
 	return e
 }
 
+// newCall knows a program by any of its spellings, such as git-filter-repo for git filter-repo.
+func newCall(argv []string) call {
+	name := programName(argv[0])
+	if subcommand, isOfGit := strings.CutPrefix(strings.ReplaceAll(name, "_", "-"), "git-"); isOfGit {
+		return call{"git", append([]string{strings.TrimSuffix(subcommand, ".py")}, argv[1:]...)}
+	}
+	return call{name, argv[1:]}
+}
+
+// gnuNames are those under which macOS and the BSDs have GNU's programs.
+var gnuNames = words.NewSet("gsed grm grmdir gmv gcp gln gfind gxargs gtar gchmod gchown gtruncate gshred gdd gtee gmake")
+
 // programName drops the folder, and the version in a package's name such as prisma@latest.
 func programName(word string) string {
 	name, _, _ := strings.Cut(path.Base(word), "@")
-	return strings.TrimSuffix(name, ".exe")
+	name = strings.TrimSuffix(name, ".exe")
+	if !strings.Contains(name, ".") { // macOS runs rm for RM, but the capitals of a script part its words
+		name = strings.ToLower(name)
+	}
+	if gnuNames[name] {
+		return name[1:]
+	}
+	return name
 }
 
 // program tries to prove that a call is a read. What it returns for any other is only a lower bound.
