@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -13,41 +14,47 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/plain"
-	"github.com/chronoguard/chronoguard/internal/words"
 )
 
 // This file says where a command's writes go, for those who undo them from a
-// snapshot of one folder. Like harm, writing beyond the folder is only looked
-// for: a script can do anything. But that a destructive command stays among its paths is proved.
+// snapshot of one folder. A script can write anywhere, and that is not seen here.
+// But a write that the line itself shows is never dropped: its path is known, or is reported as unknown.
 
 // A Reach is what a command line is known to write to.
 type Reach struct {
-	// Writes and Destroys are absolute paths. A destroyed one may lose all that is below it.
+	// Writes and Destroys are absolute paths, which may be patterns. A destroyed one may lose all that is below it.
 	Writes, Destroys []Path
-	// Repositories are the folders in which git is told to write.
-	Repositories []string
-	// RemovesUntracked is set if git is told to remove files that it does not have.
-	RemovesUntracked bool
+	// Git has the commands that write to a repository.
+	Git []GitCommand
 	// Beyond is a part of the command that writes to something other than files, or "".
 	Beyond string
 	// Unbounded is a destructive part whose paths are not all known, or "".
 	Unbounded string
+	// Unresolved is any other part that writes to a path which is not known, or "".
+	Unresolved string
+	// RunsProgram is set if a part may change more than Writes, Destroys and Git have.
+	RunsProgram bool
 	// GoesOn is set if part of the command is left running in the background.
 	GoesOn bool
 }
 
-// A Path is a file as a command names it.
+// A Path is a file as a command names it. In a pattern, ** stands for any number of folders.
 type Path struct {
 	Name string
 	// Follows is set if a link at its end is written through, and not itself replaced.
 	Follows bool
+	// IsWhole is set if the command is meant to change all that is below it too.
+	IsWhole bool
 }
 
 // ReachOf examines a command line that starts in the folder dir.
 func ReachOf(text, dir string) Reach {
-	t := &tracer{dirs: []string{dir}}
+	t := &tracer{
+		dirs: []string{dir}, visited: []string{dir}, input: unknown,
+		variables: map[string]values{}, printed: map[*syntax.Stmt]values{},
+	}
 	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
-		return Reach{Unbounded: "the command is too large to examine"}
+		return Reach{Unbounded: "the command is too large to examine", RunsProgram: true}
 	}
 	t.script(withEnvironment(text))
 	if len(t.Destroys) > 0 && (strings.Contains(text, "shopt") || strings.Contains(text, "setopt") || strings.Contains(text, "CDPATH")) {
@@ -56,6 +63,7 @@ func ReachOf(text, dir string) Reach {
 	if e := Classify(text); e.Level == effect.Destroys && len(t.Destroys) == 0 && !t.isAccountedFor {
 		t.unbounded(e.Reason)
 	}
+	t.RunsProgram = t.RunsProgram || t.Beyond+t.Unbounded+t.Unresolved != ""
 	return t.Reach
 }
 
@@ -78,21 +86,32 @@ func withEnvironment(text string) string {
 
 type tracer struct {
 	Reach
-	// dirs has every folder that the shell may be in by now, since a cd may fail or be
-	// in a subshell. An empty one is not known.
-	dirs  []string
+	// dirs has every folder that the shell may be in by now, since a cd may fail or be in a
+	// subshell, and visited every one that it may have been in.
+	dirs, visited values
+	// variables and parts have the values of the shell's variables and of the computed parts of words.
+	variables map[string]values
+	parts     []values
+	// input has the paths that the present statement may read, and printed those that others print.
+	input   values
+	printed map[*syntax.Stmt]values
+	// part is the command that is being examined, for a person.
+	part  string
 	depth int
+	// isInLoop is set while the body of a loop is examined.
+	isInLoop bool
 	// isAccountedFor is set once a destructive part has been found to stay in the project without naming paths.
 	isAccountedFor bool
 	// relinks is set once a link may have been made or moved, so that a later path may lead elsewhere than it does now.
 	relinks bool
 }
 
-func (t *tracer) beyond(c call)        { t.Beyond = cmp.Or(t.Beyond, plain.Clip(c.String(), 100)) }
-func (t *tracer) unbounded(why string) { t.Unbounded = cmp.Or(t.Unbounded, plain.Clip(why, 100)) }
+func (t *tracer) beyond(c call)         { t.Beyond = cmp.Or(t.Beyond, plain.Clip(c.String(), 100)) }
+func (t *tracer) unbounded(why string)  { t.Unbounded = cmp.Or(t.Unbounded, plain.Clip(why, 100)) }
+func (t *tracer) unresolved(why string) { t.Unresolved = cmp.Or(t.Unresolved, plain.Clip(why, 100)) }
 
 func (t *tracer) script(text string) {
-	if !walk(strings.ReplaceAll(text, computed, "$x"), t.node) {
+	if !walk(t.withVariables(text), t.node) {
 		t.unbounded("the command cannot be parsed")
 	}
 }
@@ -100,26 +119,95 @@ func (t *tracer) script(text string) {
 func (t *tracer) node(node syntax.Node) bool {
 	switch n := node.(type) {
 	case *syntax.BinaryCmd:
-		if n.Op == syntax.AndStmt {
-			t.chain(n)
-			return false
-		}
-		if e := (reader{}).node(n); e.Level == effect.Destroys && (reader{}).statement(n.Y).Level < effect.Destroys {
-			t.unbounded(e.Reason)
-		}
+		return t.pair(n)
 	case *syntax.Stmt:
-		t.GoesOn = t.GoesOn || n.Background || n.Coprocess
-		t.command(wordsOf(n), hereText(n))
-		for _, r := range n.Redirs {
-			if redirect(r).Level > effect.Reads {
-				t.write(literal(r.Word), true)
-			}
+		t.statement(n)
+	case *syntax.ForClause, *syntax.WhileClause:
+		return t.loop(n)
+	case *syntax.WordIter:
+		if !n.InPos.IsValid() {
+			t.assign(n.Name.Value, unknown)
 		}
-		if len(n.Redirs) > 0 && (reader{}).statement(n).Level == effect.Destroys && (n.Cmd == nil || printsNothing[strings.Join(wordsOf(n), " ")]) {
-			t.destroy(literal(n.Redirs[0].Word), true, "a redirection empties a file whose name is computed")
+		for _, item := range n.Items {
+			t.assign(n.Name.Value, t.valuesOfAll(t.words(item)))
 		}
+	case *syntax.Assign:
+		t.assignment(n)
+	case *syntax.UnaryArithm:
+		t.counter(n.X)
+	case *syntax.BinaryArithm:
+		t.counter(n.X)
 	}
 	return true
+}
+
+// loop examines a loop twice, since one round may leave a variable or a folder for the next.
+func (t *tracer) loop(loop syntax.Node) (goesIn bool) {
+	if t.isInLoop {
+		return true
+	}
+	t.isInLoop = true
+	syntax.Walk(loop, t.node)
+	clear(t.printed)
+	syntax.Walk(loop, t.node)
+	t.isInLoop = false
+	return false
+}
+
+func (t *tracer) pair(pair *syntax.BinaryCmd) (goesIn bool) {
+	if pair.Op == syntax.AndStmt {
+		t.chain(pair)
+		return false
+	}
+	if e := (reader{}).node(pair); e.Level == effect.Destroys && (reader{}).statement(pair.Y).Level < effect.Destroys {
+		t.unbounded(e.Reason)
+	}
+	if pair.Op != syntax.Pipe {
+		return true
+	}
+	outer := t.input
+	syntax.Walk(pair.X, t.node)
+	t.input = t.printedBy(pair.X, outer)
+	syntax.Walk(pair.Y, t.node)
+	t.input = unknown
+	return false
+}
+
+func (t *tracer) statement(stmt *syntax.Stmt) {
+	t.GoesOn = t.GoesOn || stmt.Background || stmt.Coprocess
+	for _, r := range stmt.Redirs {
+		if r.Op == syntax.RdrIn || r.Op == syntax.WordHdoc || r.Hdoc != nil {
+			t.input = t.inputFrom(r)
+		}
+		if redirect(r).Level > effect.Reads {
+			t.part = "a redirection to " + shown(literal(r.Word))
+			t.write(Path{Name: t.word(r.Word), Follows: true})
+		}
+	}
+	argv := t.wordsOf(stmt)
+	if call, isSimple := stmt.Cmd.(*syntax.CallExpr); isSimple && argv != nil {
+		for _, a := range call.Assigns { // they hold for this command, which the walk comes to first
+			t.assignment(a)
+		}
+	}
+	t.command(argv, hereText(stmt))
+	emptiesFile := stmt.Cmd == nil || printsNothing[strings.Join(wordsOf(stmt), " ")]
+	if len(stmt.Redirs) > 0 && emptiesFile && (reader{}).statement(stmt).Level == effect.Destroys {
+		t.destroy(literal(stmt.Redirs[0].Word), true, "a redirection empties a file whose name is computed")
+	}
+}
+
+// inputFrom returns the paths that a redirection gives a statement to read.
+func (t *tracer) inputFrom(r *syntax.Redirect) values {
+	if r.Op == syntax.WordHdoc {
+		return t.valuesOf(t.word(r.Word))
+	}
+	if len(r.Word.Parts) == 1 {
+		if process, isProcess := r.Word.Parts[0].(*syntax.ProcSubst); isProcess {
+			return t.printedByAll(process.Stmts)
+		}
+	}
+	return unknown
 }
 
 // chain follows "cd x && …", in which the rest runs only if the cd has worked.
@@ -133,10 +221,12 @@ func (t *tracer) chain(and *syntax.BinaryCmd) {
 		}
 		links, first = append(links, inner.Y), inner.X
 	}
-	var passed []string
+	var passed values
 	for _, link := range slices.Backward(links) {
 		if argv := wordsOf(link); len(argv) > 0 && argv[0] == "cd" && !link.Negated && len(link.Redirs) == 0 {
-			passed, t.dirs = append(passed, t.dirs...), t.folderAfter(argv[1:])
+			passed = append(passed, t.dirs...)
+			t.dirs = t.folderAfter(newCall(t.wordsOf(link)))
+			t.visited = t.visited.or(t.dirs)
 		} else {
 			syntax.Walk(link, t.node)
 		}
@@ -144,70 +234,75 @@ func (t *tracer) chain(and *syntax.BinaryCmd) {
 	t.mayBeIn(passed)
 }
 
-func (t *tracer) folderAfter(args []string) []string {
-	if len(args) != 1 || args[0] == "-" {
-		return []string{""}
+// folderAfter returns where cd, pushd or popd leads. If that is computed, it keeps a mark, so that nothing is destroyed on a guess.
+func (t *tracer) folderAfter(c call) values {
+	operands := withoutOptions(c.args)
+	switch {
+	case c.name == "popd" || slices.Contains(c.args, "-"):
+		return values{t.mark(t.valuesOfAll(t.visited))}
+	case len(operands) == 0:
+		return t.resolve("~")
+	case strings.Contains(operands[0], computed):
+		return values{t.mark(t.absolute(t.valuesOf(operands[0])))}
 	}
-	return t.resolve(args[0])
+	return t.resolve(operands[0])
 }
 
-func (t *tracer) mayBeIn(more []string) {
+func (t *tracer) mayBeIn(more values) {
 	const mostFolders = 16
-	t.dirs = slices.Concat(t.dirs, more)
-	slices.Sort(t.dirs)
-	if t.dirs = slices.Compact(t.dirs); len(t.dirs) > mostFolders {
-		t.dirs = []string{""}
+	if t.dirs = t.dirs.or(more); len(t.dirs) > mostFolders {
+		t.dirs = unknown
 	}
+	t.visited = t.visited.or(t.dirs)
 }
 
-// resolve returns the absolute paths that a word may stand for. An empty one is
-// not known. They are not cleaned, since a .. after a link leads elsewhere.
-func (t *tracer) resolve(word string) (paths []string) {
+// folders returns the patterns of the folders that the shell may be in.
+func (t *tracer) folders() values { return t.valuesOfAll(t.dirs) }
+
+// resolve returns a word as the absolute paths that it may be, with its marks. They
+// are not cleaned, since a .. after a link leads elsewhere.
+func (t *tracer) resolve(word string) values {
 	if rest, atHome := strings.CutPrefix(word, "~"); atHome {
 		home, _ := os.UserHomeDir()
 		word = home + rest
 		if home == "" || rest != "" && rest[0] != '/' {
-			return []string{""}
+			return unknown
 		}
 	}
-	switch {
-	case strings.Contains(word, computed):
-		return []string{""}
-	case filepath.IsAbs(word):
-		return []string{word}
+	if filepath.IsAbs(word) {
+		return values{word}
 	}
-	for _, dir := range t.dirs {
-		if dir == "" {
-			return []string{""}
-		}
-		paths = append(paths, dir+"/"+word)
-	}
-	return paths
+	return t.dirs.followedBy(values{"/" + word})
 }
 
-func (t *tracer) write(word string, follows bool) {
-	known, _, isComputed := strings.Cut(word, computed)
-	if isComputed && strings.Contains(known, "{") { // such as {src,../out}
-		for part := range strings.FieldsFuncSeq(known, func(r rune) bool { return strings.ContainsRune("{,}", r) }) {
-			t.write(part, follows)
-		}
-	} else if isComputed && strings.Contains(known, "/") {
-		word = known
+// absolute returns the patterns that relative ones stand for.
+func (t *tracer) absolute(patterns values) (all values) {
+	for _, pattern := range patterns {
+		all = all.or(t.valuesOfAll(t.resolve(pattern)))
 	}
-	for _, name := range t.resolve(word) {
-		if name != "" && !isDiscarded(name) {
-			t.Writes = append(t.Writes, Path{name, follows})
+	return all
+}
+
+// write takes a path whose name is a word of the command.
+func (t *tracer) write(path Path) {
+	for _, name := range t.absolute(t.valuesOf(path.Name)) {
+		switch {
+		case strings.Contains(name, computed):
+			t.unresolved(t.part)
+		case !isDiscarded(name):
+			t.Writes = append(t.Writes, Path{name, path.Follows, path.IsWhole})
 		}
 	}
 }
 
+// destroy takes only a path that is spelled out.
 func (t *tracer) destroy(word string, follows bool, what string) {
 	for _, name := range t.resolve(word) {
-		if name == "" || t.relinks {
+		if strings.Contains(name, computed) || t.relinks {
 			t.unbounded(what)
 			continue
 		}
-		t.Destroys = append(t.Destroys, Path{name, follows})
+		t.Destroys = append(t.Destroys, Path{Name: name, Follows: follows})
 	}
 }
 
@@ -217,15 +312,21 @@ func (t *tracer) command(argv []string, input string) {
 	}
 	t.depth++
 	defer func() { t.depth-- }()
-	c := call{programName(argv[0]), argv[1:]}
+	c := newCall(argv)
+	t.part = c.String()
 	level := reader{input: input}.command(argv).Level
 	_, wraps := wrappers[c.name]
 	switch {
 	case t.depth > maxNesting:
 		t.unbounded("the command nests too deeply to examine")
 	case c.name == "cd" || c.name == "pushd" || c.name == "popd":
-		t.mayBeIn(t.folderAfter(c.args))
+		t.mayBeIn(t.folderAfter(c))
+	case c.name == "read" || c.name == "mapfile" || c.name == "readarray":
+		for _, name := range withoutOptions(c.args) {
+			t.assign(name, t.input)
+		}
 	case level == effect.Reads:
+	case c.name == "sqlite3" && t.sqlite(c, input):
 	case writesBeyond(c):
 		t.beyond(c)
 	case wraps:
@@ -233,9 +334,11 @@ func (t *tracer) command(argv []string, input string) {
 	case c.name == "eval":
 		t.script(strings.Join(c.args, " "))
 	case shells[c.name] && shellOptions.Parse(c.args).Has("-c"):
-		t.script(shellOptions.Parse(c.args).Operand(0))
+		t.shellWithScript(shellOptions.Parse(c.args).Operands)
 	case shells[c.name] && input != "":
 		t.script(input)
+	case level < effect.Destroys && c.name != "find" && readsWhateverItsWords(argv):
+		t.RunsProgram = true // one of them may still turn out to be an option that writes
 	case c.name == "git":
 		t.git(c, level)
 	default:
@@ -243,50 +346,63 @@ func (t *tracer) command(argv []string, input string) {
 	}
 }
 
+// readsWhateverItsWords reports whether a command would be a read, if its computed words were plain ones.
+func readsWhateverItsWords(argv []string) bool {
+	plainWords := make([]string, len(argv))
+	for i, word := range argv {
+		plainWords[i] = shown(word)
+	}
+	return reader{}.command(plainWords).Level == effect.Reads
+}
+
+// shellWithScript takes the operands of sh -c: a script, and then its $0, its $1 and so on.
+func (t *tracer) shellWithScript(operands []string) {
+	if len(operands) == 0 {
+		return
+	}
+	for i, word := range operands[1:] {
+		t.assign(strconv.Itoa(i), t.valuesOf(word))
+		if i > 0 {
+			t.assign("@", t.valuesOf(word))
+		}
+	}
+	t.script(operands[0])
+}
+
 func (t *tracer) wrapped(c call, level effect.Level) {
 	w := wrappers[c.name]
 	line := w.table.Parse(c.args)
 	inner := line.Operands
-	if w.inner != nil {
+	if c.name == "xargs" {
+		inner = t.withInput(line.Operands, line.Values("-I", "-i"), line.Has("-a", "--arg-file"))
+	} else if w.inner != nil {
 		inner, _ = w.inner(line)
 	}
-	if level == effect.Destroys && (line.Unknown != "" || c.name == "env" && line.Has("-C", "--chdir")) {
+	changesFolder := c.name == "env" && line.Has("-C", "--chdir")
+	if level == effect.Destroys && (line.Unknown != "" || changesFolder) {
 		t.unbounded(c.String())
+	}
+	if changesFolder {
+		t.mayBeIn(t.folderAfter(call{"cd", line.Values("-C", "--chdir")}))
 	}
 	t.command(inner, "")
 }
 
-func (t *tracer) git(c call, level effect.Level) {
-	own := gitOptions.Parse(c.args)
-	folders := t.dirs
-	if changes := own.Values("-C"); len(changes) == 1 {
-		folders = t.resolve(changes[0])
+// withInput returns the command that xargs runs.
+func (t *tracer) withInput(inner, placeholders []string, readsFile bool) []string {
+	mark := t.mark(t.input)
+	if readsFile {
+		mark = computed
 	}
-	isElsewhere := own.Unknown != "" || own.Has("--git-dir", "--work-tree") || len(own.Values("-C")) > 1 || slices.Contains(folders, "")
-	sub, args := own.Operand(0), arguments(own.Operands[min(1, len(own.Operands)):])
-	switch {
-	case sub == "push" && args.mention("n", "dry-run") && !args.mention("", "no-verify", "no-thin"):
-	case gitSends[sub], sub == "config" && args.mention("", "global", "system"), gitWraps[sub] && strings.Contains(c.String(), " push"):
-		t.beyond(c)
-	case level == effect.Destroys && (isElsewhere || !gitUndoable[sub]):
-		t.unbounded(c.String())
-	case isElsewhere:
-	case sub == "clone" || sub == "init" || sub == "worktree":
-		t.absolutePaths(args)
-	case sub == "clean" && args.mention("xX"), sub == "stash" && args.mention("a", "all"):
-		for _, folder := range folders { // what it removes is ignored by git, and may be left out of snapshots too
-			t.Destroys = append(t.Destroys, Path{folder + "/*", false}, Path{folder + "/.[!g]*", false}, Path{folder + "/.g[!i]*", false})
-		}
-		fallthrough
-	default:
-		t.RemovesUntracked = t.RemovesUntracked || sub == "clean"
-		t.Repositories, t.isAccountedFor = append(t.Repositories, folders...), t.isAccountedFor || level == effect.Destroys
+	if len(inner) > 0 && len(placeholders) == 0 {
+		return append(slices.Clone(inner), mark)
 	}
+	return replaceIn(inner, cmp.Or(cmp.Or(placeholders...), "{}"), mark)
 }
 
-var (
-	gitWraps = words.NewSet("lfs subtree submodule")
-	gitSends = words.NewSet("push send-email send-pack request-pull svn")
-	// gitUndoable are the subcommands that can destroy only files, refs, the stash and the index.
-	gitUndoable = words.NewSet("reset clean checkout switch restore rm branch tag stash")
-)
+func replaceIn(words []string, old, with string) (replaced []string) {
+	for _, word := range words {
+		replaced = append(replaced, strings.ReplaceAll(word, old, with))
+	}
+	return replaced
+}

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,14 +14,17 @@ import (
 	"github.com/chronoguard/chronoguard/internal/words"
 )
 
+// This file says where the programs write that change only the files which they name.
+
 // A fileProgram changes the files that its operands name, and no others.
 type fileProgram struct {
 	table *options.Table
 	// follows is set if it writes through a link at the end of a path.
 	follows bool
-	// skip is how many of the first operands are no files, and onlyLast says that the others are only read.
-	skip     int
-	onlyLast bool
+	// skip is how many of the first operands are no files.
+	skip int
+	// hasDestination is set if it puts its other operands at the last one.
+	hasDestination bool
 }
 
 var fileProgramTable = sync.OnceValue(func() map[string]fileProgram {
@@ -30,116 +34,167 @@ var fileProgramTable = sync.OnceValue(func() map[string]fileProgram {
 		"rm": remove, "rmdir": remove, "unlink": remove, "rimraf": remove,
 		"truncate": {table: options.New(0, "-c -s= --size= --no-create"), follows: true},
 		"shred":    {table: options.New(0, "-fuvz -n="), follows: true},
-		"mv":       {table: loose}, "mkdir": {table: loose},
-		"touch": {table: loose, follows: true}, "tee": {table: loose, follows: true},
-		"chmod": {table: loose, follows: true, skip: 1}, "chown": {table: loose, follows: true, skip: 1},
-		"cp": {table: loose, follows: true, onlyLast: true}, "install": {table: loose, onlyLast: true}, "ln": {table: loose, onlyLast: true},
+		"mkdir":    {table: loose},
+		"touch":    {table: options.New(0, "-achm -drt= --*?"), follows: true},
+		"tee":      {table: loose, follows: true},
+		"chmod":    {table: loose, follows: true, skip: 1},
+		"mv":       {table: loose, hasDestination: true},
+		"cp":       {table: loose, follows: true, hasDestination: true},
+		"install":  {table: loose, hasDestination: true},
+		"ln":       {table: loose, hasDestination: true},
 	}
 })
 
-func (t *tracer) program(c call, level effect.Level) {
-	program, isKnown := fileProgramTable()[c.name]
-	switch {
-	case isKnown:
-		t.fileProgram(c, level, program)
-	case c.name == "find" && level == effect.Destroys:
-		t.find(c)
-	case removesDependency(c):
-		t.isAccountedFor = true
-	case level == effect.Destroys:
-		t.unbounded(c.String())
-	case c.name == "rsync":
-		t.write(lastOperand(c.args), true)
-	case c.name == "sed" || c.name == "perl" && arguments(c.args).mention("i"):
-		t.absolutePaths(slices.DeleteFunc(slices.Clone(c.args), t.isNoFile))
-	case rewritesOperands[c.name], arguments(c.args).mention("", "write", "fix", "in-place"), c.name == "tar" && len(c.args) > 1 && strings.Contains(c.args[0], "c"):
-		t.absolutePaths(c.args)
-	default:
-		t.outputs(c)
-	}
-	if !isKnown && !neverWrites(c.name) { // any other program is taken to write where it runs
-		t.write(".", true)
-	}
-}
-
-var rewritesOperands = words.NewSet("gzip gunzip bzip2 bunzip2 xz unxz zstd zip patch find black gofmt rustfmt")
-
-func removesDependency(c call) bool {
-	isManager := packageManagers[c.name] || c.name == "uv" || c.name == "poetry" || c.name == "cargo"
-	return isManager && len(c.args) > 1 && (c.args[0] == "remove" || c.args[0] == "uninstall" || c.args[0] == "rm") && c.name+c.args[0] != "cargouninstall"
-}
-
-// isNoFile tells a script of sed, which may start with a slash, from a path.
-func (t *tracer) isNoFile(word string) bool {
-	_, err := os.Lstat(filepath.Dir(t.resolve(word)[0]))
-	return err != nil || strings.HasPrefix(word, "/") && strings.Count(word, "/") < 2
-}
-
-func lastOperand(args []string) string {
-	for _, arg := range slices.Backward(args) {
-		if !strings.HasPrefix(arg, "-") {
-			return arg
-		}
-	}
-	return "."
-}
-
 func (t *tracer) fileProgram(c call, level effect.Level, program fileProgram) {
 	line := program.table.Parse(c.args)
-	operands := line.Operands[min(program.skip, len(line.Operands)):]
-	if program.onlyLast {
-		operands = operands[max(len(operands)-1, 0):]
+	operands := line.Operands
+	if line.Unknown == "" && !line.Has("--reference") { // in chmod -x, the mode looks like an option
+		operands = operands[min(program.skip, len(operands)):]
 	}
-	if level == effect.Destroys && line.Unknown != "" {
-		t.unbounded(c.String())
-	}
-	for _, operand := range slices.Concat(operands, line.Values("-t")) {
-		if level == effect.Destroys {
-			t.destroy(operand, program.follows, c.String())
-		} else {
-			t.write(operand, program.follows)
+	// With a backup, or an option that we do not know, it may write to more than its operands.
+	t.RunsProgram = t.RunsProgram || line.Unknown != "" || line.Has("-b", "-S", "--backup", "--parents")
+	switch {
+	case level == effect.Destroys:
+		if line.Unknown != "" {
+			t.unbounded(c.String())
 		}
-	}
-	if c.name == "mv" && len(operands) > 0 { // into a folder that a link leads to
-		t.write(operands[len(operands)-1], true)
+		if program.hasDestination && c.name != "mv" {
+			operands = operands[max(len(operands)-1, 0):]
+		}
+		for _, operand := range slices.Concat(operands, line.Values("-t")) {
+			t.destroy(operand, program.follows, c.String())
+		}
+	case program.hasDestination && (c.name != "install" || !line.Has("-d")):
+		t.transfer(c, line, program)
+	default:
+		for _, operand := range operands {
+			t.write(Path{Name: operand, Follows: program.follows, IsWhole: line.Has("-R", "--recursive")})
+		}
 	}
 	t.relinks = t.relinks || c.name == "ln" || c.name == "mv" && slices.ContainsFunc(operands, t.isLink)
 }
 
+// transfer takes a command that moves, copies or links its sources to a destination.
+func (t *tracer) transfer(c call, line options.Line, program fileProgram) {
+	sources, destination := line.Operands, "."
+	if folders := line.Values("-t"); len(folders) > 0 {
+		destination = folders[0]
+	} else if last := len(sources) - 1; last > 0 {
+		sources, destination = sources[:last], sources[last]
+	}
+	replacesDestination := line.Has("-T", "--no-target-directory") || c.name == "ln" && line.Has("-n", "-h")
+	isIntoFolder := !replacesDestination && t.isFolder(destination)
+	if !isIntoFolder {
+		t.write(Path{Name: destination, Follows: program.follows || strings.Contains(destination, computed), IsWhole: true})
+	}
+	for _, source := range sources {
+		if c.name == "mv" {
+			t.write(Path{Name: source, IsWhole: true})
+		}
+		if isIntoFolder {
+			t.write(Path{Name: destination + "/" + t.mark(t.namesOf(source)), Follows: program.follows, IsWhole: true})
+		}
+	}
+}
+
+// namesOf returns the last parts of the paths that a word stands for.
+func (t *tracer) namesOf(word string) (names values) {
+	for _, pattern := range t.absolute(t.valuesOf(word)) {
+		matches, _ := filepath.Glob(pattern) // a pattern that is not well formed is a plain name
+		if len(matches) == 0 || len(matches) > mostValues {
+			matches = []string{pattern}
+		}
+		for _, match := range matches {
+			name := path.Base(match)
+			if strings.Contains(name, computed) || strings.Contains(match, "**") {
+				name = "**/*"
+			}
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// isFolder reports whether a word can only be a folder that is there already.
+func (t *tracer) isFolder(word string) bool {
+	return !slices.ContainsFunc(t.absolute(t.valuesOf(word)), func(name string) bool {
+		info, err := os.Stat(name)
+		return err != nil || !info.IsDir()
+	})
+}
+
 func (t *tracer) isLink(word string) bool {
-	_, err := os.Readlink(t.resolve(word)[0])
-	return err == nil
+	return slices.ContainsFunc(t.resolve(word), func(name string) bool {
+		_, err := os.Readlink(name)
+		return err == nil
+	})
+}
+
+func (t *tracer) sed(c call) {
+	line := sedOptions.Parse(c.args)
+	// BSD's sed takes the suffix of its backups as a word of its own, which is mostly empty.
+	scripts, operands := line.Values("-e"), slices.DeleteFunc(line.Operands, func(word string) bool { return word == "" })
+	if len(scripts) == 0 && len(operands) > 0 && !arguments(c.args).mention("", "file") {
+		scripts, operands = operands[:1], operands[1:]
+	}
+	mayDoMore := func(script string) bool { return !sedReads().MatchString(script) }
+	t.RunsProgram = t.RunsProgram || line.Unknown != "" || slices.ContainsFunc(scripts, mayDoMore)
+	if !line.Has("-i") && (line.Unknown == "" || !arguments(c.args).mention("i")) {
+		return
+	}
+	for _, operand := range operands {
+		t.write(Path{Name: operand, Follows: arguments(c.args).mention("", "follow-symlinks")})
+		if suffix := strings.Join(line.Values("-i"), ""); suffix != "" {
+			t.write(Path{Name: operand + suffix})
+		}
+	}
+}
+
+// reachesOutOfDatabase matches what makes sqlite3 write to more than its own file.
+var reachesOutOfDatabase = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)\b(?:attach|writefile|load_extension|edit\s*\(|vacuum\s+(?:\w+\s+)?into)|^\s*\.(?:[abceo]|lo|op|re[cs]|s[ahy]|tr)`)
+})
+
+// sqlite takes the database of sqlite3 for a file like any other. It reports false if the command may do more.
+func (t *tracer) sqlite(c call, input string) bool {
+	line := sqliteOptions.Parse(c.args)
+	file := line.Operand(0)
+	texts := strings.Join(slices.Concat(line.Values("-cmd"), line.Operands[min(1, len(line.Operands)):], []string{input}), "\n")
+	if line.Unknown != "" || file == "" || strings.HasPrefix(file, "file:") || reachesOutOfDatabase().MatchString(texts) {
+		return false
+	}
+	t.write(Path{Name: file, Follows: true})
+	t.RunsProgram = t.RunsProgram || len(line.Operands) == 1 || strings.Contains(texts, computed) || strings.Contains(texts, ".read")
+	t.isAccountedFor = true
+	return true
 }
 
 var cacheSweep = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[^- ]\S*( -type [df])? -name (\*\.py[co]|__pycache__|\.DS_Store)( -type [df])?( -prune)? (-delete|-exec rm -r?f? \{\} [+;])$`)
 })
 
-func removesOnlyCaches(args []string) bool { return cacheSweep().MatchString(strings.Join(args, " ")) }
-
-// find destroys what lies below its first words, if it follows no links and runs nothing but rm.
-func (t *tracer) find(c call) {
-	if removesOnlyCaches(c.args) {
+// findThatDestroys stays below its first words, if it follows no links and runs nothing but rm.
+func (t *tracer) findThatDestroys(c call) {
+	if cacheSweep().MatchString(strings.Join(c.args, " ")) {
 		t.isAccountedFor = true
-		t.absolutePaths(c.args[:1])
+		t.write(Path{Name: t.mark(t.foundBy(c.args))})
 		return
 	}
-	starts := 0
-	for starts < len(c.args) && !strings.HasPrefix(c.args[starts], "-") && c.args[starts] != "(" && c.args[starts] != "!" {
-		t.destroy(c.args[starts], false, c.String())
-		starts++
+	starts := startsOfFind(c.args)
+	for _, start := range starts {
+		t.destroy(start, false, c.String())
 	}
-	if starts == 0 {
+	if len(starts) == 0 {
 		t.unbounded(c.String())
 	}
 	inCommand := false
 	for i, arg := range c.args {
 		switch {
-		case strings.HasPrefix(arg, "-exec") || strings.HasPrefix(arg, "-ok"):
+		case findRunners[arg]:
 			inCommand = true
 		case arg == ";" || arg == "+":
 			inCommand = false
-		case arg == "-follow" || strings.HasPrefix(arg, "-fp") || arg == "-fls" || strings.Contains(arg, computed):
+		case arg == "-follow" || findOutputs[arg] || strings.Contains(arg, computed):
 			t.unbounded(c.String())
 		case inCommand && arg != "{}" && !strings.HasPrefix(arg, "-") && (arg != "rm" || !strings.HasPrefix(c.args[i-1], "-exec")):
 			t.unbounded(c.String())
@@ -147,27 +202,17 @@ func (t *tracer) find(c call) {
 	}
 }
 
-var outputOptions = words.NewSet("-o -O --output --output-document --out --outdir --out-dir --prefix --directory")
+var findOutputs = words.NewSet("-fprint -fprint0 -fprintf -fls")
 
-// outputs finds where any other program is told to write.
-func (t *tracer) outputs(c call) {
+// findThatWrites follows the commands that find runs.
+func (t *tracer) findThatWrites(c call) {
 	for i, arg := range c.args {
-		name, value, isJoined := strings.Cut(arg, "=")
+		rest := c.args[i+1:]
 		switch {
-		case isJoined && (outputOptions[name] || c.name == "dd" && name == "of"):
-			t.write(value, true)
-		case i+1 < len(c.args) && (outputOptions[arg] || c.name == "curl" && !strings.HasPrefix(arg, "--") && strings.HasPrefix(arg, "-") && strings.HasSuffix(arg, "o") ||
-			c.name == "tar" && arg == "-C" || c.name == "unzip" && arg == "-d"):
-			t.write(c.args[i+1], true)
-		}
-	}
-}
-
-// absolutePaths takes the words that plainly lead out of the working folder as written to.
-func (t *tracer) absolutePaths(args []string) {
-	for _, arg := range args {
-		if filepath.IsAbs(arg) || strings.HasPrefix(arg, "~") || strings.HasPrefix(arg, "..") {
-			t.write(arg, true)
+		case findOutputs[arg] && len(rest) > 0:
+			t.write(Path{Name: rest[0], Follows: true})
+		case findRunners[arg]:
+			t.command(replaceIn(rest[:len(execWords(rest))], "{}", t.mark(t.foundBy(c.args[:i]))), "")
 		}
 	}
 }

@@ -64,4 +64,15 @@ type reader struct {
 }
 
 // shown returns a word as a reason can quote it.
-func shown(arg string) string { return strings.ReplaceAll(arg, computed, "…") }
+func shown(arg string) string {
+	if !strings.Contains(arg, computed) {
+		return arg
+	}
+	withoutNumbers := func(r rune) rune {
+		if r >= firstPart {
+			return -1
+		}
+		return r
+	}
+	return strings.Map(withoutNumbers, strings.ReplaceAll(arg, computed, "…"))
+}

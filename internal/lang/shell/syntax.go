@@ -181,7 +181,7 @@ var braces = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(
 func literal(word *syntax.Word) string {
 	var text, unquoted strings.Builder
 	for _, part := range word.Parts {
-		writePart(&text, part, "")
+		writePart(&text, part, "", func(syntax.WordPart, bool) string { return computed })
 		if lit, isUnquoted := part.(*syntax.Lit); isUnquoted {
 			unquoted.WriteString(lit.Value)
 		}
@@ -192,7 +192,8 @@ func literal(word *syntax.Word) string {
 	return text.String()
 }
 
-func writePart(b *strings.Builder, part syntax.WordPart, escapable string) {
+// writePart writes what mark returns for a part that is known only when the command runs.
+func writePart(b *strings.Builder, part syntax.WordPart, escapable string, mark func(part syntax.WordPart, isQuoted bool) string) {
 	switch p := part.(type) {
 	case *syntax.Lit:
 		for i := 0; i < len(p.Value); i++ {
@@ -208,9 +209,9 @@ func writePart(b *strings.Builder, part syntax.WordPart, escapable string) {
 		}
 	case *syntax.DblQuoted:
 		for _, inner := range p.Parts {
-			writePart(b, inner, "$`\"\\")
+			writePart(b, inner, "$`\"\\", mark)
 		}
 	default:
-		b.WriteString(computed)
+		b.WriteString(mark(part, escapable != ""))
 	}
 }

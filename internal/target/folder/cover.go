@@ -91,14 +91,17 @@ func (c *coverage) command(reach shell.Reach) {
 	for _, path := range reach.Destroys {
 		c.named(path, true)
 	}
-	if reach.RemovesUntracked {
+	if reach.Unresolved != "" {
+		c.beyond("nothing shows where this writes: " + reach.Unresolved)
+	}
+	if slices.ContainsFunc(reach.Git, func(git shell.GitCommand) bool { return git.RemovesUntracked }) {
 		isLost := func(kind snapshot.Kind) bool { return kind == snapshot.Huge || kind == snapshot.Unreadable }
 		if at, kind := c.Below(".", isLost); at != "" {
 			c.object(fmt.Sprintf("it may remove %s, which is %s and is in no snapshot", at, kind))
 		}
 	}
-	for _, folder := range reach.Repositories {
-		real := resolve(folder, true)
+	for _, git := range reach.Git {
+		real := resolve(git.Dir, true)
 		_, isInside := c.within(real)
 		if top := files.RepositoryOf(real); top != c.Root && (top != "" || !isInside) {
 			c.beyond("it writes to the git repository at " + cmp.Or(top, real))

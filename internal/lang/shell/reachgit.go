@@ -1,0 +1,143 @@
+package shell
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/chronoguard/chronoguard/internal/lang/effect"
+	"github.com/chronoguard/chronoguard/internal/lang/options"
+	"github.com/chronoguard/chronoguard/internal/words"
+)
+
+// A GitCommand is one run of git that writes to a repository.
+type GitCommand struct {
+	// Dir is the absolute folder in which it runs, which may be a pattern.
+	Dir string
+	// Name is its subcommand, and Args the words after that.
+	Name string
+	Args []string
+	// Overwrites are the tracked paths whose uncommitted changes it drops or puts aside.
+	// They are absolute patterns, or "" for all of the work tree.
+	Overwrites []string
+	// RemovesUntracked is set if it takes away files that git does not have.
+	RemovesUntracked bool
+}
+
+var (
+	gitWraps = words.NewSet("lfs subtree submodule")
+	gitSends = words.NewSet("push send-email send-pack request-pull svn")
+	// gitUndoable are the subcommands that can destroy only files, refs, the stash, the index and the config.
+	gitUndoable = words.NewSet("reset clean checkout switch restore rm branch tag stash remote update-ref notes")
+	// gitCollects may remove the commits that no ref has any more.
+	gitCollects = words.NewSet("gc repack maintenance")
+
+	gitCloneOptions    = options.New(0, "-lnqsv -bcjou= --branch= --config= --depth= --filter= --jobs= --origin= --reference= --template= --*?")
+	gitWorktreeOptions = options.New(0, "-dfq -bB= --reason= --*?")
+)
+
+func (t *tracer) git(c call, level effect.Level) {
+	own := gitOptions.Parse(c.args)
+	sub, args := own.Operand(0), arguments(own.Operands[min(1, len(own.Operands)):])
+	outer := t.dirs
+	defer func() { t.dirs = outer }()
+	for _, folder := range own.Values("-C") {
+		t.dirs = t.folderAfter(call{"cd", []string{folder}})
+	}
+	t.RunsProgram = t.RunsProgram || args.first() == "foreach" || args.first() == "run" || sub == "rebase" && args.mention("x", "exec")
+
+	isRedirected := own.Unknown != "" || own.Has("--git-dir", "--work-tree") || t.variables["GIT_DIR"] != nil || t.variables["GIT_WORK_TREE"] != nil
+	isGuessed := strings.Contains(strings.Join(t.dirs, ""), computed)
+	switch {
+	case sub == "push" && args.mention("n", "dry-run") && !args.mention("", "no-verify", "no-thin"):
+	case gitSends[sub], sub == "config" && args.mention("", "global", "system"), gitWraps[sub] && strings.Contains(c.String(), " push"):
+		t.beyond(c)
+		t.noteGit(GitCommand{Name: sub})
+	case level == effect.Destroys && (isRedirected || isGuessed || !gitUndoable[sub]):
+		t.unbounded(c.String())
+		t.noteGit(GitCommand{Name: sub, Args: args})
+	case gitCollects[sub] && t.isAccountedFor:
+		t.unbounded(c.String() + " may remove the commits that an undo needs")
+	case isRedirected || strings.Contains(strings.Join(t.folders(), ""), computed):
+		t.unresolved(c.String())
+	case sub == "clone":
+		t.write(Path{Name: cloneFolder(gitCloneOptions.Parse(args)), Follows: true, IsWhole: true})
+	case sub == "init":
+		t.write(Path{Name: lastOperand(args) + "/.git", Follows: true, IsWhole: true})
+	default:
+		t.gitInRepository(sub, args, level)
+	}
+}
+
+func cloneFolder(line options.Line) string {
+	if len(line.Operands) > 1 {
+		return line.Operands[len(line.Operands)-1]
+	}
+	_, name := path.Split(strings.ReplaceAll(strings.TrimSuffix(line.Operand(0), "/"), ":", "/"))
+	if line.Has("--bare", "--mirror") {
+		return strings.TrimSuffix(name, ".git") + ".git"
+	}
+	return strings.TrimSuffix(name, ".git")
+}
+
+func (t *tracer) gitInRepository(sub string, args arguments, level effect.Level) {
+	command := GitCommand{Name: sub, Args: args}
+	putsAside := sub == "stash" && !slices.Contains([]string{"pop", "apply", "drop", "clear", "branch"}, args.first())
+	command.RemovesUntracked = sub == "clean" || putsAside && args.mention("u", "include-untracked")
+	switch {
+	case sub == "clean" && args.mention("xX"), putsAside && args.mention("a", "all"):
+		for _, pattern := range []string{"*", ".[!g]*", ".g[!i]*"} { // what it removes is ignored by git, and may be left out of snapshots too
+			t.destroy(pattern, false, t.part)
+		}
+	case sub == "worktree":
+		for _, folder := range worktreeFolders(gitWorktreeOptions.Parse(args)) {
+			t.write(Path{Name: folder, Follows: true, IsWhole: true})
+		}
+	case sub == "submodule" && args.first() == "add":
+		t.write(Path{Name: cloneFolder(gitCloneOptions.Parse(args[1:])), IsWhole: true})
+		t.write(Path{Name: ".gitmodules"})
+	case sub == "mv":
+		t.program(call{"mv", args}, effect.Changes)
+	case sub == "config" && args.mention("f", "file"):
+		t.write(Path{Name: withoutOptions(append(args, "."))[0], Follows: true})
+	case sub == "archive" || sub == "format-patch" || sub == "diff" || sub == "log":
+		t.outputs(call{sub, args})
+	case sub == "bundle" && args.first() == "create":
+		t.write(Path{Name: withoutOptions(append(args, "."))[1], Follows: true})
+	case putsAside, level == effect.Destroys && (sub == "reset" || sub == "switch"):
+		command.Overwrites = []string{""}
+	case level == effect.Destroys && (sub == "checkout" || sub == "restore" || sub == "rm"):
+		command.Overwrites = t.absolute(t.valuesOfAll(withoutOptions(args)))
+		if sub == "checkout" && !slices.Contains(args, "--") {
+			command.Overwrites = []string{""}
+		}
+	}
+	t.noteGit(command)
+	t.isAccountedFor = t.isAccountedFor || level == effect.Destroys
+}
+
+func worktreeFolders(line options.Line) []string {
+	switch line.Operand(0) {
+	case "add":
+		return []string{line.Operand(1)}
+	case "move":
+		return line.Operands[1:]
+	}
+	return nil
+}
+
+// noteGit takes a command once for each folder in which it may run.
+func (t *tracer) noteGit(command GitCommand) {
+	command.Args = t.valuesOfAll(command.Args)
+	if strings.Contains(strings.Join(command.Overwrites, ""), computed) {
+		command.Overwrites = []string{""}
+	}
+	for _, command.Dir = range t.folders() {
+		if !strings.Contains(command.Dir, computed) {
+			t.Git = append(t.Git, command)
+		}
+	}
+}
+
+// first returns the first word that is not an option, or "".
+func (a arguments) first() string { return append(withoutOptions(a), "")[0] }
