@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -48,7 +49,8 @@ func (a *Access) save(more func(*sql.Tx) error) error {
 
 func (a *Access) saveLocked(more func(*sql.Tx) error) error {
 	err := inTransaction(a.db, func(tx *sql.Tx) error {
-		insert, err := tx.Prepare(`INSERT OR IGNORE INTO chunks VALUES (?, ?)`)
+		// A chunk that is there already may have been damaged.
+		insert, err := tx.Prepare(`INSERT INTO chunks VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET data = excluded.data WHERE data <> excluded.data`)
 		if err != nil {
 			return err
 		}
@@ -125,10 +127,42 @@ func (a *Access) putAll(r io.Reader) (digest Digest, size int64, err error) {
 }
 
 // PutFile stores content, and returns the entry of a file that has it.
-func (a *Access) PutFile(content string, mode fs.FileMode) (e Entry, err error) {
-	e = Entry{Kind: File, Mode: mode}
-	e.Digest, e.Size, err = a.putAll(strings.NewReader(content))
+func (a *Access) PutFile(content string, mode fs.FileMode) (Entry, error) {
+	e, err := a.PutAll(strings.NewReader(content))
+	e.Mode = mode
 	return e, err
+}
+
+// PutAll stores all that r has, and returns the entry of a file that has it.
+func (a *Access) PutAll(r io.Reader) (e Entry, err error) {
+	e.Kind = File
+	e.Digest, e.Size, err = a.putAll(r)
+	return e, err
+}
+
+// Has reports whether the store has an entry's content whole. That is so if it has none.
+func (a *Access) Has(e Entry) bool { return !e.HasContent() || a.Copy(io.Discard, e) == nil }
+
+// Start returns the first bytes of a file, or fewer if it is short or cannot be read.
+func (a *Access) Start(e Entry, bytes int) string {
+	if e.Kind != File {
+		return ""
+	}
+	chunks, _ := a.chunksOf(e)
+	if len(chunks) == 0 {
+		return ""
+	}
+	data, _ := a.get(chunks[0])
+	return string(data[:min(bytes, len(data))])
+}
+
+// CopyToFile writes the content of a file to a new one that only its owner can read.
+func (a *Access) CopyToFile(name string, e Entry) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(a.Copy(file, e), file.Close())
 }
 
 // chunksOf returns the digests of the chunks of a file or a link.

@@ -35,7 +35,9 @@ func lstatAt(folder int, name string) (Entry, error) {
 	default:
 		mode |= fs.ModeIrregular
 	}
-	return newEntry(mode, stat.Size, Stamp{Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(), Inode: stat.Ino}), nil
+	stamp := Stamp{Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(), Inode: stat.Ino}
+	stamp.OtherNames = uint8(min(max(stat.Nlink, 1)-1, mostOtherNames))
+	return newEntry(mode, stat.Size, stamp), nil
 }
 
 // lstat returns all of a path's entry but the digest.
@@ -75,3 +77,5 @@ func list(path string) (listing, error) {
 
 // readFlags keep a read from following a link, or from waiting on a pipe, that has just taken a file's place.
 const readFlags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK
+
+func isReadable(path string) bool { return unix.Access(path, unix.R_OK) == nil }

@@ -32,3 +32,8 @@ func list(path string) (entries listing, err error) {
 }
 
 const readFlags = os.O_RDONLY
+
+func isReadable(path string) bool {
+	file, err := os.Open(path)
+	return err == nil && file.Close() == nil
+}

@@ -19,11 +19,12 @@ const (
 	Link
 	Dependencies // a folder that a package manager or a build fills
 	Cache        // a folder that a tool fills again by itself
-	Repository   // the .git of the folder itself
+	Repository   // the .git of the folder itself, to a command that names it
 	Huge
 	Special // a socket, a pipe or a device
 	Unreadable
-	State // chronoguard's own state folder
+	State   // chronoguard's own state folder
+	Objects // a part of the store in which the folder's repository has its history
 )
 
 // IsLeftOut reports whether snapshots do not hold the content.
@@ -33,8 +34,8 @@ func (k Kind) IsLeftOut() bool { return k >= Dependencies }
 func (k Kind) String() string {
 	return [...]string{
 		"absent", "a file", "a folder", "a link", "a dependency or build folder", "a cache folder", "the git repository",
-		fmt.Sprintf("a file over %d MiB", MaxFile>>20), "a special file", "unreadable", "chronoguard's state folder",
-	}[min(k, State)]
+		fmt.Sprintf("a file over %d MiB", MaxFile>>20), "a special file", "unreadable", "chronoguard's state folder", "part of git's history",
+	}[min(k, Objects)]
 }
 
 // An Entry is the state of one path.
@@ -51,14 +52,22 @@ type Entry struct {
 type Stamp struct {
 	Modified, Changed int64 // nanoseconds since 1970
 	Inode             uint64
+	// OtherNames counts the hard links to a file besides this one, up to [mostOtherNames].
+	OtherNames uint8
 	// IsFresh is set if the file had only just been written, so that a second write could leave the same stamp.
 	IsFresh bool
 }
+
+// mostOtherNames fits into the seven bits that a shard has for it.
+const mostOtherNames = 127
 
 const modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
 
 func newEntry(mode fs.FileMode, size int64, stamp Stamp) Entry {
 	e := Entry{Mode: mode & modeBits, Size: size, Stamp: stamp}
+	if !mode.IsRegular() {
+		e.Stamp.OtherNames = 0
+	}
 	switch {
 	case mode.IsDir():
 		e.Kind, e.Size = Folder, 0
@@ -82,13 +91,16 @@ func (e Entry) Equal(other Entry) bool {
 	switch {
 	case e.Kind != other.Kind:
 		return false
-	case e.Kind == Huge || e.Kind == Dependencies:
-		return e.Size == other.Size && e.Stamp.Modified == other.Stamp.Modified && e.Stamp.Inode == other.Stamp.Inode
+	case e.Kind == Huge || e.Kind == Dependencies || e.Kind == Unreadable:
+		return e.Mode == other.Mode && e.Size == other.Size && e.Stamp.Modified == other.Stamp.Modified && e.Stamp.Inode == other.Stamp.Inode
 	case e.Kind.IsLeftOut():
 		return true
 	}
 	return e.Mode == other.Mode && e.Digest == other.Digest
 }
+
+// HasOtherNames reports whether the entry is that of a file with hard links.
+func (e Entry) HasOtherNames() bool { return e.Kind == File && e.Stamp.OtherNames > 0 }
 
 // IsStillAt reports whether lstat finds at a path the very file that the entry was made from.
 func (e Entry) IsStillAt(path string) bool {
@@ -116,6 +128,17 @@ type Change struct {
 	Path          string
 	Before, After Entry
 	Trust         Trust
+	// Twin is a path at which the very file of Before is found after the change, or "". For a
+	// file with hard links that may be Path itself. For what snapshots leave out, it is where that was moved to.
+	Twin string
+	// IsDatabase is set if both states are whole SQLite databases, with all that their logs had.
+	IsDatabase bool
+}
+
+// IsRelinked reports whether a file with hard links has been replaced by another, even if that has the same content.
+func (c Change) IsRelinked() bool {
+	areFiles := c.Before.Kind == File && c.After.Kind == File
+	return areFiles && c.Before.Stamp.Inode != c.After.Stamp.Inode && (c.Before.HasOtherNames() || c.After.HasOtherNames())
 }
 
 // Trust is how sure it is that a change is its step's own. The numbers are stored.
@@ -123,12 +146,15 @@ type Trust uint8
 
 // The degrees of trust.
 const (
-	// Observed changes came about while the step ran. They may hold a person's saves.
+	// Observed changes came about while a short step ran, or are among those that its command names.
+	// They may hold a person's saves.
 	Observed Trust = iota
-	// Explained changes are what the call asked for.
+	// Explained changes are just what the call asked for.
 	Explained
-	// Doubtful changes came about at some time after the step began.
+	// Doubtful changes may well be someone else's.
 	Doubtful
+	// Disputed changes are likely those of a step that has not ended yet, and which takes them over when it does.
+	Disputed
 )
 
 // Within reports whether a path is another, or lies in it. The folder itself is ".".

@@ -16,26 +16,63 @@ import (
 type Record struct {
 	Name string
 	// Call is the id of the call whose step needs the record.
-	Call         string
-	Root         string
-	Began, Ended time.Time
+	Call string
+	Root string
+	// Released is when the first snapshot had been taken, and the call could start. It is zero in format 1.
+	Began, Released, Ended time.Time
 
 	// Tree is the state of the whole folder as the step began, or zero if only the named paths are watched.
 	Tree Digest
 	// Named are the paths that the call says it changes. Where Trust is Explained, After is the state that it asks for.
 	Named []Change
-	// Repository and Index are the state of the folder's git repository as the step began.
+	// Saved are the states, as the step began, of the paths that it names within folders that are left out.
+	Saved []Change
+	// GitFolder is that of the rules by which Tree was taken.
+	GitFolder string
+	// Repository and Index are set only in an open record of format 1, whose Tree lacks the files of git.
 	Repository gitstate.State
 	Index      Entry
+	// Account is what the call says that it changes, and Session tells its conversation from others.
+	Account Account
+	Session string
 
 	Changes []Change
 	Git     gitstate.Changes
+	// Made are the repositories that the step made. Changes has only their plain files.
+	Made []MadeRepository
+	// Packs have the objects that no ref leads to after the step, and that its undo needs. Their paths are those of git folders.
+	Packs []Change
 	// LeftOut are changes to things that snapshots do not hold.
 	LeftOut []Change
 	// Losses say what else cannot be put back, and Notes what more a person should know.
 	Losses, Notes []string
 	// IsLate is set if the changes were looked for without word that the call had ended.
 	IsLate bool
+	// IsBrief is set if the call ended too soon for a person to have saved anything meanwhile.
+	IsBrief bool
+}
+
+// A MadeRepository is a git folder as its step left it. WorkTree is "" if that is not in the folder.
+type MadeRepository struct {
+	GitFolder, WorkTree string
+	State               gitstate.State
+}
+
+// An Account is what a call says that it changes. Its paths are patterns, as snapshots name paths.
+type Account struct {
+	// Paths are changed themselves, and Trees with all that is in them.
+	Paths, Trees []string
+	// Removed are removed with all that is in them, or emptied.
+	Removed []string
+	Git     []GitCommand
+	// IsComplete is set if the call runs no program that may change more.
+	IsComplete bool
+}
+
+// A GitCommand is one run of git in the repository of a git folder.
+type GitCommand struct {
+	GitFolder, Name string
+	Args            []string
 }
 
 // ErrDropped means that a record is no longer in the store.

@@ -64,17 +64,19 @@ func (s *Store) Close() {
 }
 
 const (
-	format = 1
+	// Format 2 has the tables of format 1. Its trees hold the files of git, and its records mean more.
+	format = 2
 	schema = `
 CREATE TABLE chunks (digest BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE heads (root TEXT PRIMARY KEY, tree BLOB NOT NULL, scanned INTEGER NOT NULL);
 CREATE TABLE records (name TEXT PRIMARY KEY, call TEXT NOT NULL, began INTEGER NOT NULL, ended INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE INDEX records_by_end ON records (ended);
-PRAGMA user_version = 1`
+CREATE INDEX records_by_end ON records (ended)`
 	// A write-ahead log would write each byte of a first snapshot twice.
 	options = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=journal_mode(TRUNCATE)" +
 		"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=cache_size(-16000)"
 )
+
+var setFormat = fmt.Sprint("PRAGMA user_version = ", format)
 
 func (s *Store) connect() (*sql.DB, error) {
 	s.used.Store(true)
@@ -105,12 +107,15 @@ func (s *Store) prepare(db *sql.DB) error {
 		return err
 	case version > format:
 		return fmt.Errorf("it has format %d, and this chronoguard reads up to %d; upgrade chronoguard", version, format)
+	case version > 0:
+		_, err := db.Exec(setFormat)
+		return err
 	}
 	if _, err := db.Exec(`PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL`); err != nil {
 		return err
 	}
 	return inTransaction(db, func(tx *sql.Tx) error {
-		_, err := tx.Exec(schema)
+		_, err := tx.Exec(schema + ";" + setFormat)
 		return err
 	})
 }

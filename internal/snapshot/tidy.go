@@ -38,6 +38,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time, isNeeded func(call 
 	if !s.Exists() {
 		return nil
 	}
+	s.ReleaseReserve()
 	lock := s.useLock()
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return err
@@ -125,8 +126,8 @@ func (w *sweep) survey() (holders []holder, err error) {
 	return holders, err
 }
 
-func (w *sweep) eachRow(query string, visit func(*sql.Rows) error) error {
-	rows, err := w.db.Query(query)
+func (a *Access) eachRow(query string, visit func(*sql.Rows) error) error {
+	rows, err := a.db.Query(query)
 	if err != nil {
 		return err
 	}
@@ -157,7 +158,7 @@ func (w *sweep) mark(h holder) (added []Digest, err error) {
 	}
 	entries, err := w.entriesOfNewShards(r.Tree, add)
 	entries = append(entries, r.Index)
-	for _, c := range slices.Concat(r.Named, r.Changes) {
+	for _, c := range slices.Concat(r.Named, r.Saved, r.Changes, r.Packs) {
 		entries = append(entries, c.Before, c.After)
 	}
 	for _, e := range entries {

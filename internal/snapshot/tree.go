@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -22,6 +23,9 @@ type named struct {
 	name string
 	Entry
 }
+
+// itself is the name under which the listing of the top folder has that folder's own mode.
+const itself = "."
 
 // A listing is the entries of one folder, in the order of their names.
 type listing []named
@@ -63,6 +67,32 @@ func (a *Access) Tree(id Digest) (*Tree, error) {
 	return t, nil
 }
 
+// At returns the state of a path. If the tree cannot be read there, which [Diff] reports, it is absent.
+func (t *Tree) At(at string) Entry {
+	folder := path.Dir(at)
+	s, _ := t.shards[shardOf(folder)]()
+	return s[folder].find(path.Base(at))
+}
+
+// Below yields each path in a folder, at any depth, with its state. A folder comes before what is in it.
+func (t *Tree) Below(folder string) iter.Seq2[string, Entry] {
+	return func(yield func(string, Entry) bool) { t.walk(folder, yield) }
+}
+
+func (t *Tree) walk(folder string, yield func(string, Entry) bool) bool {
+	s, _ := t.shards[shardOf(folder)]()
+	for _, e := range s[folder] {
+		if e.name == itself || e.Kind == Absent {
+			continue
+		}
+		at := path.Join(folder, e.name)
+		if !yield(at, e.Entry) || e.Kind == Folder && !t.walk(at, yield) {
+			return false
+		}
+	}
+	return true
+}
+
 // Head returns the last tree that was saved of a folder, or an empty one.
 func (a *Access) Head(root string) (*Tree, error) {
 	var id []byte
@@ -87,11 +117,11 @@ func (s shard) encode() (data []byte) {
 	for _, folder := range slices.Sorted(maps.Keys(s)) {
 		data = append(append(data, folder...), 0)
 		for _, e := range s[folder] {
-			fresh := byte(0)
+			flags := e.Stamp.OtherNames << 1
 			if e.Stamp.IsFresh {
-				fresh = 1
+				flags |= 1
 			}
-			data = append(append(data, e.name...), 0, byte(e.Kind), fresh)
+			data = append(append(data, e.name...), 0, byte(e.Kind), flags)
 			data = order.AppendUint32(data, uint32(e.Mode))
 			for _, number := range []uint64{uint64(e.Size), uint64(e.Stamp.Modified), uint64(e.Stamp.Changed), e.Stamp.Inode} {
 				data = order.AppendUint64(data, number)
@@ -126,7 +156,7 @@ func decodeEntry(data []byte) Entry {
 	number := func(index int) uint64 { return order.Uint64(data[6+8*index:]) }
 	return Entry{
 		Kind: Kind(data[0]), Mode: fs.FileMode(order.Uint32(data[2:])), Size: int64(number(0)), Digest: Digest(data[38:entrySize]),
-		Stamp: Stamp{Modified: int64(number(1)), Changed: int64(number(2)), Inode: number(3), IsFresh: data[1] == 1},
+		Stamp: Stamp{Modified: int64(number(1)), Changed: int64(number(2)), Inode: number(3), OtherNames: data[1] >> 1, IsFresh: data[1]&1 == 1},
 	}
 }
 
@@ -170,18 +200,21 @@ func Diff(before, after *Tree) ([]Change, error) {
 			}
 		}
 	}
+	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Path == itself && c.Before.Kind != c.After.Kind })
 	SortChanges(changes)
 	return WithoutInsides(changes, func(c Change) bool { return c.Before.Kind.IsLeftOut() || c.After.Kind.IsLeftOut() }), nil
 }
 
 func appendChanges(changes []Change, folder string, old, now listing) []Change {
 	for _, e := range old {
-		if after := now.find(e.name); !e.Equal(after) {
-			changes = append(changes, Change{Path: path.Join(folder, e.name), Before: e.Entry, After: after})
+		c := Change{Before: e.Entry, After: now.find(e.name)}
+		if c.Before.Kind != Absent && (!c.Before.Equal(c.After) || c.IsRelinked()) {
+			c.Path = path.Join(folder, e.name)
+			changes = append(changes, c)
 		}
 	}
 	for _, e := range now {
-		if old.find(e.name).Kind == Absent {
+		if e.Kind != Absent && old.find(e.name).Kind == Absent {
 			changes = append(changes, Change{Path: path.Join(folder, e.name), After: e.Entry})
 		}
 	}
@@ -190,8 +223,14 @@ func appendChanges(changes []Change, folder string, old, now listing) []Change {
 
 // SortChanges puts each folder right before what is in it.
 func SortChanges(changes []Change) {
-	key := func(c Change) string { return strings.ReplaceAll(c.Path, "/", "\x00") }
-	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(key(a), key(b)) })
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(sortKey(a.Path), sortKey(b.Path)) })
+}
+
+func sortKey(at string) string {
+	if at == itself {
+		return ""
+	}
+	return strings.ReplaceAll(at, "/", "\x00")
 }
 
 // WithoutInsides returns sorted changes without those that lie within one for which closes is true.
