@@ -87,7 +87,7 @@ func snapshots() {
 	scan := func() {
 		a := must(store.Use(context.Background()))
 		defer a.Close()
-		tree := must(a.Scan(context.Background(), snapshot.Scan{Rules: snapshot.Rules{Root: p.dir}, Earlier: must(a.Head(p.dir))}))
+		tree := must(a.Scan(context.Background(), snapshot.Scan{Rules: snapshot.RulesFor(p.dir), Earlier: must(a.Head(p.dir))}))
 		check(a.SaveHead(p.dir, tree))
 	}
 	warm := medians(21, 1, p.touch, scan, func() { walk([]string{p.dir}) },

@@ -119,8 +119,8 @@ func TestWhatSnapshotsLeaveOutIsNamed(t *testing.T) {
 	equal(t, a.sh("ls src/build"), "source\n")
 
 	a.bash("rm huge.iso two.txt; mv .git history")
-	contains(t, a.exits(1, "undo", "--yes"), "huge.iso", "the git repository")
-	contains(t, a.read("two.txt")+a.read("history/HEAD"), "dirty", "refs/heads/main")
+	contains(t, a.exits(1, "undo", "--yes"), "partial", "huge.iso")
+	contains(t, a.read("two.txt")+a.sh("git log --oneline; git fsck; ls"), "dirty", " one\n", "!error", "!history")
 
 	atHome := &agent{world: w, client: "codex", session: "two", flags: strings.Fields(unasked)}
 	contains(t, atHome.event("PreToolUse", atHome.shellCall("touch x")), "deny")

@@ -57,9 +57,13 @@ func (o *reviewOptions) confirm(ctx context.Context, question, done string) erro
 
 // show prints what would become of each step.
 func (o *reviewOptions) show(forecasts []undo.Forecast, notes []string) {
+	limits := approval.Brief
+	if o.Force { // each line that is overwritten has to be seen
+		limits.DiffLines = 0
+	}
 	for _, f := range forecasts {
 		if !*o.asJSON {
-			printStep(idOf(f.Step.ID), f.Step, f.Remark, f.Diff, approval.Brief)
+			printStep(idOf(f.Step.ID), f.Step, f.Remark, f.Diff, limits)
 			continue
 		}
 		row := rowOf(f.Step)
@@ -109,6 +113,9 @@ status is 1 if anything is left. "chronoguard redo" takes an undo back.`,
 
 func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error {
 	ctx := cmd.Context()
+	if !o.dryRun {
+		h.Snapshots.ReleaseReserve()
+	}
 	selection, err := o.choose(ctx, h, cmd.Flags(), typedID(args))
 	if err != nil {
 		return err

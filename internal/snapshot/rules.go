@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/words"
@@ -30,15 +31,24 @@ var (
 	dependenciesIfIgnored = words.NewSet(`build dist target vendor venv obj Pods DerivedData _build deps coverage`)
 )
 
-// Rules say what the snapshots of one folder leave out.
+// Rules say what the snapshots of one folder leave out. Make them with [RulesFor].
 type Rules struct {
 	// Root is the folder, without symbolic links.
 	Root string
 	// StateFolder is left out if it lies within Root.
 	StateFolder string
+	// GitFolder is the path from Root to the folder in which its repository has its refs and objects, or "".
+	// All of it but the objects is covered, even if it lies outside Root, as it does for a linked work tree.
+	GitFolder string
 	// IsTracked reports whether git has files in a folder, which is then never left out. It may be nil.
 	IsTracked func(folder string) bool
+
+	// ignores has the lines of each folder's .gitignore that has been read.
+	ignores *sync.Map
 }
+
+// RulesFor returns the rules for a folder. They read each .gitignore only once, so they serve one look at it.
+func RulesFor(root string) Rules { return Rules{Root: root, ignores: &sync.Map{}} }
 
 // Check refuses a folder that has far more in it than one project.
 func (r Rules) Check() error {
@@ -56,82 +66,144 @@ func (r Rules) Check() error {
 // Abs returns where a path of the folder is on the disk.
 func (r Rules) Abs(path string) string { return filepath.Join(r.Root, filepath.FromSlash(path)) }
 
+// IsOutside reports whether a path leads out of the folder, as only those of a git folder may.
+func IsOutside(at string) bool { return at == ".." || strings.HasPrefix(at, "../") }
+
+// IsInGit reports whether a path is that of a .git, of the folder's own git folder, or of something in one.
+func (r Rules) IsInGit(at string) bool {
+	return strings.Contains("/"+at+"/", "/.git/") || r.IsInOwnGit(at)
+}
+
+// IsInOwnGit reports whether a path is that of the folder's own git folder, or of something in it.
+func (r Rules) IsInOwnGit(at string) bool { return r.GitFolder != "" && Within(at, r.GitFolder) }
+
 // kindOf returns the kind of the thing at a path, given the kind that lstat tells.
 func (r Rules) kindOf(parent, name string, seen Kind) Kind {
 	switch {
-	case name == ".git" && parent == ".":
-		return Repository
+	case r.IsInOwnGit(parent) && r.isObjects(parent, name):
+		return Objects
 	case seen != Folder:
 		return seen
-	case caches[name]:
-		return Cache
-	case dependencies[name], dependenciesIfIgnored[name] && r.isIgnored(parent, name):
-		if r.IsTracked != nil && r.IsTracked(path.Join(parent, name)) {
-			return Folder
-		}
-		return Dependencies
 	case name == filepath.Base(r.StateFolder) && r.Abs(path.Join(parent, name)) == r.StateFolder:
 		return State
 	}
-	return Folder
+	kind := Folder
+	if caches[name] {
+		kind = Cache
+	} else if dependencies[name] || dependenciesIfIgnored[name] && r.isIgnored(parent, name) {
+		kind = Dependencies
+	}
+	// In git's own folder, such a name is that of a branch or a submodule.
+	if kind != Folder && (r.IsInGit(parent) || r.IsTracked != nil && r.IsTracked(path.Join(parent, name))) {
+		return Folder
+	}
+	return kind
+}
+
+// isObjects reports whether a path in the git folder has history in it. The packs and the
+// folders of loose objects are listed one by one, so that it shows if any of them goes.
+func (r Rules) isObjects(parent, name string) bool {
+	switch {
+	case name == "lfs" || name == "annex":
+		return r.hasHead(parent)
+	case path.Base(parent) == "objects" && name != "pack":
+		return r.hasHead(path.Dir(parent))
+	case strings.HasSuffix(parent, "/objects/pack"):
+		return r.hasHead(path.Dir(path.Dir(parent)))
+	}
+	return false
+}
+
+// hasHead tells the git folder, and that of a submodule within it, from any other folder there.
+func (r Rules) hasHead(folder string) bool {
+	return folder == r.GitFolder || strings.Contains(folder, "/modules/") && Stat(r.Abs(folder+"/HEAD")).Kind == File
 }
 
 // isIgnored reports whether a .gitignore at or above parent has a line for just this folder, and none that excepts it.
 func (r Rules) isIgnored(parent, name string) bool {
 	ignored := false
-	for folder, rest := parent, name; ; folder, rest = path.Dir(folder), path.Join(path.Base(folder), rest) {
-		text, _ := files.ReadText(r.Abs(path.Join(folder, ".gitignore"))) // most folders have none
-		for line := range strings.Lines(text) {
-			pattern := strings.TrimSuffix(strings.TrimSpace(line), "/")
-			if strings.HasPrefix(pattern, "!") && slices.Contains(strings.Split(pattern[1:], "/"), name) {
-				return false
-			}
-			ignored = ignored || slices.Contains([]string{name, "**/" + name, rest, "/" + rest}, pattern)
+	for folder, rest := parent, name; !IsOutside(folder); folder, rest = path.Dir(folder), path.Join(path.Base(folder), rest) {
+		patterns := r.ignoredIn(folder)
+		if patterns["!"+name] {
+			return false
 		}
+		ignored = ignored || patterns.Any([]string{name, "**/" + name, rest, "/" + rest})
 		if folder == "." {
-			return ignored
+			break
 		}
 	}
+	return ignored
 }
 
-// LeftOut returns a path at, above or below this one whose content snapshots leave
-// out, and its kind. Caches do not count. It returns "" if the path is covered whole.
-func (r Rules) LeftOut(at string, below bool) (string, Kind) {
+// ignoredIn returns the patterns of a folder's .gitignore. Of one that excepts a path, it has each name with a "!" before it.
+func (r Rules) ignoredIn(folder string) words.Set {
+	if known, isKnown := r.ignores.Load(folder); isKnown {
+		return known.(words.Set)
+	}
+	patterns, text := words.Set{}, ""
+	if file := r.Abs(path.Join(folder, ".gitignore")); Stat(file).Kind == File { // to read a pipe would never end
+		text, _ = files.ReadText(file) // then git cannot read it either
+	}
+	for line := range strings.Lines(text) {
+		pattern := strings.TrimSuffix(strings.TrimSpace(line), "/")
+		patterns[pattern] = true
+		if excepted, isException := strings.CutPrefix(pattern, "!"); isException {
+			for name := range strings.SplitSeq(excepted, "/") {
+				patterns["!"+name] = true
+			}
+		}
+	}
+	r.ignores.Store(folder, patterns)
+	return patterns
+}
+
+// coveredKind is kindOf for a call that names the path.
+func (r Rules) coveredKind(parent, name string, seen Kind) Kind {
+	switch {
+	case name == ".git" && parent == ".":
+		return Repository
+	case seen == File && !isReadable(r.Abs(path.Join(parent, name))):
+		return Unreadable
+	}
+	return r.kindOf(parent, name, seen)
+}
+
+// LeftOut returns the path at or above this one whose content snapshots leave out, and its kind. It returns "" if there is none.
+func (r Rules) LeftOut(at string) (string, Kind) {
 	parent := "."
 	for name := range strings.SplitSeq(at, "/") {
 		here := path.Join(parent, name)
-		e, err := lstat(r.Abs(here))
-		if err != nil {
-			return "", Absent
+		seen := Stat(r.Abs(here)).Kind
+		if seen == Absent {
+			break
 		}
-		switch kind := r.kindOf(parent, name, e.Kind); {
-		case kind == Cache:
-			return "", Absent
-		case kind.IsLeftOut():
+		kind := r.coveredKind(parent, name, seen)
+		if kind.IsLeftOut() {
 			return here, kind
-		case kind != Folder:
-			return "", Absent
+		}
+		if kind != Folder {
+			break
 		}
 		parent = here
 	}
-	if !below {
-		return "", Absent
-	}
-	return r.Below(at, func(kind Kind) bool { return kind.IsLeftOut() && kind != Cache })
+	return "", Absent
 }
 
-// Below returns a path in a folder whose kind is one that is sought, or "".
-func (r Rules) Below(folder string, isSought func(Kind) bool) (string, Kind) {
+// LeftOutBelow returns the first path in a folder that snapshots leave out and that is sought, or "".
+func (r Rules) LeftOutBelow(folder string, isSought func(at string, kind Kind) bool) (string, Kind) {
 	entries, err := list(r.Abs(folder))
-	if err != nil {
+	if err != nil && isSought(folder, Unreadable) {
 		return folder, Unreadable
 	}
+	slices.SortFunc(entries, func(a, b named) int { return strings.Compare(a.name, b.name) })
 	for _, e := range entries {
-		here, kind := path.Join(folder, e.name), r.kindOf(folder, e.name, e.Kind)
+		here, kind := path.Join(folder, e.name), r.coveredKind(folder, e.name, e.Kind)
 		if kind == Folder {
-			here, kind = r.Below(here, isSought)
+			here, kind = r.LeftOutBelow(here, isSought)
+		} else if !kind.IsLeftOut() || !isSought(here, kind) {
+			continue
 		}
-		if isSought(kind) {
+		if here != "" {
 			return here, kind
 		}
 	}

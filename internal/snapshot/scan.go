@@ -29,6 +29,8 @@ type Scan struct {
 	// LikeEarlier covers and leaves out the same folders as Earlier, so that the
 	// two can be compared although a .gitignore has changed.
 	LikeEarlier bool
+	// Covers, if not nil, reports whether a folder that Earlier lacks is covered, whatever its name.
+	Covers func(folder string) bool
 }
 
 // A scanner first lists every folder, and then reads the files that it has to.
@@ -63,10 +65,14 @@ func (a *Access) Scan(ctx context.Context, scan Scan) (*Tree, error) {
 	for i := range s.found {
 		s.found[i] = shard{}
 	}
-	if err := s.walk("."); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	err := s.walk(".")
+	if err == nil && IsOutside(s.GitFolder) {
+		err = s.walk(s.GitFolder)
 	}
 	s.running.Wait()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	if s.err == nil && s.bytes > a.store.Limit {
 		s.err = fmt.Errorf("%s has %s to store, which is over the limit of %s; raise --snapshot-size", scan.Root,
 			humanize.IBytes(uint64(s.bytes)), humanize.IBytes(uint64(a.store.Limit)))
@@ -92,12 +98,16 @@ func (s *scanner) walk(folder string) error {
 	for i, e := range entries {
 		entries[i].Entry = s.entryFor(folder, e.name, e.Entry, cached.find(e.name))
 	}
+	if folder == "." {
+		top, _ := lstat(s.Root) // it has just been listed
+		entries = append(entries, named{itself, Entry{Kind: Folder, Mode: top.Mode}})
+	}
 	slices.SortFunc(entries, func(a, b named) int { return strings.Compare(a.name, b.name) })
 	if !s.add(folder, entries) {
 		return nil
 	}
 	for i := range entries {
-		if entries[i].Kind == Folder {
+		if entries[i].Kind == Folder && entries[i].name != itself {
 			s.descend(path.Join(folder, entries[i].name), &entries[i].Entry)
 		}
 	}
@@ -108,19 +118,26 @@ func (s *scanner) entryFor(folder, name string, e, cached Entry) Entry {
 	if e.HasContent() && !cached.Stamp.IsFresh && cached.sameStamp(e) {
 		return cached
 	}
-	if s.LikeEarlier && e.Kind == Folder && (cached.Kind == Folder || cached.Kind == Dependencies) {
-		e.Kind = cached.Kind
-	} else {
-		e.Kind = s.kindOf(folder, name, e.Kind)
-	}
+	e.Kind = s.kindFor(folder, name, e, cached.Kind)
 	switch e.Kind {
 	case File, Link:
 		e.Stamp.IsFresh = e.Stamp.isFresh(s.began)
-	case Huge, Dependencies:
+	case Huge, Dependencies, Objects:
 	default: // their times change with whatever happens in them, and would only make trees differ
 		e.Size, e.Stamp = 0, Stamp{Inode: e.Stamp.Inode}
 	}
 	return e
+}
+
+func (s *scanner) kindFor(folder, name string, e Entry, earlier Kind) Kind {
+	if s.LikeEarlier && (earlier == Repository || e.Kind == Folder && (earlier == Folder || earlier == Dependencies || earlier == Cache)) {
+		return earlier
+	}
+	kind := s.kindOf(folder, name, e.Kind)
+	if kind == Dependencies && s.Covers != nil && s.Covers(path.Join(folder, name)) {
+		return Folder
+	}
+	return kind
 }
 
 // add takes a folder's listing, and reports whether the scan goes on.
@@ -148,7 +165,10 @@ func (s *scanner) add(folder string, entries listing) bool {
 func (s *scanner) descend(folder string, entry *Entry) {
 	walk := func() {
 		if s.walk(folder) != nil {
-			entry.Kind = Unreadable
+			*entry, _ = lstat(s.Abs(folder))
+			if entry.Kind != Absent {
+				entry.Kind = Unreadable
+			}
 		}
 	}
 	select {
@@ -194,7 +214,9 @@ func (a *Access) read(path string, e *Entry) (err error) {
 			return err
 		}
 	}
-	*e = Entry{Kind: Unreadable}
+	if *e, _ = lstat(path); e.Kind != Absent { // or it has just gone
+		e.Kind = Unreadable
+	}
 	return nil
 }
 
@@ -208,15 +230,19 @@ func open(path string, kind Kind) (io.ReadCloser, error) {
 
 // Look returns the state of one path, and stores its content with the next save. It follows no link at the path's end.
 func (a *Access) Look(path string) (Entry, error) {
-	e, err := lstat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
-		return Entry{}, nil
-	case err != nil:
-		return Entry{Kind: Unreadable}, nil
+	e := Stat(path)
+	if !e.HasContent() {
+		return e, nil
 	}
-	if e.HasContent() {
-		err = a.read(path, &e)
-	}
+	err := a.read(path, &e)
 	return e, err
+}
+
+// Stat is Look without the content.
+func Stat(path string) Entry {
+	e, err := lstat(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		e.Kind = Unreadable
+	}
+	return e
 }

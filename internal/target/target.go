@@ -103,6 +103,8 @@ type Facts struct {
 	// GoesOn is set if the write goes on after its tool has answered.
 	GoesOn  bool
 	Touches Resources
+	// Writes are the files that the call says it changes, if the target knows. They are real paths or patterns of them.
+	Writes []string
 	// Gaps are what an undo would not restore, or why there can be none.
 	Gaps []string
 	// Warnings are for the person who approves.
@@ -146,10 +148,18 @@ type Result struct {
 	MayGoOn bool
 	// IsLate is set if nothing said when the write ended, which may be long ago.
 	IsLate bool
-	// WasAtWork is set for a write that lasted long and worked only at times. It reports whether it did at a moment.
-	WasAtWork func(time.Time) bool
+	// Work is not nil for a write that lasted long and was at work only at times, as an agent is during its turn.
+	Work []Work
 	// Interrupted is set if others had occasion to change the state while the write waited.
 	Interrupted bool
+}
+
+// Work is one use of a tool during a longer write.
+type Work struct {
+	Began, Ended time.Time
+	// Command is the line that it ran in Dir, and Paths are the files that it edited. Both are empty if it has not said.
+	Command, Dir string
+	Paths        []string
 }
 
 // An Effect is what Check has found.

@@ -20,6 +20,8 @@ import (
 // A session is one conversation, in one folder.
 type session struct {
 	id, name string
+	// dir is where the agent works.
+	dir string
 	// params are those that opened it, with its servers guarded.
 	params string
 	source pipeline.Source
@@ -67,7 +69,8 @@ func (r *Relay) addSession(a *agent, id string, opened wire.Message) {
 	}
 	s := &session{id: id, name: cmp.Or(r.Label, path.Base(r.name)), params: opened.Params, agent: a}
 	dir, _ := filepath.Abs(opened.Param("cwd").Str) // the protocol asks for an absolute one
-	project := &folder.Target{Keeper: r.Keeper, Root: cmp.Or(r.Folder, folder.ProjectOf(dir)), Dir: dir, Read: intentOf}
+	project := &folder.Target{Keeper: r.Keeper, Root: cmp.Or(r.Folder, folder.ProjectOf(dir)), Dir: dir, Session: id, Read: intentOf}
+	s.dir = dir
 	s.source = pipeline.Source{
 		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, project.Root, r.Env), IsBrief: true,
 		Tools: pipeline.FixedTools(toolOrTurn), Targets: []target.Target{project}, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",

@@ -21,6 +21,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -48,6 +49,8 @@ type toolCall struct {
 	// told is a JSON object.
 	told         string
 	began, ended time.Time
+	// said keeps the command or the files of a call that has ended, since told then loses its large parts.
+	said target.Work
 	// isBarred is set while it waits for permission, and if that has been refused.
 	isBarred bool
 }
@@ -124,15 +127,15 @@ func (r *Relay) endTurn(s *session) {
 		return
 	}
 	s.turn = nil
-	terminals, wasAtWork := slices.Sorted(maps.Values(t.terminals)), t.timesAtWork()
+	terminals, work := slices.Sorted(maps.Values(t.terminals)), t.work(s.dir)
 	r.mu.Unlock()
 
 	r.withdrawHeld(func(q *question) bool { return q.session == s }, "the turn has ended")
 	for _, step := range terminals {
-		r.finish(s, step, target.Result{Status: saga.Done, WasAtWork: wasAtWork})
+		r.finish(s, step, target.Result{Status: saga.Done, Work: work})
 	}
 	// Even a turn that failed or was cut short has made its changes.
-	r.finish(s, t.step, target.Result{Status: saga.Done, WasAtWork: wasAtWork})
+	r.finish(s, t.step, target.Result{Status: saga.Done, Work: work})
 	if err := s.logged.EndSaga(context.Background(), t.scope.Name, "the turn ended"); err != nil {
 		r.Logf("the end of a turn could not be journalled: %v", err)
 	}
@@ -147,27 +150,32 @@ func (r *Relay) finish(s *session, step int64, result target.Result) {
 	s.logged.Finish(ticket, pipeline.Outcome{Result: result, Excused: true})
 }
 
-// Nothing waits for the word of a tool call, so it may come after the call's first write. File times are coarse too.
-const (
-	earlyWrites = time.Second
-	lateWrites  = 100 * time.Millisecond
-)
-
-// timesAtWork returns a test of whether a tool that may write was running at a moment.
+// work returns when the tools that may write were running, and what they said that they did.
 // What is written at any other time is likely a person's, who sits in the same editor.
-func (t *turn) timesAtWork() func(time.Time) bool {
-	var writers []toolCall
+func (t *turn) work(dir string) []target.Work {
+	all := []target.Work{}
 	for _, call := range t.calls {
 		onlyReads := slices.Contains([]string{"read", "search", "think", "fetch"}, gjson.Get(call.told, "kind").Str)
-		if !onlyReads && !call.isBarred {
-			writers = append(writers, *call)
+		if onlyReads || call.isBarred {
+			continue
 		}
+		work := target.Work{Began: call.began, Ended: cmp.Or(call.ended, time.Now()), Dir: dir}
+		call.describe(&work)
+		all = append(all, work)
 	}
-	return func(moment time.Time) bool {
-		return slices.ContainsFunc(writers, func(call toolCall) bool {
-			hadEnded := !call.ended.IsZero() && moment.After(call.ended.Add(lateWrites))
-			return moment.After(call.began.Add(-earlyWrites)) && !hadEnded
-		})
+	return all
+}
+
+// describe fills in the command or the files that the agent has named so far.
+func (c *toolCall) describe(work *target.Work) {
+	switch tool, arguments := c.asCall(); tool {
+	case "execute":
+		work.Command = cmp.Or(c.said.Command, folder.ShellIntent(arguments).Command)
+	case "edit":
+		work.Paths = slices.Clone(c.said.Paths)
+		for _, path := range slices.Concat(gjson.Get(c.told, "locations.#.path").Array(), gjson.Get(arguments, "changes.#.path").Array()) {
+			work.Paths = append(work.Paths, path.Str)
+		}
 	}
 }
 
@@ -203,6 +211,7 @@ func (r *Relay) observe(m wire.Message) bool {
 	call, status := s.turn.note(update), update.Get("status").Str
 	if call.ended.IsZero() && (status == "completed" || status == "failed") {
 		call.ended = time.Now()
+		call.describe(&call.said)
 		tool, arguments := call.asCall()
 		r.Home.Audit.Note(auditlog.Reported, auditlog.Entry{
 			Server: s.name, Agent: r.Agent, Tool: tool, Status: status, Step: s.turn.step,

@@ -60,7 +60,7 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	}
 	work := background.New()
 	e := &handling{Hook: h, Event: event, session: h.sessionOf(event)}
-	e.target = &folder.Target{Keeper: h.Keeper, Root: e.session.Folder, Dir: event.Dir, Read: builtin.IntentOf}
+	e.target = &folder.Target{Keeper: h.Keeper, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
 		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), IsBrief: true,

@@ -1,31 +1,202 @@
 package folder
 
 import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 
-// assumedValue starts what a forecast leaves for the next of the same preview.
-const assumedValue = "folder "
+// This file gives a decision the state of the folder. In a preview, that is the
+// state on the disk as the undos before this one would leave it.
 
-func decodeAssumed(assumption target.Assumption) (e snapshot.Entry, isKnown bool) {
-	text, isKnown := strings.CutPrefix(assumption.Exact, assumedValue)
-	return e, isKnown && rawjson.Decode(text, &e) == nil
+// These start what a forecast leaves for the next of the same preview.
+const (
+	assumedEntry = "folder "
+	assumedRef   = "git "
+)
+
+func (d *decision) isAssumed(at string) bool {
+	_, isAssumed := d.assumed[d.resource(at)]
+	return isAssumed
+}
+
+// isTop reports whether a path is one of the folders in which a snapshot starts.
+func (d *decision) isTop(at string) bool {
+	return at == "." || at == d.record.GitFolder && snapshot.IsOutside(at)
+}
+
+// look returns the present state of a path.
+func (d *decision) look(at string) (snapshot.Entry, error) {
+	if e, isKnown := d.now[at]; isKnown {
+		return e, nil
+	}
+	e, isAssumed, err := d.assumption(at)
+	if !isAssumed && err == nil {
+		e, err = d.lookInParent(at)
+	}
+	d.now[at] = e
+	return e, err
+}
+
+func (d *decision) lookInParent(at string) (snapshot.Entry, error) {
+	if !d.isTop(at) {
+		if parent, err := d.look(path.Dir(at)); err != nil || parent.Kind != snapshot.Folder {
+			return snapshot.Entry{}, err
+		}
+	}
+	switch name := filepath.Join(d.Root, at); {
+	case !d.isOnDisk(at):
+		return snapshot.Entry{}, nil
+	case d.databases[at]:
+		return databaseOnDisk(d.ctx, d.access, name), nil
+	default:
+		return d.access.Look(name)
+	}
+}
+
+// isOnDisk reports whether a path is there under just this spelling, and with no link on the way to it.
+func (d *decision) isOnDisk(at string) bool {
+	if d.isTop(at) {
+		return true
+	}
+	return d.isFolderOnDisk(path.Dir(at)) && d.spellings.NameOf(at) == path.Base(at)
+}
+
+func (d *decision) isFolderOnDisk(folder string) bool {
+	if _, isKnown := d.realFolders[folder]; !isKnown {
+		d.realFolders[folder] = d.isOnDisk(folder) && snapshot.Stat(filepath.Join(d.Root, folder)).Kind == snapshot.Folder
+	}
+	return d.realFolders[folder]
+}
+
+// isTakenByOtherSpelling reports whether the file system takes a path for another that stays, as it may take a.txt for A.txt.
+func (d *decision) isTakenByOtherSpelling(at string) bool {
+	other := path.Join(path.Dir(at), d.spellings.NameOf(at))
+	if other == at || !d.isFolderOnDisk(path.Dir(at)) {
+		return false
+	}
+	state, _ := d.willBe(other)
+	return state.Kind != snapshot.Absent
+}
+
+// willBe returns the state that a path has after the actions so far.
+func (d *decision) willBe(at string) (snapshot.Entry, error) {
+	if e, isPlanned := d.wanted[at]; isPlanned {
+		return e, nil
+	}
+	return d.look(at)
+}
+
+func (d *decision) assumption(at string) (e snapshot.Entry, isAssumed bool, err error) {
+	assumption := d.assumed[d.resource(at)]
+	if exact, isOurs := strings.CutPrefix(assumption.Exact, assumedEntry); isOurs {
+		return e, true, rawjson.Decode(exact, &e)
+	}
+	text := gjson.Parse(string(assumption.Text))
+	if text.Type != gjson.String {
+		return e, assumption.Text != "", nil
+	}
+	mode := os.FileMode(0o644)
+	if now := snapshot.Stat(filepath.Join(d.Root, at)); now.Kind == snapshot.File {
+		mode = now.Mode
+	}
+	e, err = d.access.PutFile(text.Str, mode)
+	return e, true, err
+}
+
+// isUnknowable reports whether an undo before this one changes a path in a way that its target could not foresee.
+func (d *decision) isUnknowable(at string) bool {
+	for ; len(d.assumed) > 0 && at != "." && at != ".."; at = path.Dir(at) {
+		if assumption, isAssumed := d.assumed[d.resource(at)]; isAssumed {
+			return assumption == target.Assumption{}
+		}
+	}
+	return false
+}
+
+// children returns the paths in a folder that are there, or that an undo before this one makes.
+func (d *decision) children(folder string) (paths []string) {
+	if d.assumedChildren == nil {
+		d.assumedChildren = map[string][]string{}
+		for name, assumption := range d.assumed {
+			if !strings.HasPrefix(assumption.Exact, assumedRef) {
+				d.assumedChildren[path.Dir(name)] = append(d.assumedChildren[path.Dir(name)], path.Base(name))
+			}
+		}
+	}
+	names := slices.Clone(d.assumedChildren[d.resource(folder)])
+	if d.isFolderOnDisk(folder) {
+		entries, _ := os.ReadDir(filepath.Join(d.Root, folder)) // if it cannot be listed, its removal will say so
+		for _, entry := range entries {
+			if !snapshot.IsDisposable(entry) {
+				names = append(names, entry.Name())
+			}
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		at := path.Join(folder, name)
+		if e, isAssumed, _ := d.assumption(at); !isAssumed || e.Kind != snapshot.Absent {
+			paths = append(paths, at)
+		}
+	}
+	return paths
+}
+
+// assumedRefs returns what the undos before this one give the names in a git folder.
+func (d *decision) assumedRefs(gitFolder string) gitstate.State {
+	state, prefix := gitstate.State{}, d.refsOf(gitFolder)+"/"
+	for resource, assumption := range d.assumed {
+		name, isThere := strings.CutPrefix(resource, prefix)
+		if value, isRef := strings.CutPrefix(assumption.Exact, assumedRef); isThere && isRef {
+			state[name] = value
+		}
+	}
+	return state
 }
 
 // leaves returns the states that the decision's actions leave.
 func (d *decision) leaves() target.Assumed {
-	leaves := target.Assumed{}
-	for _, action := range d.actions {
-		leaves[d.resource(action.Path)] = target.Assumption{Exact: assumedValue + rawjson.Encode(snapshot.Entry{
-			Kind: action.After.Kind, Mode: action.After.Mode, Size: action.After.Size, Digest: action.After.Digest,
-		})}
+	leaves, needsText := target.Assumed{}, target.NewNameSet(d.NeedsText)
+	add := func(at string, e snapshot.Entry) {
+		assumption := target.Assumption{Exact: assumedEntry + rawjson.Encode(e)}
+		if needsText.Holds(d.resource(at)) {
+			assumption.Text = d.asText(e)
+		}
+		leaves[d.resource(at)] = assumption
+	}
+	for at, e := range d.wanted {
+		add(at, e)
+	}
+	for _, move := range d.moves {
+		add(move.Twin, move.Before)
 	}
 	for _, c := range d.git {
-		leaves[d.gitName(c)] = target.Assumption{Exact: assumedValue + c.After}
+		leaves[d.refsOf(c.Dir)+"/"+c.Name] = target.Assumption{Exact: assumedRef + c.After}
+	}
+	for _, pack := range d.record.Packs {
+		add(pack.Path+"/objects", snapshot.Entry{Kind: snapshot.Folder})
 	}
 	return leaves
+}
+
+func (d *decision) asText(e snapshot.Entry) compensate.State {
+	text, isText := textOf(d.access, e)
+	switch {
+	case e.Kind == snapshot.Absent:
+		return "null"
+	case isText:
+		return compensate.State(rawjson.Quote(text))
+	}
+	return ""
 }

@@ -1,12 +1,14 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
@@ -15,12 +17,12 @@ import (
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-func (k *Keeper) scan(ctx context.Context, a *snapshot.Access, root string) (*snapshot.Tree, error) {
-	head, err := a.Head(root)
+func scan(ctx context.Context, a *snapshot.Access, rules snapshot.Rules) (*snapshot.Tree, error) {
+	head, err := a.Head(rules.Root)
 	if err != nil { // it is only a cache
 		head, _ = a.Tree(snapshot.Digest{})
 	}
-	return a.Scan(ctx, snapshot.Scan{Rules: k.rules(root), Earlier: head})
+	return a.Scan(ctx, snapshot.Scan{Rules: rules, Earlier: head})
 }
 
 func (p *plan) Capture(ctx context.Context) {
@@ -29,32 +31,77 @@ func (p *plan) Capture(ctx context.Context) {
 	}
 	if err := p.with(ctx, p.Root, func(a *snapshot.Access) error { return p.capture(ctx, a) }); err != nil {
 		p.NoSnapshot = err.Error()
+		return
 	}
+	p.Store.KeepReserve()
 }
 
 func (p *plan) capture(ctx context.Context, a *snapshot.Access) (err error) {
-	record := snapshot.Record{Name: p.Record, Call: p.Call, Root: p.Root, Began: time.Now()}
+	record := snapshot.Record{Name: p.Record, Call: p.Call, Root: p.Root, Began: time.Now(), Account: p.account, Session: p.session}
 	for _, edit := range p.edits {
 		if record.Named, err = p.appendNamed(a, record.Named, edit); err != nil {
 			return err
 		}
 	}
-	if !p.IsWhole {
-		return a.Save(record, nil)
+	var tree *snapshot.Tree
+	if p.IsWhole {
+		rules := p.rules(ctx, p.Root)
+		if tree, err = scan(ctx, a, rules); err != nil {
+			return err
+		}
+		if record.Saved, err = p.lookAtSaved(a); err != nil {
+			return err
+		}
+		if err := p.mendCopies(a, tree); err != nil {
+			return err
+		}
+		record.Tree, record.GitFolder = tree.ID, rules.GitFolder
 	}
-
-	repository := p.readRepository(ctx, a)
-	tree, err := p.scan(ctx, a, p.Root)
-	git := repository()
-	if err != nil {
-		return err
-	}
-	if git.err != nil {
-		p.Gaps = append(p.Gaps, "its git repository could not be read, so branches and the index cannot be put back: "+git.err.Error())
-		p.objection = "its git repository could not be read"
-	}
-	record.Tree, record.Repository, record.Index = tree.ID, git.state, git.index
+	record.Released = time.Now()
 	return a.Save(record, tree)
+}
+
+// lookAtSaved returns the states of the files that the call names in folders that are left out, and of the folders that it will have to make for them.
+func (p *plan) lookAtSaved(a *snapshot.Access) (saved []snapshot.Change, err error) {
+	for _, at := range p.saved {
+		before, err := a.Look(filepath.Join(p.Root, at))
+		if err != nil {
+			return nil, err
+		}
+		saved = append(saved, snapshot.Change{Path: at, Before: before})
+		for _, parent := range p.missingFolders(at) {
+			saved = append(saved, snapshot.Change{Path: parent})
+		}
+	}
+	return saved, nil
+}
+
+func (p *plan) missingFolders(at string) (missing []string) {
+	for parent := path.Dir(at); parent != "." && snapshot.Stat(filepath.Join(p.Root, parent)).Kind == snapshot.Absent; parent = path.Dir(parent) {
+		missing = append(missing, parent)
+	}
+	return missing
+}
+
+// mendCopies reads again each file that the call names and whose stored copy is damaged. A scan trusts a copy while the file is unchanged.
+func (p *plan) mendCopies(a *snapshot.Access, tree *snapshot.Tree) error {
+	states := map[string]snapshot.Entry{}
+	for _, at := range p.account.Paths {
+		states[at] = tree.At(at)
+	}
+	for _, at := range slices.Concat(p.account.Trees, p.account.Removed) {
+		states[at] = tree.At(at)
+		maps.Insert(states, tree.Below(at))
+	}
+	for at, e := range states {
+		if a.Has(e) {
+			continue
+		}
+		if _, err := a.Look(filepath.Join(p.Root, at)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // maxText is the largest file that is foreseen, merged or shown as text.
@@ -62,8 +109,7 @@ const maxText = 4 << 20
 
 // appendNamed adds the present state of an edit's path, and of the folders that it will have to make.
 func (p *plan) appendNamed(a *snapshot.Access, named []snapshot.Change, edit Edit) ([]snapshot.Change, error) {
-	rules := p.rules(p.Root)
-	before, err := a.Look(rules.Abs(edit.Path))
+	before, err := a.Look(filepath.Join(p.Root, edit.Path))
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +127,7 @@ func (p *plan) appendNamed(a *snapshot.Access, named []snapshot.Change, edit Edi
 		}
 	}
 	named = append(named, change)
-	for parent := path.Dir(edit.Path); parent != "."; parent = path.Dir(parent) {
-		if _, err := os.Lstat(rules.Abs(parent)); err == nil {
-			break
-		}
+	for _, parent := range p.missingFolders(edit.Path) {
 		named = append(named, snapshot.Change{Path: parent, After: snapshot.Entry{Kind: snapshot.Folder}, Trust: snapshot.Explained})
 	}
 	return named, nil
@@ -109,6 +152,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 	if !p.hasSnapshot() || result.MayGoOn {
 		return effect
 	}
+	ended := time.Now()
 	defer p.keepWithinLimit()
 	err := p.with(ctx, p.Root, func(a *snapshot.Access) error {
 		if result.NotSent {
@@ -122,7 +166,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 		if wasLookedAt && (result.IsLate || result.Status == saga.Unknown) {
 			return nil
 		}
-		found, err := p.findChanges(ctx, a, record, result)
+		found, err := p.findChanges(ctx, a, record, result, ended)
 		if err != nil {
 			return err
 		}
@@ -131,7 +175,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 			return nil
 		}
 		p.learn(found.Record)
-		return a.Save(found.Record, found.tree)
+		return found.save()
 	})
 	if err != nil && !result.NotSent { // the record stays open, and an undo looks for itself
 		p.Warnf("what a call changed in %s could not be recorded, so its undo may need --force: %v", p.Root, err)
@@ -141,30 +185,45 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 }
 
 // mostTouched bounds the names that the journal keeps of one step. Beyond it, folders stand for what is in them.
-const mostTouched = 1000
+const mostTouched = 5000
 
 // learn takes into the plan what the journal has to know of a step's changes.
 func (p *plan) learn(record snapshot.Record) {
-	var paths []string
-	cameOrWent := func(c snapshot.Change) bool { return p.IsWhole && c.Before.Kind != c.After.Kind }
-	for _, c := range snapshot.WithoutInsides(record.Changes, cameOrWent) {
-		paths = append(paths, c.Path)
-	}
-	for len(paths) > mostTouched {
-		for i := range paths {
-			paths[i] = path.Dir(paths[i])
+	var names []string
+	for _, c := range record.Changes {
+		if c.Trust != snapshot.Disputed {
+			names = append(names, p.resource(c.Path))
 		}
-		slices.Sort(paths)
-		paths = slices.Compact(paths)
 	}
-	if len(record.Git) > 0 {
-		paths = append(paths, ".git")
+	for _, c := range record.LeftOut {
+		if isLoss(c) {
+			names = append(names, p.resource(c.Path))
+		} else if c.Twin != "" {
+			names = append(names, p.resource(c.Path), p.resource(c.Twin))
+		}
 	}
-	if len(paths) > 0 || p.IsWhole && len(record.Named) == 0 { // an edit that changed nothing still counts on its file
-		p.Touches = nil
+	for _, c := range record.Git {
+		names = append(names, p.refsOf(c.Dir))
 	}
-	for _, name := range paths {
-		p.Touches = append(p.Touches, path.Join(filepath.ToSlash(p.Root), name))
+	if len(names) > 0 || p.IsWhole && len(record.Named) == 0 { // an edit that changed nothing still counts on its file
+		p.Touches = atMost(mostTouched, slices.Compact(names))
 	}
+	p.IsPartial = hasLosses(record) || doubtsOf(record) != nil || p.Beyond != "" && !hasNoChanges(record)
 	p.IsChecked = true
+}
+
+// atMost shortens a list of resources by letting the deepest folders stand for what is in them.
+func atMost(limit int, names []string) []string {
+	depthOf := func(name string) int { return strings.Count(strings.TrimSuffix(name, "/"), "/") }
+	for len(names) > limit {
+		deepest := depthOf(slices.MaxFunc(names, func(a, b string) int { return cmp.Compare(depthOf(a), depthOf(b)) }))
+		for i, name := range names {
+			if depthOf(name) == deepest {
+				names[i] = path.Dir(strings.TrimSuffix(name, "/")) + "/"
+			}
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
+	}
+	return names
 }

@@ -2,27 +2,39 @@ package folder
 
 import (
 	"context"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// A finding is a record that has been given its changes.
+// A finding is a record that is being given its changes. Each difference between the two
+// snapshots ends up as a change that can be put back, as a loss that is named, or as another's work.
 type finding struct {
 	snapshot.Record
-	// tree is the folder as it is now, if all of it is watched.
-	tree *snapshot.Tree
+	ctx    context.Context
+	access *snapshot.Access
+	rules  snapshot.Rules
+	spells []spell
+	// before and after are the folder's states, if all of it is watched.
+	before, after *snapshot.Tree
 	// hasForeign is set if a change was seen that is not the step's.
 	hasForeign bool
+	// narrowed are the records of other steps, without the changes that have turned out to be this one's.
+	narrowed []snapshot.Record
+
+	// These remember what has been looked up: the index of each repository, and the git folder that each folder lies in.
+	staged     map[string]gitstate.State
+	gitFolders map[string]string
+	// innerWorkTrees is nil until they have been looked for.
+	innerWorkTrees []string
 }
 
-func (f finding) effect(wasUndoneEarly bool) target.Effect {
+func (f *finding) effect(wasUndoneEarly bool) target.Effect {
 	switch {
 	case len(f.Changes)+len(f.Git)+len(f.LeftOut)+len(f.Losses) > 0:
 		return target.Effect{Change: compensate.Unexplained, AsForeseen: wasUndoneEarly}
@@ -32,119 +44,113 @@ func (f finding) effect(wasUndoneEarly bool) target.Effect {
 	return target.Effect{Change: compensate.Unchanged}
 }
 
-// findChanges compares the folder with its state as the step began, and keeps what may be the step's own.
-func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snapshot.Record, result target.Result) (f finding, err error) {
-	f.Record = record
+func (f *finding) save() error {
+	if err := f.access.Save(f.Record, f.after); err != nil {
+		return err
+	}
+	for _, other := range f.narrowed {
+		if err := f.access.Save(other, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findChanges compares the folder with its state as the step began, and keeps what may be the step's own. ended is when the call did.
+func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snapshot.Record, result target.Result, ended time.Time) (*finding, error) {
+	f := &finding{Record: record, ctx: ctx, access: a, rules: p.rules(ctx, p.Root), staged: map[string]gitstate.State{}, gitFolders: map[string]string{}}
+	f.rules.GitFolder = record.GitFolder
 	f.IsLate = result.IsLate || result.Status == saga.Unknown
-	f.Losses, f.Notes, f.Git = nil, nil, nil
+	f.IsBrief = !f.IsLate && result.Work == nil && ended.Sub(record.Released) <= briefCall
+	f.spells = p.spellsOf(ctx, f.Record, result)
+	f.Changes, f.Git, f.Made, f.Packs, f.LeftOut, f.Losses, f.Notes = nil, nil, nil, nil, nil, nil, nil
+
+	compare := f.compareNamed
 	if p.IsWhole {
-		err = p.compareAll(ctx, a, &f)
-	} else {
-		err = p.compareNamed(a, &f)
+		compare = f.compareAll
 	}
-	if err != nil {
-		return f, err
+	if err := compare(); err != nil {
+		return nil, err
 	}
-	f.Changes, f.LeftOut = splitOffLeftOut(f.Changes)
-	f.splitOffNestedRepositories()
-	isNamed := func(c snapshot.Change) bool { return namedFor(f.Named, c.Path) != nil }
-	if slices.ContainsFunc(f.Changes, isNamed) {
-		f.keepExplained(a, result.Status == saga.Done && !f.IsLate)
-	} else {
-		p.doubtUnnamed(&f, result)
+	if p.IsWhole || f.IsLate {
+		if err := f.shareWithOthers(); err != nil {
+			return nil, err
+		}
 	}
-	f.doubtIdleTimes(result.WasAtWork)
+	switch {
+	case slices.ContainsFunc(f.Changes, func(c snapshot.Change) bool { return namedFor(f.Named, c.Path) != nil }):
+		f.keepExplained(result.Status == saga.Done && !f.IsLate)
+	case f.Named != nil && result.Status == saga.Failed:
+		f.hasForeign = len(f.Changes) > 0
+		f.Changes, f.Git, f.Made, f.LeftOut, f.Losses = nil, nil, nil, nil, nil
+	default:
+		f.doubtUnexplained()
+	}
+	f.findTwins()
+	f.checkStoredContent()
+	f.keepObjectsAtRisk()
+
 	f.Ended = time.Now()
 	if !f.IsLate { // or word of its end may still come
-		f.Tree, f.Named, f.Repository, f.Index = snapshot.Digest{}, nil, nil, snapshot.Entry{}
+		f.Tree, f.Named, f.Saved, f.Repository, f.Index = snapshot.Digest{}, nil, nil, nil, snapshot.Entry{}
 	}
 	return f, nil
 }
 
-func (p *plan) compareNamed(a *snapshot.Access, f *finding) error {
-	f.Changes = nil
-	for _, named := range f.Named {
-		now, err := a.Look(p.rules(p.Root).Abs(named.Path))
-		if err != nil {
-			return err
-		}
-		isNew := !slices.ContainsFunc(f.Changes, func(c snapshot.Change) bool { return c.Path == named.Path })
-		if !now.Equal(named.Before) && isNew {
-			f.Changes = append(f.Changes, snapshot.Change{Path: named.Path, Before: named.Before, After: now})
-		}
+func (f *finding) compareNamed() (err error) {
+	if f.Changes, err = f.changesTo(f.Named); err == nil {
+		f.splitOffLeftOut()
 	}
-	snapshot.SortChanges(f.Changes)
-	if !f.IsLate {
-		return nil
-	}
-	return f.leaveToOthers(a)
+	return err
 }
 
-func (p *plan) compareAll(ctx context.Context, a *snapshot.Access, f *finding) error {
-	before, err := a.Tree(f.Tree)
-	if err != nil {
-		return err
-	}
-	repository := p.readRepository(ctx, a)
-	f.tree, err = a.Scan(ctx, snapshot.Scan{Rules: p.rules(p.Root), Earlier: before, LikeEarlier: true})
-	git := repository()
-	if err != nil {
-		return err
-	}
-	if f.Changes, err = snapshot.Diff(before, f.tree); err != nil {
-		return err
-	}
-	if f.Git, err = p.gitChanges(ctx, a, f.Record, git); err != nil {
-		f.Losses = append(f.Losses, "what it did to the git repository is NOT known: "+err.Error())
-	}
-	var losses []string
-	f.Git, losses, f.Notes = f.Git.Split()
-	f.Losses = append(f.Losses, losses...)
-	return f.leaveToOthers(a)
-}
-
-// splitOffLeftOut parts the changes that can be put back from those that cannot.
-func splitOffLeftOut(all []snapshot.Change) (changes, leftOut []snapshot.Change) {
-	gone := map[uint64]bool{} // by inode
-	for _, c := range all {
-		if c.Before.Kind.IsLeftOut() && c.Before.Kind != snapshot.Cache && c.Before.Stamp.Inode != 0 {
-			gone[c.Before.Stamp.Inode] = true
+// changesTo returns how some paths differ from the states that they had.
+func (f *finding) changesTo(earlier []snapshot.Change) (changes []snapshot.Change, err error) {
+	isSeen := map[string]bool{}
+	for _, was := range earlier {
+		c := snapshot.Change{Path: was.Path, Before: was.Before}
+		if c.After, err = f.access.Look(f.rules.Abs(c.Path)); err != nil {
+			return nil, err
 		}
-	}
-	// A folder that was left out and has been given another name is not new, and must not be removed.
-	wasRenamed := func(c snapshot.Change) bool {
-		return c.After.Kind == snapshot.Folder && gone[c.After.Stamp.Inode] && c.Before.Kind == snapshot.Absent
-	}
-	for _, c := range snapshot.WithoutInsides(all, wasRenamed) {
-		switch {
-		case wasRenamed(c):
-			c.After.Kind = snapshot.Dependencies
-			leftOut = append(leftOut, c)
-		case c.Before.Kind == snapshot.Cache || c.After.Kind == snapshot.Cache:
-		case c.Before.Kind.IsLeftOut() || c.After.Kind.IsLeftOut():
-			leftOut = append(leftOut, c)
-		default:
+		if (!c.After.Equal(c.Before) || c.IsRelinked()) && !isSeen[c.Path] {
 			changes = append(changes, c)
 		}
+		isSeen[c.Path] = true
 	}
-	return changes, leftOut
+	snapshot.SortChanges(changes)
+	return changes, nil
 }
 
-// splitOffNestedRepositories keeps the .git of a nested repository only if it came or went as a whole. Half of one is worse than none.
-func (f *finding) splitOffNestedRepositories() {
-	whole := ""
+func (f *finding) compareAll() (err error) {
+	if f.before, err = f.access.Tree(f.Tree); err != nil {
+		return err
+	}
+	scan := snapshot.Scan{Rules: f.rules, Earlier: f.before, LikeEarlier: true, Covers: f.spells[0].leadsInto}
+	if f.after, err = f.access.Scan(f.ctx, scan); err != nil {
+		return err
+	}
+	if f.Changes, err = snapshot.Diff(f.before, f.after); err != nil {
+		return err
+	}
+	saved, err := f.changesTo(f.Saved)
+	if err != nil {
+		return err
+	}
+	f.splitOffLeftOut()
+	f.Changes = append(f.Changes, saved...)
+	f.splitOffLeftOut() // a saved file may have grown too large
+	f.findGitChanges()
+	f.joinDatabases()
+	return nil
+}
+
+// checkStoredContent names the files whose earlier content the store has lost.
+func (f *finding) checkStoredContent() {
 	f.Changes = slices.DeleteFunc(f.Changes, func(c snapshot.Change) bool {
-		top, inside, isInRepository := strings.Cut(c.Path, "/.git/")
-		if strings.HasSuffix(c.Path, "/.git") && !isInRepository && c.Before.Kind != c.After.Kind {
-			whole = c.Path
-		}
-		if !isInRepository || whole == top+"/.git" {
+		if f.access.Has(c.Before) {
 			return false
 		}
-		note := "what it did to the history of the repository " + top + " is NOT put back"
-		if (inside == "HEAD" || strings.Contains(inside, "refs")) && !slices.Contains(f.Losses, note) {
-			f.Losses = append(f.Losses, note)
-		}
+		f.Losses = append(f.Losses, c.Path+" is NOT put back, since its copy in the snapshot store is damaged; run `chronoguard doctor`")
 		return true
 	})
 }
@@ -161,7 +167,7 @@ func namedFor(named []snapshot.Change, at string) *snapshot.Change {
 }
 
 // keepExplained leaves an editor's step with the changes that its call asked for. Any other is someone else's.
-func (f *finding) keepExplained(a *snapshot.Access, succeeded bool) {
+func (f *finding) keepExplained(succeeded bool) {
 	var own []snapshot.Change
 	for _, c := range f.Changes {
 		named := namedFor(f.Named, c.Path)
@@ -170,7 +176,7 @@ func (f *finding) keepExplained(a *snapshot.Access, succeeded bool) {
 		case named == nil:
 			f.hasForeign = true
 			continue
-		case named.After.Kind == snapshot.File && isAsForeseen(a, named.After, c.After), named.After.Kind == snapshot.Folder:
+		case named.After.Kind == snapshot.File && isAsForeseen(f.access, named.After, c.After), named.After.Kind == snapshot.Folder:
 		case named.After.Kind == snapshot.File && succeeded: // the rest of what is there is another's, and shows as a conflict
 			c.After.Size, c.After.Digest, c.After.Kind = named.After.Size, named.After.Digest, snapshot.File
 		case named.After.Kind == snapshot.File:
@@ -183,7 +189,8 @@ func (f *finding) keepExplained(a *snapshot.Access, succeeded bool) {
 		}
 		own = append(own, c)
 	}
-	f.Changes, f.Git, f.LeftOut = own, nil, slices.DeleteFunc(f.LeftOut, func(c snapshot.Change) bool { return namedFor(f.Named, c.Path) == nil })
+	f.Changes, f.Git, f.Made, f.Losses = own, nil, nil, nil
+	f.LeftOut = slices.DeleteFunc(f.LeftOut, func(c snapshot.Change) bool { return namedFor(f.Named, c.Path) == nil })
 }
 
 func isAsForeseen(a *snapshot.Access, foreseen, found snapshot.Entry) bool {
@@ -197,38 +204,3 @@ func isAsForeseen(a *snapshot.Access, foreseen, found snapshot.Entry) bool {
 	got, gotErr := a.Content(found)
 	return wantErr == nil && gotErr == nil && sameButForLayout(want, got)
 }
-
-// namedWithin is how long after its start a command is taken to have written a file that it names.
-const namedWithin = time.Minute
-
-// doubtUnnamed marks the changes that may have come about long after the step.
-// To put back what has gone destroys nothing, so that is never in doubt.
-func (p *plan) doubtUnnamed(f *finding, result target.Result) {
-	if f.Named != nil && result.Status == saga.Failed {
-		f.Changes, f.Git, f.LeftOut, f.hasForeign = nil, nil, nil, len(f.Changes) > 0
-	}
-	if !f.IsLate && f.Named == nil {
-		return
-	}
-	for i, c := range f.Changes {
-		isRecent := c.After.Stamp.Changed < f.Began.Add(namedWithin).UnixNano()
-		if c.After.Kind != snapshot.Absent && (!isRecent || !p.names(path.Base(c.Path))) {
-			f.Changes[i].Trust = snapshot.Doubtful
-		}
-	}
-}
-
-// doubtIdleTimes marks the files that were last written while the step was not at work.
-func (f *finding) doubtIdleTimes(wasAtWork func(time.Time) bool) {
-	if wasAtWork == nil {
-		return
-	}
-	for i, c := range f.Changes {
-		if c.After.Kind != snapshot.Absent && !wasAtWork(time.Unix(0, c.After.Stamp.Changed)) {
-			f.Changes[i].Trust = snapshot.Doubtful
-		}
-	}
-}
-
-// names reports whether the step's command has this word.
-func (p *plan) names(word string) bool { return slices.Contains(p.Command, wordDigest(word)) }

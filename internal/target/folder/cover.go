@@ -2,35 +2,48 @@ package folder
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
-	"github.com/chronoguard/chronoguard/internal/target"
 )
 
-// A coverage fills in what a plan can promise about a call.
+// A coverage fills in what a plan can promise about a call. Each path that the call
+// names ends up in the plan's account, or as something that the plan does not cover.
 type coverage struct {
 	snapshot.Rules
-	dir  string
-	plan *plan
+	resolver
+	ctx       context.Context
+	dir       string
+	plan      *plan
+	spellings snapshot.Spellings
+}
+
+func newCoverage(ctx context.Context, p *plan, dir string) *coverage {
+	return &coverage{Rules: p.rules(ctx, p.Root), resolver: resolver{}, ctx: ctx, dir: dir, plan: p, spellings: snapshot.SpellingsIn(p.Root)}
 }
 
 func (c *coverage) examine(intent Intent, class classify.Class) {
 	c.plan.Beyond, c.plan.IsWhole = intent.Beyond, !intent.OnlyEdits
 	c.plan.GoesOn = intent.GoesOn
+	c.plan.RunsProgram = intent.Command == "" && intent.Edits == nil
 	for _, edit := range intent.Edits {
 		c.edit(edit)
 	}
 	for _, name := range intent.Paths {
-		c.named(shell.Path{Name: c.absolute(name), Follows: true}, class == classify.Destructive)
+		named := shell.Path{Name: c.absolute(name), Follows: true}
+		if class == classify.Destructive {
+			c.destroyed(named)
+		} else {
+			c.written(named)
+		}
 	}
 	switch {
 	case intent.Command != "":
@@ -49,159 +62,211 @@ func (c *coverage) absolute(name string) string {
 
 // within returns a real path as snapshots name it, and whether it is in the folder.
 func (c *coverage) within(real string) (string, bool) {
-	relative, err := filepath.Rel(c.Root, real)
-	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
+	at := pathFrom(c.Root, real)
+	if at == "" || snapshot.IsOutside(at) {
+		return "", false
+	}
+	return c.spellings.Of(at), true
 }
 
 func (c *coverage) beyond(what string) { c.plan.Beyond = cmp.Or(c.plan.Beyond, what) }
 
 func (c *coverage) object(why string) { c.plan.objection = cmp.Or(c.plan.objection, why) }
 
+// isRemade reports whether a tool can make a thing of this kind again.
+func isRemade(kind snapshot.Kind) bool {
+	return kind == snapshot.Dependencies || kind == snapshot.Cache
+}
+
 // edit notes the paths that an editor may change: the one that it names, and the one that a link there leads to.
 func (c *coverage) edit(edit Edit) {
 	name := c.absolute(edit.Path)
-	for _, real := range slices.Compact([]string{resolve(name, false), resolve(name, !edit.IsWhole)}) {
+	for _, real := range slices.Compact([]string{c.resolve(name, false), c.resolve(name, !edit.IsWhole)}) {
+		c.plan.writes = append(c.plan.writes, real)
 		at, isInside := c.within(real)
 		if !isInside {
 			c.beyond("it writes to " + real)
 			continue
 		}
-		leftOut, kind := c.LeftOut(at, edit.IsWhole)
-		if leftOut != "" && (kind != snapshot.Dependencies || c.plan.IsWhole) {
+		if edit.IsWhole { // a move may be meant to change just the spelling
+			at = path.Join(path.Dir(at), filepath.Base(real))
+		}
+		leftOut, kind := c.LeftOut(at)
+		if leftOut != "" && (!isRemade(kind) || c.plan.IsWhole && !c.save(at)) {
 			c.beyond(fmt.Sprintf("it writes to %s, which is %s", leftOut, kind))
 			continue
 		}
 		edit.Path = at
 		c.plan.edits = append(c.plan.edits, edit)
-		c.plan.Touches = append(c.plan.Touches, filepath.ToSlash(real))
+		c.plan.Touches = append(c.plan.Touches, c.plan.resource(at))
 	}
 }
 
 func (c *coverage) command(reach shell.Reach) {
 	c.plan.GoesOn = c.plan.GoesOn || reach.GoesOn
+	c.plan.RunsProgram = reach.RunsProgram
+	c.plan.account.IsComplete = !reach.RunsProgram && reach.Git == nil
 	if reach.Beyond != "" {
 		c.beyond(reach.Beyond)
 	}
 	if reach.Unbounded != "" {
 		c.beyond("nothing shows that this destroys only files there: " + reach.Unbounded)
 	}
-	for _, path := range reach.Writes {
-		c.named(path, false)
-	}
-	for _, path := range reach.Destroys {
-		c.named(path, true)
-	}
 	if reach.Unresolved != "" {
 		c.beyond("nothing shows where this writes: " + reach.Unresolved)
 	}
-	if slices.ContainsFunc(reach.Git, func(git shell.GitCommand) bool { return git.RemovesUntracked }) {
-		isLost := func(kind snapshot.Kind) bool { return kind == snapshot.Huge || kind == snapshot.Unreadable }
-		if at, kind := c.Below(".", isLost); at != "" {
-			c.object(fmt.Sprintf("it may remove %s, which is %s and is in no snapshot", at, kind))
-		}
+	for _, path := range reach.Writes {
+		c.written(path)
 	}
-	for _, git := range reach.Git {
-		real := resolve(git.Dir, true)
-		_, isInside := c.within(real)
-		if top := files.RepositoryOf(real); top != c.Root && (top != "" || !isInside) {
-			c.beyond("it writes to the git repository at " + cmp.Or(top, real))
+	for _, path := range reach.Destroys {
+		c.destroyed(path)
+	}
+	for _, command := range reach.Git {
+		folders, _ := c.expand(shell.Path{Name: command.Dir, Follows: true})
+		for _, folder := range folders {
+			c.git(command, folder)
 		}
 	}
 }
 
-// named takes a path that a call writes to, which may be a pattern.
-func (c *coverage) named(path shell.Path, isDestroyed bool) {
-	for _, real := range expand(path) {
+// inside returns the paths of the folder that a pattern stands for. Any other is beyond the plan.
+func (c *coverage) inside(pattern shell.Path) (paths []string, anywhereBelow string) {
+	reals, anywhereBelow := c.expand(pattern)
+	for _, real := range reals {
 		at, isInside := c.within(real)
-		switch {
-		case !isInside && isScratch(real):
-		case !isInside:
+		if isInside {
+			paths = append(paths, at)
+		} else if !isScratch(real) {
 			c.beyond("it writes to " + real)
+		}
+		if anywhereBelow != "" {
+			real = filepath.Join(real, anywhereBelow)
+		}
+		c.plan.writes = append(c.plan.writes, real)
+	}
+	return paths, anywhereBelow
+}
+
+func (c *coverage) written(pattern shell.Path) {
+	paths, anywhereBelow := c.inside(pattern)
+	account := &c.plan.account
+	for _, at := range paths {
+		if leftOut, kind := c.LeftOut(at); leftOut != "" && (anywhereBelow != "" || !isRemade(kind) || !c.save(at)) {
+			c.noteLeftOut(leftOut, kind)
+		}
+		switch {
+		case anywhereBelow != "" || pattern.IsWhole && at == ".": // it does not say which files it changes
+			account.IsComplete = false
+			c.checkNamesBelow(at, anywhereBelow)
+		case pattern.IsWhole:
+			account.Trees = append(account.Trees, at)
 		default:
-			c.noteLeftOut(at, isDestroyed)
+			account.Paths = append(account.Paths, at)
 		}
 	}
 }
 
-func (c *coverage) noteLeftOut(at string, isDestroyed bool) {
-	leftOut, kind := c.LeftOut(at, isDestroyed)
-	if leftOut == "" {
+// checkNamesBelow looks for a file that no snapshot holds, among those that a command seeks by their names.
+func (c *coverage) checkNamesBelow(folder, pattern string) {
+	if pattern == "" || pattern == "*" || snapshot.Stat(c.Abs(folder)).Kind != snapshot.Folder {
 		return
 	}
-	gap := fmt.Sprintf("%s is %s, which snapshots leave out", leftOut, kind)
-	if !slices.Contains(c.plan.Gaps, gap) && len(c.plan.Gaps) < mostNamed {
-		c.plan.Gaps = append(c.plan.Gaps, gap)
+	isNamed := func(at string, kind snapshot.Kind) bool {
+		return isUnsavedFile(kind) && matches(pattern, path.Base(at))
 	}
+	if leftOut, kind := c.LeftOutBelow(folder, isNamed); leftOut != "" {
+		c.noteLeftOut(leftOut, kind)
+	}
+}
+
+func isUnsavedFile(kind snapshot.Kind) bool {
+	return kind == snapshot.Huge || kind == snapshot.Unreadable
+}
+
+func (c *coverage) destroyed(pattern shell.Path) {
+	paths, anywhereBelow := c.inside(pattern)
+	for _, at := range paths {
+		leftOut, kind := c.LeftOut(at)
+		if leftOut == "" && snapshot.Stat(c.Abs(at)).Kind == snapshot.Folder {
+			leftOut, kind = c.LeftOutBelow(at, func(_ string, kind snapshot.Kind) bool { return kind != snapshot.Cache })
+		} else if isRemade(kind) && c.save(at) {
+			leftOut = ""
+		}
+		if leftOut != "" && kind != snapshot.Cache {
+			c.object(c.noteLeftOut(leftOut, kind))
+		}
+		if anywhereBelow != "" {
+			c.plan.account.IsComplete = false
+		}
+		c.plan.account.Removed = append(c.plan.account.Removed, at)
+	}
+}
+
+// mostSaved is how many files of the folders that are left out one call can have saved.
+const mostSaved = 1000
+
+// save adds a file in a folder that is left out to the snapshot. It reports false if that cannot be done.
+func (c *coverage) save(at string) bool {
+	kind := snapshot.Stat(c.Abs(at)).Kind
+	if kind == snapshot.Folder || kind.IsLeftOut() || len(c.plan.saved) == mostSaved {
+		return false
+	}
+	c.plan.saved = append(c.plan.saved, at)
+	return true
+}
+
+// noteLeftOut takes a path that the call may change and that no snapshot holds. It returns a sentence about that.
+func (c *coverage) noteLeftOut(leftOut string, kind snapshot.Kind) (gap string) {
+	gap = fmt.Sprintf("%s is %s, which snapshots leave out", leftOut, kind)
 	switch {
+	case kind == snapshot.Cache:
 	case kind != snapshot.Dependencies:
 		c.beyond(fmt.Sprintf("it writes to %s, which is %s", leftOut, kind))
-	case isDestroyed:
-		c.object(gap)
+	case !slices.Contains(c.plan.Gaps, gap) && len(c.plan.Gaps) < mostNamed:
+		c.plan.Gaps = append(c.plan.Gaps, gap)
+	}
+	return gap
+}
+
+// git takes a command that git runs in a real folder.
+func (c *coverage) git(command shell.GitCommand, folder string) {
+	workTree := cmp.Or(files.RepositoryOf(folder), folder)
+	top, isInside := c.within(workTree)
+	gitFolder := pathFrom(c.Root, gitstate.DirOf(workTree))
+	_, isStoredInside := c.within(c.Abs(gitFolder))
+	leftOut, _ := c.LeftOut(top)
+	if !isInside || leftOut != "" || !isStoredInside && !c.IsInOwnGit(gitFolder) {
+		c.beyond("it writes to the git repository at " + workTree)
+		return
+	}
+	c.plan.account.Git = append(c.plan.account.Git, snapshot.GitCommand{GitFolder: gitFolder, Name: command.Name, Args: command.Args})
+	if command.Overwrites == nil && !command.RemovesUntracked {
+		return
+	}
+	overwritten := c.overwrittenBy(command, top)
+	isLost := func(at string, kind snapshot.Kind) bool {
+		if !isUnsavedFile(kind) {
+			return false
+		}
+		if gitstate.IsTracked(c.ctx, workTree, pathFrom(workTree, c.Abs(at))) {
+			return slices.ContainsFunc(overwritten, func(outer string) bool { return snapshot.Within(at, outer) || matches(outer, at) })
+		}
+		return command.RemovesUntracked
+	}
+	if at, kind := c.LeftOutBelow(top, isLost); at != "" {
+		c.object(fmt.Sprintf("it may change %s, which is %s and is in no snapshot", at, kind))
 	}
 }
 
-// isScratch reports whether a path is a new one in the folder for temporary files, such as that of a build's log.
-func isScratch(real string) bool {
-	temporary := files.Real(os.TempDir())
-	top, _, _ := strings.Cut(strings.TrimPrefix(real, temporary+string(filepath.Separator)), string(filepath.Separator))
-	_, err := os.Lstat(filepath.Join(temporary, top))
-	return err != nil && target.Within(filepath.ToSlash(real), filepath.ToSlash(temporary))
-}
-
-// resolve returns where a path leads, going through it as the system would.
-func resolve(name string, follows bool) string {
-	const mostLinks = 8
-	folder, last := path.Split(filepath.ToSlash(name))
-	real := filepath.VolumeName(name) + string(filepath.Separator)
-	for part := range strings.SplitSeq(strings.TrimPrefix(folder, filepath.VolumeName(name)), "/") {
-		real = files.Real(filepath.Join(real, part))
-	}
-	real = filepath.Join(real, last)
-	for range mostLinks { // a link that leads nowhere yet is written through too
-		leadsTo, err := os.Readlink(real)
-		if err != nil || !follows {
-			break
+func (c *coverage) overwrittenBy(command shell.GitCommand, top string) (paths []string) {
+	for _, pattern := range command.Overwrites {
+		if pattern == "" {
+			return []string{top}
 		}
-		if !filepath.IsAbs(leadsTo) {
-			leadsTo = filepath.Dir(real) + "/" + leadsTo
-		}
-		real = resolve(leadsTo, false)
-	}
-	return real
-}
-
-// expand returns where a path leads, and where each one leads that it matches as a pattern.
-func expand(pattern shell.Path) (reals []string) {
-	names := []string{""}
-	for part := range strings.SplitSeq(filepath.ToSlash(pattern.Name), "/") {
-		if part == "**" { // all that is below
-			break
-		}
-		var longer []string
-		for _, name := range names {
-			for _, match := range append(matchesIn(name, part), part) {
-				longer = append(longer, name+match+"/")
-			}
-		}
-		names = longer
-	}
-	for _, name := range names {
-		reals = append(reals, resolve(strings.TrimSuffix(name, "/"), pattern.Follows))
-	}
-	return reals
-}
-
-func matchesIn(folder, pattern string) (names []string) {
-	if !strings.ContainsAny(pattern, "*?[") {
-		return nil
-	}
-	entries, _ := os.ReadDir(folder) // the shell finds none there either
-	for _, entry := range entries {
-		matches, err := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), entry.Name())
-		isHidden := strings.HasPrefix(entry.Name(), ".") && !strings.HasPrefix(pattern, ".")
-		if (matches || err != nil || strings.Contains(pattern, "[:")) && !isHidden {
-			names = append(names, entry.Name())
+		reals, _ := c.expand(shell.Path{Name: pattern})
+		for _, real := range reals {
+			paths = append(paths, pathFrom(c.Root, real))
 		}
 	}
-	return names
+	return paths
 }

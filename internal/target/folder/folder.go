@@ -2,17 +2,16 @@
 // snapshots before and after it. It serves a client's own shell and editor, and
 // any local server under --folder.
 //
-// intent.go and edits.go read a call, and cover.go says what a snapshot covers
-// of it. capture.go and changes.go find the step's changes. decide.go and
-// restore.go put them back, and git.go does so for the repository.
+// Before a call, intent.go and edits.go read it, and cover.go says what a snapshot
+// covers of it. After it, changes.go finds what differs, and doubt.go, gitowners.go
+// and overlap.go say whose work that is. For an undo, decide.go and git.go work out
+// what goes back, verdict.go puts that into words, and restore.go does it.
 package folder
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"sync"
+	"path/filepath"
 
 	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
@@ -55,16 +54,19 @@ func (k *Keeper) Load(text string) (target.Plan, error) {
 	return p, nil
 }
 
-func (k *Keeper) rules(root string) snapshot.Rules {
-	index := sync.OnceValue(func() []byte {
-		content, _ := os.ReadFile(gitstate.Repository{Root: root}.IndexPath()) // many folders have no repository
-		return content
-	})
-	// A path in the index follows its length, which is no slash.
-	isTracked := func(folder string) bool {
-		return bytes.Count(index(), []byte(folder+"/")) > bytes.Count(index(), []byte("/"+folder+"/"))
+// rules returns the rules for one look at a folder.
+func (k *Keeper) rules(ctx context.Context, root string) snapshot.Rules {
+	rules := snapshot.RulesFor(root)
+	rules.StateFolder = files.Real(k.StateFolder)
+	rules.IsTracked = (&tracking{ctx: ctx, root: root}).isTracked
+	if own := gitstate.DirOf(root); own != "" {
+		// An agent can write the file that says where this is, so it has to look like a repository.
+		common := gitstate.CommonDir(own)
+		if snapshot.Stat(filepath.Join(common, "objects")).Kind != snapshot.Absent && snapshot.Stat(filepath.Join(common, "HEAD")).HasContent() {
+			rules.GitFolder = pathFrom(root, common)
+		}
 	}
-	return snapshot.Rules{Root: root, StateFolder: files.Real(k.StateFolder), IsTracked: isTracked}
+	return rules
 }
 
 // with runs work while no other process works on the folder.
@@ -98,6 +100,8 @@ type Target struct {
 	Root string
 	// Dir is where the relative paths of calls start.
 	Dir string
+	// Session tells the conversation that makes the calls from others.
+	Session string
 	// Read says what a call is about to do, or returns false if it is none of this target's business.
 	Read func(target.Call) (Intent, bool)
 }
@@ -109,14 +113,14 @@ func (*Target) Kind() target.Kind { return Kind }
 func (t *Target) Address() (string, error) { return t.Root, nil }
 
 // Plan works out what a snapshot would cover of a call. It stores nothing.
-func (t *Target) Plan(_ context.Context, call target.Call) target.Plan {
+func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	intent, isOurs := t.Read(call)
 	if !isOurs {
 		return nil
 	}
 	p := &plan{Keeper: t.Keeper, stored: stored{Version: 1, Root: t.Root, Call: call.ID, Record: call.ID, Command: intent.commandWords()}}
-	p.intent = intent
-	c := &coverage{Rules: t.rules(t.Root), dir: t.Dir, plan: p}
+	p.intent, p.session = intent, t.Session
+	c := newCoverage(ctx, p, t.Dir)
 	if err := c.Check(); err != nil {
 		p.NoSnapshot = err.Error()
 		return p
@@ -129,7 +133,7 @@ func (t *Target) Plan(_ context.Context, call target.Call) target.Plan {
 func (t *Target) Warm(ctx context.Context) error {
 	defer t.keepWithinLimit()
 	return t.with(ctx, t.Root, func(a *snapshot.Access) error {
-		tree, err := t.scan(ctx, a, t.Root)
+		tree, err := scan(ctx, a, t.rules(ctx, t.Root))
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"path"
-	"slices"
 
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 )
@@ -21,7 +20,7 @@ func (d *decision) keepStrandedFiles() bool {
 	contents, inodes := map[snapshot.Digest]bool{}, map[uint64]bool{}
 	for _, c := range d.record.Changes {
 		_, isPutBack := d.wanted[c.Path]
-		if c.Before.Kind != snapshot.File || isPutBack || d.now[c.Path].Digest == c.Before.Digest {
+		if c.Before.Kind != snapshot.File || isPutBack || d.now[c.Path].Digest == c.Before.Digest || c.IsDatabase && c.After.HasContent() {
 			continue
 		}
 		contents[c.Before.Digest] = c.Before.Size > 0
@@ -43,8 +42,7 @@ func (d *decision) keepStrandedFiles() bool {
 			continue
 		}
 		kept[action.Path] = true
-		delete(d.wanted, action.Path)
 	}
-	d.actions = slices.DeleteFunc(d.actions, func(action snapshot.Change) bool { return kept[action.Path] })
+	d.takeBack(func(action snapshot.Change) bool { return kept[action.Path] })
 	return len(kept) > 0
 }

@@ -2,10 +2,13 @@ package folder
 
 import (
 	"context"
+	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -25,6 +28,10 @@ type stored struct {
 	Beyond     string   `json:"beyond,omitempty"`
 	NoSnapshot string   `json:"noSnapshot,omitempty"`
 	Gaps       []string `json:"gaps,omitempty"`
+	// RunsProgram is set if the call runs something whose writes outside the folder nothing would show.
+	RunsProgram bool `json:"runsProgram,omitzero"`
+	// IsPartial is set if the call has changed something in the folder, and an undo would leave some of its effect.
+	IsPartial bool `json:"partial,omitzero"`
 	// Touches are known once IsChecked is set, and from the start for edits.
 	Touches   []string `json:"touches,omitempty"`
 	IsChecked bool     `json:"checked,omitzero"`
@@ -35,9 +42,14 @@ type plan struct {
 	stored
 
 	// The rest is known only until the call has been made.
-	intent Intent
-	// edits have paths as snapshots name them.
-	edits     []Edit
+	intent  Intent
+	session string
+	// These have paths as snapshots name them. saved are those in folders that are left out.
+	edits   []Edit
+	account snapshot.Account
+	saved   []string
+	// writes are the real paths that the call names, wherever they are.
+	writes    []string
 	objection string
 	seen      func() target.View
 }
@@ -47,6 +59,12 @@ const mostNamed = 5
 
 func (p *plan) Encode() string { return rawjson.Encode(p.stored) }
 
+// resource returns the name that a path has in the journal.
+func (p *plan) resource(at string) string { return path.Join(filepath.ToSlash(p.Root), at) }
+
+// names reports whether the step's command has this word.
+func (p *plan) names(word string) bool { return slices.Contains(p.Command, wordDigest(word)) }
+
 // hasSnapshot is false for an edit that lies wholly outside the folder.
 func (p *plan) hasSnapshot() bool {
 	return p.NoSnapshot == "" && (p.IsWhole || p.Touches != nil || p.IsChecked)
@@ -55,7 +73,7 @@ func (p *plan) hasSnapshot() bool {
 func (p *plan) Facts() target.Facts {
 	facts := target.Facts{
 		Reversibility: compensate.Compensable, Verified: p.hasSnapshot(), Foreseen: true, FollowsPreview: true, Serial: true, NeedsPerson: p.objection,
-		Gaps: slices.Clone(p.Gaps), GoesOn: p.GoesOn,
+		Gaps: slices.Clone(p.Gaps), GoesOn: p.GoesOn, Writes: p.writes,
 	}
 	if p.IsChecked || p.Touches != nil {
 		facts.Touches = target.Resources{Known: true, Names: p.Touches}
@@ -68,6 +86,9 @@ func (p *plan) Facts() target.Facts {
 		facts.Gaps = append([]string{p.beyondGap()}, facts.Gaps...)
 	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked:
 		facts.Gaps = append(facts.Gaps, "only what it changes in "+p.Root+" can be put back")
+	}
+	if p.IsPartial {
+		facts.Reversibility, facts.InPart = compensate.Partial, true
 	}
 	return facts
 }

@@ -1,7 +1,10 @@
 package folder
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"os"
@@ -12,18 +15,47 @@ import (
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 )
 
-// whileWriting is the mode of a folder until all that belongs in it is there.
+// whileWriting is what the owner of a folder may do with it until all that belongs in it is there.
 const whileWriting fs.FileMode = 0o700
 
 // A writer changes files only through an [os.Root], which no link can lead out of.
 type writer struct {
+	ctx    context.Context
 	access *snapshot.Access
 	root   *os.Root
+	faults []string
+	failed map[string]bool
+	// held has a temporary name for each file that is to have hard links again.
+	held map[fileIdentity]string
+	// opened has the modes of the folders that had to be made writable.
+	opened map[string]fs.FileMode
 }
 
-// restore makes the actions, which are in order, and returns what went wrong. It goes on past a fault.
-func restore(a *snapshot.Access, folder string, actions []snapshot.Change) (faults []string) {
-	if len(actions) == 0 {
+type fileIdentity struct {
+	inode  uint64
+	digest snapshot.Digest
+}
+
+func identityOf(e snapshot.Entry) fileIdentity { return fileIdentity{e.Stamp.Inode, e.Digest} }
+
+// restoreFiles makes the decision's changes to files, and returns what went wrong.
+func (d *decision) restoreFiles(ctx context.Context) (faults []string) {
+	var inside, outside []snapshot.Change
+	for _, action := range d.actions {
+		if snapshot.IsOutside(action.Path) {
+			action.Path = pathFrom(d.record.GitFolder, action.Path)
+			outside = append(outside, action)
+		} else {
+			inside = append(inside, action)
+		}
+	}
+	faults = restore(ctx, d.access, d.Root, inside, d.moves)
+	return append(faults, restore(ctx, d.access, filepath.Join(d.Root, d.record.GitFolder), outside, nil)...)
+}
+
+// restore makes the actions, which are in order, and the moves. It goes on past a fault, and returns what went wrong.
+func restore(ctx context.Context, a *snapshot.Access, folder string, actions, moves []snapshot.Change) (faults []string) {
+	if len(actions)+len(moves) == 0 {
 		return nil
 	}
 	root, err := openRoot(folder)
@@ -31,21 +63,19 @@ func restore(a *snapshot.Access, folder string, actions []snapshot.Change) (faul
 		return []string{err.Error()}
 	}
 	defer func() { _ = root.Close() }() // it holds nothing that is not written
-	w := writer{a, root}
-	failed := map[string]bool{}
-	for _, phase := range []struct {
-		order iter.Seq2[int, snapshot.Change]
-		do    func(snapshot.Change) error
-	}{{slices.Backward(actions), w.clear}, {slices.All(actions), w.create}, {slices.Backward(actions), w.finishFolder}} {
-		for _, action := range phase.order {
-			if failed[action.Path] || failed[path.Dir(action.Path)] {
-				failed[action.Path] = true
-			} else if err := phase.do(action); err != nil {
-				failed[action.Path], faults = true, append(faults, action.Path+" was NOT put back: "+err.Error())
-			}
-		}
+	w := &writer{ctx: ctx, access: a, root: root, failed: map[string]bool{}, held: map[fileIdentity]string{}, opened: map[string]fs.FileMode{}}
+	w.openFolders(slices.Concat(actions, moves))
+	w.each(slices.All(actions), w.holdTwin)
+	w.each(slices.All(moves), w.park)
+	w.each(slices.Backward(actions), w.clear)
+	w.each(slices.All(actions), w.create)
+	w.each(slices.All(moves), w.unpark)
+	for _, name := range w.held {
+		_ = root.Remove(name) // or the next snapshot passes over it
 	}
-	return faults
+	w.closeFolders()
+	w.each(slices.Backward(actions), w.finishFolder)
+	return w.faults
 }
 
 func openRoot(folder string) (*os.Root, error) {
@@ -55,21 +85,71 @@ func openRoot(folder string) (*os.Root, error) {
 	return os.OpenRoot(folder)
 }
 
+func (w *writer) each(actions iter.Seq2[int, snapshot.Change], do func(snapshot.Change) error) {
+	for _, action := range actions {
+		if w.failed[action.Path] || w.failed[path.Dir(action.Path)] {
+			w.failed[action.Path] = true
+		} else if err := do(action); err != nil {
+			w.failed[action.Path] = true
+			w.faults = append(w.faults, action.Path+" was NOT put back: "+err.Error())
+		}
+	}
+}
+
+// openFolders lets us write in the read-only folders that the actions work in.
+func (w *writer) openFolders(actions []snapshot.Change) {
+	isSeen := map[string]bool{}
+	for _, action := range actions {
+		for _, folder := range []string{".", path.Dir(action.Path), path.Dir(action.Twin)} {
+			if isSeen[folder] {
+				continue
+			}
+			isSeen[folder] = true
+			info, err := w.root.Lstat(folder)
+			if err == nil && info.IsDir() && info.Mode()&whileWriting != whileWriting && w.root.Chmod(folder, info.Mode()|whileWriting) == nil {
+				w.opened[folder] = info.Mode()
+			}
+		}
+	}
+}
+
+func (w *writer) closeFolders() {
+	for folder, mode := range w.opened {
+		if info, err := w.root.Lstat(folder); err == nil && info.IsDir() {
+			w.each(slices.All([]snapshot.Change{{Path: folder}}), func(snapshot.Change) error { return w.root.Chmod(folder, mode) })
+		}
+	}
+}
+
+func (w *writer) park(move snapshot.Change) error {
+	return w.root.Rename(move.Path, parkingPlace(move.Before))
+}
+
+func (w *writer) unpark(move snapshot.Change) error {
+	parked := parkingPlace(move.Before)
+	if _, err := w.root.Lstat(move.Twin); err == nil {
+		return fmt.Errorf("its old place has just been taken, so it is at %s", parked)
+	}
+	return w.root.Rename(parked, move.Twin)
+}
+
 var errJustChanged = errors.New("it has just changed")
 
 // isUnchanged looks once more, right before a path is replaced.
-func (w writer) isUnchanged(at string, was snapshot.Entry) bool {
-	if was.Kind == snapshot.Absent {
-		_, err := w.root.Lstat(at)
+func (w *writer) isUnchanged(action snapshot.Change) bool {
+	was, name := action.Before, filepath.Join(w.root.Name(), action.Path)
+	switch {
+	case was.Kind == snapshot.Absent:
+		_, err := w.root.Lstat(action.Path)
 		return errors.Is(err, fs.ErrNotExist)
-	}
-	name := filepath.Join(w.root.Name(), at)
-	if was.IsStillAt(name) {
+	case action.IsDatabase:
+		return haveSameData(w.access, was, databaseOnDisk(w.ctx, w.access, name))
+	case was.IsStillAt(name):
 		return true
 	}
-	// Removing another name of the same file changes its stamp, so the content has the last word.
+	// A change to another name of the same file changes its stamp, so the content has the last word.
 	now, err := w.access.Look(name)
-	return err == nil && now.Equal(was)
+	return err == nil && (now.Equal(was) || now.Equal(action.After))
 }
 
 // isCleared reports whether what is at a path has to go before its wanted state can be made.
@@ -78,7 +158,7 @@ func isCleared(action snapshot.Change) bool {
 	return action.Before.Kind != snapshot.Absent && action.Before.Kind != action.After.Kind && !isReplacedInOneStep
 }
 
-func (w writer) clear(action snapshot.Change) error {
+func (w *writer) clear(action snapshot.Change) error {
 	switch {
 	case !isCleared(action):
 		return nil
@@ -89,42 +169,49 @@ func (w writer) clear(action snapshot.Change) error {
 				_ = w.root.RemoveAll(path.Join(action.Path, entry.Name()))
 			}
 		}
-	case !w.isUnchanged(action.Path, action.Before):
+	case !w.isUnchanged(action):
 		return errJustChanged
 	}
+	w.removeCompanions(action)
 	return w.root.Remove(action.Path)
 }
 
-func (w writer) create(action snapshot.Change) error {
+func (w *writer) create(action snapshot.Change) error {
 	if isCleared(action) {
 		action.Before = snapshot.Entry{}
 	}
 	switch {
-	case action.After.Kind == snapshot.Absent:
+	case action.After.Kind == snapshot.Absent || action.After.Kind == snapshot.Folder && action.Before.Kind == snapshot.Folder:
 		return nil
-	case action.After.Kind == snapshot.Folder && action.Before.Kind == snapshot.Folder:
-		return w.root.Chmod(action.Path, action.Before.Mode|whileWriting)
 	case action.After.Kind == snapshot.Folder:
-		return w.root.Mkdir(action.Path, whileWriting)
+		if err := w.root.Mkdir(action.Path, whileWriting); err != nil {
+			return err
+		}
+		w.giveOwner(action.Path, action.Path)
+		return nil
+	case action.IsDatabase:
+		if isDone, err := w.writeDatabase(action); isDone {
+			return err
+		}
 	}
 
 	// One name serves a whole folder, so the next try removes what a kill has left.
 	temporary := path.Join(path.Dir(action.Path), snapshot.TemporaryPrefix+"file")
 	_ = w.root.Remove(temporary)
-	err := w.write(temporary, action)
-	if err == nil && !w.isUnchanged(action.Path, action.Before) {
-		err = errJustChanged
+	// To rename one name of a file over another does nothing, and leaves both.
+	defer func() { _ = w.root.Remove(temporary) }()
+	if err := w.prepare(temporary, action); err != nil {
+		return err
 	}
-	if err == nil {
-		err = w.root.Rename(temporary, action.Path)
+	if !w.isUnchanged(action) {
+		return errJustChanged
 	}
-	if err != nil {
-		_ = w.root.Remove(temporary)
-	}
-	return err
+	w.removeCompanions(action)
+	return w.root.Rename(temporary, action.Path)
 }
 
-func (w writer) write(temporary string, action snapshot.Change) error {
+// prepare makes an action's wanted state under a temporary name.
+func (w *writer) prepare(temporary string, action snapshot.Change) error {
 	if action.After.Kind == snapshot.Link {
 		leadsTo, err := w.access.Content(action.After)
 		if err != nil {
@@ -132,14 +219,61 @@ func (w writer) write(temporary string, action snapshot.Change) error {
 		}
 		return w.root.Symlink(leadsTo, temporary)
 	}
+	if held := w.held[identityOf(action.After)]; held != "" {
+		return cmp.Or(w.overwrite(held, action), w.root.Link(held, temporary))
+	}
 	file, err := w.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	w.giveOwner(temporary, action.Path)
+	if err := errors.Join(w.access.Copy(file, action.After), file.Chmod(action.After.Mode), file.Close()); err != nil {
+		return err
+	}
+	if action.After.HasOtherNames() {
+		return w.hold(temporary, action.After)
+	}
+	return nil
+}
+
+// holdTwin keeps hold of the file that a path is to be a name of again, before any of its present names goes.
+func (w *writer) holdTwin(action snapshot.Change) error {
+	if action.Twin == "" || w.held[identityOf(action.After)] != "" {
+		return nil
+	}
+	return w.hold(action.Twin, action.After)
+}
+
+func (w *writer) hold(present string, wanted snapshot.Entry) error {
+	name := fmt.Sprint(snapshot.TemporaryPrefix, "link-", len(w.held))
+	_ = w.root.Remove(name) // a kill may have left it
+	err := w.root.Link(present, name)
+	if err == nil {
+		w.held[identityOf(wanted)] = name
+	}
+	return err
+}
+
+// overwrite changes a file in place, so that all of its names get the wanted content.
+func (w *writer) overwrite(held string, action snapshot.Change) error {
+	now, err := w.access.Look(filepath.Join(w.root.Name(), held))
+	switch {
+	case err != nil || now.Equal(action.After):
+		return err
+	case !w.isUnchanged(action):
+		return errJustChanged
+	}
+	if err := w.root.Chmod(held, now.Mode|0o200); err != nil {
+		return err
+	}
+	file, err := w.root.OpenFile(held, os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
 		return err
 	}
 	return errors.Join(w.access.Copy(file, action.After), file.Chmod(action.After.Mode), file.Close())
 }
 
-func (w writer) finishFolder(action snapshot.Change) error {
+func (w *writer) finishFolder(action snapshot.Change) error {
 	if action.After.Kind != snapshot.Folder {
 		return nil
 	}

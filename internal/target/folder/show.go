@@ -44,15 +44,39 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 	case err != nil:
 		view.Diff = err.Error()
 	case side == target.Made:
-		gaps, _ := gapsOf(record)
-		view.Diff = describe(a, record.Changes, record.Git) + sentences(gaps)
+		view.Diff = describe(a, record.Changes, record.LeftOut, record.Git) + sentences(append(doubtsOf(record), gapsOf(record)...))
 	default:
 		for i, c := range record.Changes {
 			record.Changes[i].Before, record.Changes[i].After = c.After, c.Before
 		}
-		view.Diff = describe(a, record.Changes, record.Git.Reversed())
+		for i, c := range record.LeftOut {
+			if c.Twin != "" {
+				record.LeftOut[i].Path, record.LeftOut[i].Twin = c.Twin, c.Path
+			}
+		}
+		view.Diff = describe(a, record.Changes, record.LeftOut, record.Git.Reversed())
 	}
 	return view
+}
+
+// doubtsOf names the changes of a step that may be a person's.
+func doubtsOf(record snapshot.Record) []string {
+	var names []string
+	isDoubtful := func(c snapshot.Change) bool { return c.Trust == snapshot.Doubtful && c.After.Kind != snapshot.Absent }
+	for _, c := range snapshot.WithoutInsides(record.Changes, isDoubtful) {
+		if isDoubtful(c) {
+			names = append(names, c.Path)
+		}
+	}
+	for _, c := range record.Git {
+		if c.IsDoubtful {
+			names = append(names, c.Subject())
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return []string{some(names, ", ") + " " + mayBeYours + ", and an undo leaves that unless you include it"}
 }
 
 // foreseen shows the edits against the files as they are now.
@@ -101,8 +125,13 @@ const (
 )
 
 // describe returns a sentence for each path that came, went or is no text, and then a diff for each text.
-func describe(a *snapshot.Access, changes []snapshot.Change, git gitstate.Changes) string {
+func describe(a *snapshot.Access, changes, leftOut []snapshot.Change, git gitstate.Changes) string {
 	lines := git.Lines()
+	for _, c := range leftOut {
+		if c.Twin != "" && c.Before.Kind != snapshot.Objects {
+			lines = append(lines, fmt.Sprintf("move %s to %s", c.Path, c.Twin))
+		}
+	}
 	var diffs []string
 	isWholeFolder := func(c snapshot.Change) bool {
 		return c.Before.Kind != c.After.Kind && (c.Before.Kind == snapshot.Folder || c.After.Kind == snapshot.Folder)
@@ -166,6 +195,8 @@ func sentenceOf(c snapshot.Change, filesInside int) string {
 		return fmt.Sprintf("add %s (%s)", c.Path, what(c.After))
 	case c.After.Kind == snapshot.Absent:
 		return fmt.Sprintf("remove %s (%s)", c.Path, what(c.Before))
+	case c.Before.Equal(c.After):
+		return "change which files are hard links to " + c.Path
 	case c.Before.Kind == c.After.Kind && c.Before.Mode != c.After.Mode:
 		return fmt.Sprintf("change the mode of %s from %04o to %04o", c.Path, c.Before.Mode.Perm(), c.After.Mode.Perm())
 	}

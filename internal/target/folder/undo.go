@@ -1,9 +1,9 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,21 +11,42 @@ import (
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// closedRecord returns the plan's record with its changes. If the call never reported its end, they are looked for now.
-func (p *plan) closedRecord(ctx context.Context, a *snapshot.Access) (record snapshot.Record, isNew bool, err error) {
-	record, err = a.Record(p.Record)
-	if err != nil || !record.Ended.IsZero() {
-		return record, false, err
+// closedRecord returns the plan's record with its changes. If the call never reported
+// its end, they are looked for now, and are returned as a finding too.
+func (p *plan) closedRecord(ctx context.Context, a *snapshot.Access) (snapshot.Record, *finding, error) {
+	record, err := a.Record(p.Record)
+	if err != nil {
+		return record, nil, err
 	}
-	found, err := p.findChanges(ctx, a, record, target.Result{Status: saga.Unknown, IsLate: true})
-	return found.Record, true, err
+	if record.Ended.IsZero() {
+		found, err := p.findChanges(ctx, a, record, target.Result{Status: saga.Unknown, IsLate: true}, time.Now())
+		if err != nil {
+			return record, nil, err
+		}
+		return found.Record, found, nil
+	}
+	placeChangesOfFormatOne(&record)
+	return record, nil, nil
+}
+
+// placeChangesOfFormatOne says which git folder each change to a repository is in. Format 1 knew only the project's own.
+func placeChangesOfFormatOne(record *snapshot.Record) {
+	if len(record.Git) == 0 || record.Git[0].Dir != "" {
+		return
+	}
+	own := cmp.Or(pathFrom(record.Root, gitstate.DirOf(record.Root)), ".git")
+	record.GitFolder = commonFolderOf(own)
+	for i, c := range record.Git {
+		if record.Git[i].Dir = own; c.IsShared() {
+			record.Git[i].Dir = record.GitFolder
+		}
+	}
 }
 
 func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.Assumed) (f target.Forecast, err error) {
@@ -41,9 +62,13 @@ func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.As
 		if err != nil {
 			return err
 		}
-		f.Status, f.Detail = d.verdict("")
-		f.Diff, f.Leaves = describe(a, d.actions, d.git), d.leaves()
-		f.Replaces = ident.Digest(fmt.Sprint(d.actions, d.git))
+		f.Status, f.Detail = d.status(), d.detail("")
+		if d.isUnchecked {
+			f.Detail = strings.TrimPrefix(f.Detail+"; some of "+target.NotCheckedYet, "; ")
+		}
+		f.Diff, f.Leaves = describe(a, d.actions, d.moves, d.git), d.leaves()
+		f.Remains, f.Doubted = d.remaining(), sortedKeys(d.doubted)
+		f.Replaces = ident.Digest(fmt.Sprint(d.actions, d.moves, d.git))
 		if !d.merges {
 			return nil
 		}
@@ -60,9 +85,9 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 	}
 	defer p.keepWithinLimit()
 	err := p.with(ctx, p.Root, func(a *snapshot.Access) error {
-		record, isNew, err := p.closedRecord(ctx, a)
-		if err == nil && isNew {
-			err = a.Save(record, nil)
+		record, found, err := p.closedRecord(ctx, a)
+		if found != nil {
+			err = found.save()
 		}
 		if err != nil {
 			return err
@@ -85,9 +110,11 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 // carryOut returns an error only if it has changed nothing.
 func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	step := d.Step
-	if len(d.actions)+len(d.git) == 0 {
+	step.Progress.Remains = d.remaining()
+	step.Progress.Unwatched = d.RunsProgram && hasNoChanges(d.record)
+	if !d.acts() {
 		step.Progress.Needless, step.Progress.InDoubt = step.Progress.State == "", false
-		step.Status, step.Detail = d.verdict("")
+		step.Status, step.Detail = d.status(), d.detail("")
 		return step, nil
 	}
 	if err := d.keepWhatIsReplaced(&step.Progress); err != nil {
@@ -96,36 +123,39 @@ func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	if err := d.Journal.Save(ctx, step); err != nil {
 		return step, err
 	}
-	summary := fmt.Sprintf(`{"folder":%s,"paths":%d,"git":%s}`, rawjson.Quote(d.Root), len(d.actions), rawjson.Encode(d.git.Lines()))
+	summary := fmt.Sprintf(`{"folder":%s,"paths":%d,"git":%s}`, rawjson.Quote(d.Root), len(d.actions)+len(d.moves), rawjson.Encode(d.git.Lines()))
 	if err := d.Journal.LogInverse(compensate.Call{Tool: "restore", Arguments: []byte(summary)}); err != nil {
 		return step, err
 	}
 
-	faults := restore(d.access, d.Root, d.actions)
-	if err := d.repository().Apply(context.WithoutCancel(ctx), d.git); err != nil {
-		faults = append(faults, "the git repository was NOT put back: "+err.Error())
-	}
+	ctx = context.WithoutCancel(ctx)
+	faults := d.restoreFiles(ctx)
+	faults = append(faults, d.applyGit(ctx)...)
 	step.Progress.InDoubt = false
 	if len(faults) > 0 {
 		step.Status, step.Detail = saga.CompensationFailed, some(faults, "; ")
 		return step, nil
 	}
-	step.Status, step.Detail = d.verdict(d.tally())
+	step.Status, step.Detail = d.status(), d.detail(d.tally())
 	return step, nil
 }
 
 // keepWhatIsReplaced records the actions before they are made, so that a redo can
 // take them back. Those of an earlier try at the same undo stay in the record.
 func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
-	record := snapshot.Record{Name: "undo-" + ident.New(), Call: d.Call, Root: d.Root, Began: time.Now()}
+	record := snapshot.Record{Name: "undo-" + ident.New(), Call: d.Call, Root: d.Root, GitFolder: d.record.GitFolder, Began: time.Now()}
 	if earlier, err := d.access.Record(progress.State); err == nil {
 		record = earlier
+		placeChangesOfFormatOne(&record)
 	}
 	replaced := map[string]int{}
 	for i, c := range record.Changes {
 		replaced[c.Path] = i
 	}
 	for _, action := range d.actions {
+		if action.Twin != action.Path { // it says where the wanted file is, and a redo wants the other
+			action.Twin = ""
+		}
 		at, isKnown := replaced[action.Path]
 		switch {
 		case !isKnown:
@@ -135,9 +165,13 @@ func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
 		}
 	}
 	snapshot.SortChanges(record.Changes)
+	record.LeftOut = append(record.LeftOut, d.moves...)
+	isMovedAgain := map[[2]string]bool{}
 	for _, c := range d.git {
-		record.Git = append(slices.DeleteFunc(record.Git, func(earlier gitstate.Change) bool { return earlier.Name == c.Name }), c)
+		isMovedAgain[[2]string{c.Dir, c.Name}] = true
 	}
+	record.Git = slices.DeleteFunc(record.Git, func(c gitstate.Change) bool { return isMovedAgain[[2]string{c.Dir, c.Name}] })
+	record.Git = append(record.Git, d.git...)
 	record.Ended = time.Now()
 
 	progress.State, progress.InDoubt, progress.Needless, progress.InPart = record.Name, true, false, true
@@ -145,74 +179,4 @@ func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
 		progress.From = compensate.State(rawjson.Quote(record.Name))
 	}
 	return d.access.Save(record, nil)
-}
-
-func (d *decision) tally() string {
-	var parts []string
-	if len(d.actions) > 0 {
-		parts = append(parts, plain.Count(len(d.actions), "path"))
-	}
-	if len(d.git) > 0 {
-		parts = append(parts, "the git repository")
-	}
-	return strings.Join(parts, " and ") + " " + d.Verb() + " from the snapshot"
-}
-
-// verdict returns the status that the decision leads to, and all that a person should know of it.
-func (d *decision) verdict(done string) (saga.Status, string) {
-	status := saga.Compensated
-	var remarks []string
-	for _, why := range slices.Sorted(maps.Keys(d.left)) {
-		status, remarks = saga.Conflict, append(remarks, some(d.left[why], ", ")+" "+why)
-	}
-	switch {
-	case status == saga.Conflict && d.Unattended:
-		remarks = append(remarks, "`chronoguard undo` shows what it would put back")
-	case status == saga.Conflict && !d.Force:
-		remarks = append(remarks, "that is left alone, and --force overwrites it")
-	case len(d.record.Changes)+len(d.record.Git) == 0:
-		done = "it changed nothing that snapshots hold"
-	case len(d.actions)+len(d.git) == 0 && status == saga.Compensated:
-		done = "the folder is already as it was before"
-	}
-	if d.merges {
-		remarks = append(remarks, "merged with the changes made since")
-	}
-	if d.overwrites {
-		remarks = append(remarks, "it overwrites later changes, which `redo` brings back")
-	}
-	gaps, isLoss := gapsOf(d.record)
-	for _, gap := range d.Gaps {
-		gaps = append(gaps, "NOT put back: "+gap)
-	}
-	if d.Beyond != "" {
-		gaps = append(gaps, "NOT undone: "+d.Beyond)
-	}
-	if status == saga.Compensated && (isLoss || d.Beyond != "") {
-		status = saga.PartlyUndone
-	}
-	all := slices.Concat([]string{done}, remarks, gaps)
-	return status, strings.Join(slices.DeleteFunc(all, func(remark string) bool { return remark == "" }), "; ")
-}
-
-// gapsOf names what a step changed that no snapshot holds. isLoss is set if a tool cannot simply make it again.
-func gapsOf(record snapshot.Record) (gaps []string, isLoss bool) {
-	var names []string
-	for _, c := range record.LeftOut {
-		kind := max(c.Before.Kind, c.After.Kind)
-		names = append(names, fmt.Sprintf("%s (%s)", c.Path, kind))
-		isLoss = isLoss || c.Before.Kind != snapshot.Absent && kind != snapshot.Dependencies && kind != snapshot.Special
-	}
-	if names != nil {
-		gaps = []string{"NOT put back, since snapshots leave it out: " + some(names, ", ")}
-	}
-	return slices.Concat(gaps, record.Losses, record.Notes), isLoss || len(record.Losses) > 0
-}
-
-// some joins the first few of a list, and counts the rest.
-func some(list []string, separator string) string {
-	if len(list) <= mostNamed {
-		return strings.Join(list, separator)
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(list[:mostNamed], separator), len(list)-mostNamed)
 }

@@ -1,0 +1,78 @@
+package folder
+
+import (
+	"slices"
+
+	"github.com/chronoguard/chronoguard/internal/snapshot"
+)
+
+// A file with hard links has several names, and some may lie outside the folder.
+// It is only back if those are one file again, so this file keeps track of which are.
+
+// findTwins says, for each changed file that had other names, where that very file is now.
+func (f *finding) findTwins() {
+	if !slices.ContainsFunc(f.Changes, func(c snapshot.Change) bool { return c.Before.HasOtherNames() }) {
+		return
+	}
+	namesBefore, namesAfter := namesByInode(f.before), namesByInode(f.after)
+	for i, c := range f.Changes {
+		inode := c.Before.Stamp.Inode
+		if !c.Before.HasOtherNames() || c.IsDatabase {
+			continue
+		}
+		switch {
+		case c.After.Stamp.Inode == inode:
+			f.Changes[i].Twin = c.Path
+		case namesAfter[inode] != nil:
+			f.Changes[i].Twin = namesAfter[inode][0]
+		case len(namesBefore[inode]) <= int(c.Before.Stamp.OtherNames) && !f.isInDependencies(c.Path):
+			f.Losses = append(f.Losses, c.Path+" is NOT one file again with its other hard links")
+		}
+	}
+}
+
+// isInDependencies is for the files that package managers link to their caches, which is no loss.
+func (f *finding) isInDependencies(at string) bool {
+	_, kind := f.rules.LeftOut(at)
+	return isRemade(kind)
+}
+
+func namesByInode(tree *snapshot.Tree) map[uint64][]string {
+	names := map[uint64][]string{}
+	if tree == nil {
+		return names
+	}
+	for at, e := range tree.Below(".") {
+		if e.Kind == snapshot.File {
+			names[e.Stamp.Inode] = append(names[e.Stamp.Inode], at)
+		}
+	}
+	return names
+}
+
+// needsRelinking reports whether a file that has the content of before is still not the file that it was.
+func (d *decision) needsRelinking(c snapshot.Change, now snapshot.Entry) bool {
+	if !c.IsRelinked() || now.Kind != snapshot.File {
+		return false
+	}
+	if c.Twin == "" {
+		return now.HasOtherNames() != c.Before.HasOtherNames() && (now.HasOtherNames() || d.Step.Progress.State == "")
+	}
+	twin, _ := d.look(c.Twin) // if it cannot be read, checkTwins says so
+	return twin.Stamp.Inode != now.Stamp.Inode
+}
+
+// checkTwins keeps an undo from writing through a link to a file that someone has changed since.
+func (d *decision) checkTwins() {
+	for i, action := range d.actions {
+		if action.Twin == "" || action.Twin == action.Path {
+			continue
+		}
+		twin, _ := d.look(action.Twin)
+		_, isDealtWith := d.wanted[action.Twin]
+		if twin.Kind != snapshot.File || !twin.Equal(action.After) && !isDealtWith {
+			d.actions[i].Twin = ""
+			d.leave(action.Path, "is no longer one file with "+action.Twin+", which has changed since")
+		}
+	}
+}

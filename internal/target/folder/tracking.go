@@ -1,0 +1,45 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/gitstate"
+)
+
+// tracking asks git, once for each repository, in which folders it has files. It is safe for concurrent use.
+type tracking struct {
+	ctx  context.Context
+	root string
+
+	mu sync.Mutex // guards folders
+	// folders has, by work tree, those that git has files in. It is nil for one whose repository cannot be read.
+	folders map[string]map[string]bool
+}
+
+// isTracked takes a folder for tracked if git cannot say, so that it is not left out by mistake.
+func (t *tracking) isTracked(folder string) bool {
+	name := filepath.Join(t.root, folder)
+	workTree := files.RepositoryOf(filepath.Dir(name))
+	if workTree == "" {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.folders == nil {
+		t.folders = map[string]map[string]bool{}
+	}
+	tracked, isKnown := t.folders[workTree]
+	if !isKnown {
+		var err error
+		if tracked, err = gitstate.TrackedFolders(t.ctx, workTree); err != nil && !errors.Is(err, exec.ErrNotFound) {
+			tracked = nil
+		}
+		t.folders[workTree] = tracked
+	}
+	return tracked == nil || tracked[pathFrom(workTree, name)]
+}
