@@ -55,7 +55,8 @@ func (t *Tool) savesTo(key string, value, schema gjson.Result) bool {
 	}
 	produces := products.Any(t.words) && !examining.Any(t.words)
 	inBrowser := browserWords.Any(t.words) && (name == "filename" || name == "filepath")
-	return produces && (fileArguments[name] || products.Any(parts)) || inBrowser
+	namesItsOutput := fileArguments[name] || products.Any(parts) || slices.Contains(parts, "report")
+	return produces && namesItsOutput || inBrowser
 }
 
 // looksLikeFile tells output=report.csv from output=json.

@@ -13,7 +13,7 @@ var (
 		assign enable disable toggle approve reject dismiss activate deactivate overwrite mkdir register subscribe
 		increment decrement incr decr incrby decrby hset hmset hincrby mset setex setnx getset getex lpush rpush lset linsert
 		sadd zadd xadd xack psubscribe xreadgroup acknowledge consume dequeue enqueue reprioritize reorder rotate`)
-	changeOrNoun = words.NewSet(`set write update edit save store execute exec run start stop restart pause resume move copy cp mv
+	changeOrNoun = words.NewSet(`set write update edit save store execute exec run begin start stop restart pause resume move copy cp mv
 		merge push pull commit checkout rebase revert restore rollback apply patch post publish deploy install upgrade upload
 		download import export sync trigger invoke call launch mark close open lock block ban mute kick invite share
 		grant follow star pin like vote react reply comment fork clone archive transfer pay charge refund capture buy sell
@@ -63,7 +63,7 @@ var (
 	// Content for the server to keep, or the handle of something to settle.
 	payloadArguments = words.NewSet(`content contents body value values data message comment note text status state payload
 		resolution threadid commentid issueid incidentid alertid conversationid discussionid ticketid leadid otp code token
-		outputpath outputfile destination entry event`)
+		outputpath outputfile destination entry event prompt instruction instructions`)
 	// The part of those that no search or listing takes.
 	contentArguments = words.NewSet("content contents body payload items entries records rows documents note comment")
 	// When given, these make even a read leave something behind.

@@ -28,7 +28,8 @@ var (
 	destroyingWords  = upper("drop delete truncate terminate unlink purge destroy")
 
 	inspectingPragmas = upper(`table_info table_xinfo table_list index_list index_info index_xinfo foreign_key_list foreign_key_check
-		integrity_check quick_check database_list collation_list function_list module_list pragma_list compile_options`)
+		integrity_check quick_check database_list collation_list function_list module_list pragma_list compile_options
+		show_tables show_tables_expanded show_databases show database_size storage_info version platform functions collations`)
 	settingPragmas = upper(`journal_mode foreign_keys user_version schema_version page_size page_count freelist_count encoding
 		cache_size synchronous auto_vacuum application_id busy_timeout data_version temp_store locking_mode max_page_count`)
 )
