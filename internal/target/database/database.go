@@ -65,7 +65,7 @@ var ErrElsewhere = errors.New("the call did not reach the watched tables, so it 
 
 // Restore says how to restore.
 type Restore struct {
-	// IsTrial asks only whether the data is as the step left it.
+	// IsTrial asks only whether the restore would work, and leaves the data as it is.
 	IsTrial bool
 	// Earlier is the token of a try that may or may not have committed, or "".
 	Earlier string

@@ -40,12 +40,8 @@ func (e *Engine) Restore(ctx context.Context, image database.Image, rows databas
 		return err
 	}
 	defer s.close()
-	begin := "BEGIN IMMEDIATE"
-	if how.IsTrial {
-		begin = "BEGIN"
-	}
 	r := &restoration{session: s, image: image}
-	if err := s.run("ATTACH ? AS kept; "+begin, kept); err != nil {
+	if err := s.run("ATTACH ? AS kept; BEGIN IMMEDIATE", kept); err != nil {
 		return err
 	}
 	if r.objects, err = s.objects("main"); err != nil {
@@ -54,13 +50,20 @@ func (e *Engine) Restore(ctx context.Context, image database.Image, rows databas
 	if how.Earlier != "" && r.isDone() {
 		return nil
 	}
-	if err := r.check(image); err != nil || how.IsTrial {
+	if err := r.check(image); err != nil {
 		return err
 	}
-	if err := how.Begin("begun"); err != nil {
-		return err
+	// Only SQLite knows whether the old rows pass every constraint, so a trial makes the change too.
+	end := "ROLLBACK"
+	if !how.IsTrial {
+		end = "COMMIT"
+		if err := how.Begin("begun"); err != nil {
+			return err
+		}
 	}
-	err = r.change()
+	if err = r.change(); err == nil {
+		err = r.run(end)
+	}
 	if err != nil && strings.Contains(err.Error(), "constraint failed") {
 		return database.Conflict("the old rows no longer fit in (" + err.Error() + ")")
 	}
@@ -150,7 +153,7 @@ func (r *restoration) change() error {
 	if orphansAfter, _ := r.number(orphans); orphansAfter > orphansBefore && r.removesRows() && !r.image.IsOfUndo {
 		return database.Conflict("rows that were written since refer to its rows")
 	}
-	return r.run("COMMIT")
+	return nil
 }
 
 func (r *restoration) removesRows() bool {
