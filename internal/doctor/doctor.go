@@ -51,7 +51,10 @@ func (d Doctor) Findings(ctx context.Context) iter.Seq[Finding] {
 	checks := []struct {
 		name string
 		run  func(context.Context) (string, error)
-	}{{"state folder", d.checkFolder}, {"store", d.checkStore}, {"Slack", d.checkSlack}, {"audit chain", d.checkChain}, {"sagas", d.checkSagas}}
+	}{
+		{"state folder", d.checkFolder}, {"store", d.checkStore}, {"Slack", d.checkSlack}, {"audit chain", d.checkChain}, {"sagas", d.checkSagas},
+		{"snapshots", d.checkSnapshots},
+	}
 	return func(yield func(Finding) bool) {
 		for _, check := range checks {
 			limited, cancel := context.WithTimeout(ctx, patience)
@@ -135,4 +138,21 @@ func (d Doctor) checkSagas(ctx context.Context) (string, error) {
 			", and `chronoguard saga commit ID` accepts that", nil
 	}
 	return "none is stuck", nil
+}
+
+func (d Doctor) checkSnapshots(ctx context.Context) (string, error) {
+	if !d.Home.Snapshots.Exists() {
+		return "none yet", nil
+	}
+	health, err := d.Home.Snapshots.Examine(ctx)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%w; move the folder snapshots aside to start anew, which gives up the undo of the steps so far", err)
+	case health.Damaged > 0:
+		return "", fmt.Errorf("damage was found in %s, which a step may need for its undo. That is dropped now, and the next snapshot stores your files anew; check the disk",
+			plain.Count(health.Damaged, "stored piece"))
+	case !health.IsComplete:
+		return fmt.Sprintf("the newest %s, intact; there was no time for the rest", plain.Count(health.Checked, "stored piece")), nil
+	}
+	return plain.Count(health.Checked, "stored piece") + ", intact", nil
 }
