@@ -79,17 +79,25 @@ func TestTheCardSaysWhyAutoHoldsACall(t *testing.T) {
 	contains(t, w.run("approvals"), "PRODUCTION", "the server is named db-prod", "aimed at production")
 }
 
-func TestRulesKnowAServerByBothItsNames(t *testing.T) {
+func TestRulesKnowAServerByTheNameOnItsCards(t *testing.T) {
 	w := newWorld(t)
 	w.config(`rules:
-  - {name: own, when: 'server == "probe" && args.key == "a"', action: deny}
-  - {name: entry, when: 'server == "scratch" && args.key == "b"', action: deny}
-  - {name: other, when: 'server != "probe"', action: deny}`)
-	c := w.guard(w.probe("--mode auto --name scratch")...)
-	contains(t, c.call("put", `{"key":"a"}`).text(), `"own"`)
-	contains(t, c.call("put", `{"key":"b"}`).text(), `"entry"`)
-	c.put("c")
-	equal(t, column(w.list("log"), "server"), "scratch")
+  - {name: prefix, when: 'server.startsWith("bill") && args.key == "a"', action: deny}
+  - {name: whole, when: 'server == "billing" && args.key == "b"', action: deny}
+  - {name: own deny, when: 'server == "probe" && args.key == "c"', action: deny}
+  - {name: own allow, when: 'server != "probe" && args.key == "d"', action: allow}
+  - {name: dead allow, when: 'server == "probe"', action: allow}`)
+	c := w.guard(w.probe("--mode auto --name billing --hold 10ms")...)
+	contains(t, c.call("put", `{"key":"a"}`).text(), `"prefix"`)
+	contains(t, c.call("put", `{"key":"b"}`).text(), `"whole"`)
+	c.call("put", `{"key":"c"}`)
+	c.call("put", `{"key":"d"}`)
+	equal(t, len(w.list("approvals")), 2)
+	c.put("e")
+	c.close()
+	equal(t, w.ran(), "put:e")
+	equal(t, column(w.list("log"), "server"), "billing")
+	contains(t, c.stderr.String(), `"own deny" needs mending`, `"own allow" needs mending`, `"dead allow" needs mending`, `"billing"`, `!"prefix" needs`, `!"whole" needs`)
 }
 
 func TestARunningGuardPicksUpChangedRules(t *testing.T) {

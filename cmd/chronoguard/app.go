@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/policy"
@@ -67,6 +69,9 @@ func (a *app) stateFlags(flags *pflag.FlagSet) {
 
 func (a *app) start(cmd *cobra.Command, _ []string) error {
 	a.started = true
+	if err := refuseUnderAgent(cmd); err != nil {
+		return err
+	}
 	builtIn := cmd.Name() == "help" || strings.Contains(cmd.CommandPath(), "complet")
 	if cmd.Annotations[standsAlone] != "" || builtIn {
 		return nil
@@ -120,6 +125,15 @@ func (a *app) home() (*home.Home, error) {
 		a.opened, h.Snapshots.Limit = h, int64(a.snapshotSize)
 	}
 	return h, usage(err)
+}
+
+// guardFiles returns the files that no call may change unasked.
+func (a *app) guardFiles() guardfiles.Set {
+	own := []string{a.dir, a.config.Path}
+	if program, err := os.Executable(); err == nil {
+		own = append(own, program)
+	}
+	return guardfiles.Set{Own: own}
 }
 
 func (a *app) close() {

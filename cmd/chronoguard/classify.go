@@ -52,8 +52,9 @@ func (a *app) classifyCommand() *cobra.Command {
 		Long: `Say how calls would be classed, and what the mode and rules would do.
 
 It reads one JSON object a line, with "tool" and "arguments", and for rules
-"server", "name", "env" and "agent". No server is asked, so it takes for
-granted that a before-image could be read.`,
+"server", "env" and "agent". If cards call the server otherwise than it calls
+itself, give that as "name". No server is asked, so it takes for granted that
+a before-image could be read.`,
 		Example:     `  echo '{"tool":{"name":"execute_sql"},"arguments":{"sql":"DELETE FROM users"},"env":"prod"}' | chronoguard classify`,
 		Args:        cobra.NoArgs,
 		Annotations: alone, // so that a broken config only costs the action
@@ -123,7 +124,8 @@ func (c *classifier) answer(ctx context.Context, line string) (row classRow, isC
 	}
 
 	call := policy.Call{
-		Server: given.Get("server").Str, Name: given.Get("name").Str, Tool: tool.Name, Class: row.Class, Arguments: "{}",
+		Server: cmp.Or(given.Get("name").Str, given.Get("server").Str), OwnName: given.Get("server").Str,
+		Tool: tool.Name, Class: row.Class, Arguments: "{}",
 		Env: cmp.Or(given.Get("env").Str, c.env), Agent: strings.ToLower(given.Get("agent").Str), Scopes: tool.Scopes(), Reversibility: "readonly",
 	}
 	if arguments.IsObject() {
@@ -137,6 +139,8 @@ func (c *classifier) answer(ctx context.Context, line string) (row classRow, isC
 	switch {
 	case ruling.Fault != nil:
 		row.Note = "the rule could not be evaluated: " + ruling.Fault.Error()
+	case ruling.Misnamed != nil:
+		row.Note = strings.Join(ruling.Misnamed, "; ")
 	case c.mode == policy.Auto && ruling.Name == "":
 		row.Note = call.Risk
 	}
@@ -146,9 +150,9 @@ func (c *classifier) answer(ctx context.Context, line string) (row classRow, isC
 // addUndo fills in what the tool's recipes say of a write.
 func (c *classifier) addUndo(call *policy.Call, tool *upstream.Tool) {
 	write := policy.Write{Class: call.Class, Reversibility: compensate.Unknown, Untrusted: c.server.untrusted}
-	write.Production = approval.Production(call.Env, cmp.Or(call.Name, call.Server), call.Arguments) != ""
+	write.Production = approval.Production(call.Env, call.Server, call.Arguments) != ""
 	hasEveryTool := func(string) bool { return true }
-	recipes, _ := mcptools.Recipes(c.choose(call.Server, hasEveryTool), tool) // a malformed declaration counts as none
+	recipes, _ := mcptools.Recipes(c.choose(call.OwnName, hasEveryTool), tool) // a malformed declaration counts as none
 	for _, recipe := range slices.Backward(recipes) {
 		call.Scopes = append(call.Scopes, recipe.Scopes()...)
 		write.Reversibility, write.Verified = compensate.Irreversible, recipe.ReadsState()

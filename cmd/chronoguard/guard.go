@@ -118,6 +118,7 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 			if g.Home, err = a.home(); err != nil {
 				return err
 			}
+			g.GuardFiles = a.guardFiles()
 			g.Kinds, g.Targets = o.server.kinds(g.Home), o.ownTargets(g.Home)
 			sql, err := o.server.databaseTarget(g.Home, &g.Spec)
 			if err != nil {
@@ -197,8 +198,12 @@ func (a *app) buildForOwnTools(o *guardOptions) (pipeline.Config, *slack.Config,
 		return pipeline.Config{}, nil, err
 	}
 	g.Kinds = o.server.kinds(g.Home)
+	g.GuardFiles = a.guardFiles()
 	g.Untrusted = false
 	g.Asking.Via = slices.DeleteFunc(g.Asking.Via, func(via store.Channel) bool { return via == store.Client })
+	if len(g.Asking.Via) == 0 {
+		return pipeline.Config{}, nil, usagef("--approve-via client is a form in an MCP client, which only `guard` can show; name terminal, web, slack or tty too")
+	}
 	return g.Config, chat, nil
 }
 

@@ -33,7 +33,7 @@ func (a *app) ttyPrompt() func(ctx context.Context, request string) {
 			return
 		}
 		cmd := exec.CommandContext(ctx, self, "approve", "--as-tty", request)
-		cmd.Env = append(os.Environ(), "CHRONOGUARD_STORE="+a.storeURL, "CHRONOGUARD_AUDIT="+a.auditPath, "CHRONOGUARD_CONFIG="+a.configPath)
+		cmd.Env = append(withoutAgentMarks(), "CHRONOGUARD_STORE="+a.storeURL, "CHRONOGUARD_AUDIT="+a.auditPath, "CHRONOGUARD_CONFIG="+a.configPath)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = in, out, out, 500*time.Millisecond
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it gives the terminal back as it was
 		_ = cmd.Run()                                                         // it reports on the terminal, and the call stays held

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -58,7 +59,7 @@ func (p *Pipeline) judge(t *Ticket, tool Tool) error {
 
 func (p *Pipeline) rule(t *Ticket) {
 	facts := policy.Call{
-		Server: p.source.ruleName(), Name: p.source.Name(), Tool: t.Tool, Class: t.verdict.Class, Arguments: t.Arguments,
+		Server: p.source.Name(), OwnName: p.source.ownName(), Tool: t.Tool, Class: t.verdict.Class, Arguments: t.Arguments,
 		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.facts.Scopes), Reversibility: "readonly",
 	}
 	if p.Policy.Mode == policy.Auto && t.IsWrite() {
@@ -68,13 +69,27 @@ func (p *Pipeline) rule(t *Ticket) {
 		facts.Reversibility = string(t.facts.Reversibility)
 	}
 	t.ruling = p.Policy.Decide(p.work.Context(), facts)
+	for _, sentence := range t.ruling.Misnamed {
+		p.warnOnce("%s", sentence)
+	}
 	switch {
 	case t.tool.Own && t.ruling.Name == "":
 		t.ruling.Action = policy.Allow
-	case t.tool.hasChanged() && t.ruling.Action == policy.Allow && p.Policy.Mode != policy.Log:
+	case t.needsFreshApproval() && t.ruling.Action == policy.Allow && p.Policy.Mode != policy.Log:
 		t.ruling = policy.Ruling{Rule: policy.Rule{Action: policy.Ask}}
 	}
 }
+
+// guardFileOf returns a file that a write changes and that can switch off or loosen a guard, or "".
+func (p *Pipeline) guardFileOf(t *Ticket) string {
+	if t.facts.Writes != nil {
+		return p.GuardFiles.Find(t.facts.Writes)
+	}
+	return p.GuardFiles.Find(append(guardfiles.PathsIn(t.Arguments), t.facts.Touches.Names...))
+}
+
+// needsFreshApproval reports whether no mode, rule or grant may let the call through without a person.
+func (t *Ticket) needsFreshApproval() bool { return t.tool.hasChanged() || t.guardFile != "" }
 
 func (p *Pipeline) production(t *Ticket) string {
 	return approval.Production(p.Env, p.source.Name(), t.Arguments)
@@ -82,6 +97,9 @@ func (p *Pipeline) production(t *Ticket) string {
 
 // risk says why --mode auto would hold a write, or returns "".
 func (p *Pipeline) risk(t *Ticket) string {
+	if t.guardFile != "" {
+		return "it can switch off or loosen a guard"
+	}
 	return policy.Write{
 		Class: t.verdict.Class, Reversibility: t.facts.Reversibility, Verified: t.facts.Verified, Objection: t.facts.NeedsPerson,
 		Production: t.production != "", Untrusted: p.Untrusted,
@@ -144,6 +162,7 @@ func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
 	t.planned, t.production = time.Now(), p.production(t)
 	t.target, t.plan = p.planFor(ctx, t)
 	t.facts = t.plan.Facts()
+	t.guardFile = p.guardFileOf(t)
 	keepsBeforeImage := t.facts.Verified
 	if keepsBeforeImage || len(t.Arguments) > longText {
 		p.noteHeavyCall()

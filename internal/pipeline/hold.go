@@ -25,7 +25,7 @@ func (p *Pipeline) hold(ctx context.Context, t *Ticket, image string) error {
 	}
 	question := desk.Question{
 		Call: t.id, Digest: p.Digest(t), Image: image, Card: p.card(ctx, t, t.foreseen(ctx)),
-		Needed: t.ruling.Approvals, Via: store.ChannelsNamed(t.ruling.Via), Strict: t.ruling.Name != "" || t.tool.hasChanged(),
+		Needed: t.ruling.Approvals, Via: store.ChannelsNamed(t.ruling.Via), Strict: t.ruling.Name != "" || t.needsFreshApproval(),
 		Scope: t.scope.Name, Made: t.made, IsWrite: t.IsWrite(), Client: t.Client,
 	}
 	held, err := p.desk.Open(ctx, question)
@@ -57,7 +57,7 @@ func (p *Pipeline) isGranted(ctx context.Context, t *Ticket) bool {
 // isGrantable reports whether a grant may stand in for a person.
 func (t *Ticket) isGrantable() bool {
 	ruleAsksMore := t.ruling.Approvals > 1 || t.ruling.Via != nil || t.ruling.Fault != nil
-	if ruleAsksMore || t.verdict.Class == classify.Destructive || t.tool.hasChanged() {
+	if ruleAsksMore || t.verdict.Class == classify.Destructive || t.needsFreshApproval() {
 		return false
 	}
 	return !t.tool.RunsText([]byte(t.Arguments))
@@ -109,6 +109,9 @@ func (p *Pipeline) warnings(ctx context.Context, t *Ticket) (warnings []string) 
 	}
 	if t.tool.hasChanged() {
 		warnings = append(warnings, "the tool is new or has changed since it was pinned; the change below is to its definition")
+	}
+	if t.guardFile != "" {
+		warnings = append(warnings, "it may change "+t.guardFile+", by which a guard can be switched off or loosened")
 	}
 	if t.ruling.Fault != nil {
 		warnings = append(warnings, "the rule could not be evaluated: "+t.ruling.Fault.Error())

@@ -25,8 +25,10 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/desk"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/background"
+	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/logonce"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -44,6 +46,8 @@ type Config struct {
 	Env, Agent string
 	// Untrusted lets a server's claims only raise a class.
 	Untrusted bool
+	// GuardFiles are held for a person whenever a call writes to them.
+	GuardFiles guardfiles.Set
 
 	Logf func(format string, args ...any)
 	// Observe, if set, is told of each call that has ended.
@@ -57,7 +61,7 @@ type Config struct {
 type Source struct {
 	// Name returns its name for people. A server may give one only after it has started.
 	Name func() string
-	// OwnName returns the name that rules know it by. If it is nil, that is Name.
+	// OwnName returns the name that a server gives itself. It is nil for any other source.
 	OwnName func() string
 	// Key is equal for two starts of the same server on the same data.
 	Key   string
@@ -71,9 +75,9 @@ type Source struct {
 	ReadAgain string
 }
 
-func (s Source) ruleName() string {
+func (s Source) ownName() string {
 	if s.OwnName == nil {
-		return s.Name()
+		return ""
 	}
 	return s.OwnName()
 }
@@ -113,6 +117,9 @@ type Pipeline struct {
 	sagas     *sagaKeeper
 	rollbacks *rollbacks
 
+	// warnOnce is for what would otherwise be said at every call.
+	warnOnce func(format string, args ...any)
+
 	calls          atomic.Int64
 	disconnectOnce sync.Once
 }
@@ -124,7 +131,7 @@ func New(config Config, source Source, work *background.Group) *Pipeline {
 		Config: config, source: source, work: work, journal: journal.New(config.Home),
 		presence: config.Home.Store.NewPresence(), disconnected: make(chan struct{}),
 	}
-	p := &Pipeline{setup: s, lane: &lane{}, Notices: newNotices(s)}
+	p := &Pipeline{setup: s, lane: &lane{}, Notices: newNotices(s), warnOnce: logonce.Wrap(config.Logf)}
 	p.desk = desk.New(config.Asking, config.Home, s.presence, work, s.disconnected, config.Logf)
 	p.sagas = newSagaKeeper(s, p.desk.HasOpenRequest)
 	p.rollbacks = &rollbacks{setup: s, desk: p.desk, lane: p.lane, notices: p.Notices}

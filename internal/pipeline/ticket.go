@@ -45,6 +45,8 @@ type Ticket struct {
 	planned time.Time
 	// production says what flags it so, or is "".
 	production string
+	// guardFile is a file that it may change and that can switch off or loosen a guard, or "".
+	guardFile string
 	// surprise is what its capture showed that nobody had agreed to, or "".
 	surprise string
 	step     *store.Step

@@ -3,9 +3,9 @@
 package policy
 
 import (
-	"cmp"
 	"context"
-	"strings"
+	"fmt"
+	"maps"
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/expr"
@@ -39,14 +39,13 @@ type Rule struct {
 	Approvals int
 	Via       []string // the names of the channels that count; nil means any
 
-	when   *expr.Program // nil matches every call
-	source string
+	when *expr.Program // nil matches every call
 }
 
 // A Call is what a rule can see.
 type Call struct {
-	// Server is the server's label or its own name, and Name that of its entry in a client's config.
-	Server, Name                               string
+	// Server is the server's name on cards and in the log. OwnName is the one that it gives itself, or "". No rule sees that.
+	Server, OwnName                            string
 	Tool, Arguments, Env, Agent, Reversibility string
 	Class                                      classify.Class
 	Scopes                                     []string
@@ -59,6 +58,8 @@ type Ruling struct {
 	Rule         // without a name if the mode decided
 	Would Action // in log mode, what the rule would have done
 	Fault error  // why the rule could not be evaluated
+	// Misnamed has a sentence for each rule on the way that calls the server by its own name, which rules do not see.
+	Misnamed []string
 }
 
 // A Policy is safe for concurrent use.
@@ -95,40 +96,55 @@ func (p Policy) Decide(ctx context.Context, call Call) Ruling {
 	return ruling
 }
 
-func (p Policy) match(ctx context.Context, call Call) (Ruling, bool) {
+func (p Policy) match(ctx context.Context, call Call) (ruling Ruling, matched bool) {
 	rules := p.Current()
 	if len(rules) == 0 {
-		return Ruling{}, false
+		return ruling, false
 	}
 	vars := expr.Vars{
-		"name": expr.String(cmp.Or(call.Name, call.Server)), "tool": expr.String(call.Tool), "class": expr.String(string(call.Class)),
+		"server": expr.String(call.Server), "name": expr.String(call.Server), "tool": expr.String(call.Tool), "class": expr.String(string(call.Class)),
 		"args": expr.Rounded(call.Arguments), "env": expr.String(call.Env), "agent": expr.String(call.Agent),
 		"scopes": expr.Strings(call.Scopes), "reversibility": expr.String(call.Reversibility),
 	}
 	for _, rule := range rules {
-		if rule.when == nil {
-			return Ruling{Rule: rule}, true
+		matches, fault := rule.holds(ctx, vars)
+		if fault == nil && rule.isMisnamed(ctx, call, vars, matches) {
+			misnamed := fmt.Errorf("it knows the server as %q, but in rules `server` is the name on cards, %q; write that in the rule", call.OwnName, call.Server)
+			ruling.Misnamed = append(ruling.Misnamed, fmt.Sprintf("the rule %q needs mending: %v", rule.Name, misnamed))
+			// Where the rule would loosen what its author meant, a person decides.
+			if matches == (rule.Action == Allow) {
+				rule.Action, fault = Ask, misnamed
+			}
 		}
-		vars["server"] = expr.String(rule.serverOf(call))
-		matches, err := rule.when.Holds(ctx, vars)
-		if err != nil && rule.Action == Allow { // a rule that cannot be evaluated never allows
+		if fault != nil && rule.Action == Allow { // a rule that cannot be evaluated never allows
 			rule.Action = Ask
 		}
-		if matches || err != nil {
-			return Ruling{Rule: rule, Fault: err}, true
+		if matches || fault != nil {
+			ruling.Rule, ruling.Fault = rule, fault
+			return ruling, true
 		}
 	}
-	return Ruling{}, false
+	return ruling, false
 }
 
-// serverOf returns the call's server as the rule means it. People write the name
-// that they see on cards, and older rules have the one that the server gives.
-func (r Rule) serverOf(call Call) string {
-	quotes := func(name string) bool {
-		return strings.Contains(r.source, `"`+name+`"`) || strings.Contains(r.source, `'`+name+`'`)
+func (r Rule) holds(ctx context.Context, vars expr.Vars) (bool, error) {
+	if r.when == nil {
+		return true, nil
 	}
-	if call.Name != "" && quotes(call.Name) && !quotes(call.Server) {
-		return call.Name
+	return r.when.Holds(ctx, vars)
+}
+
+// isMisnamed reports whether the server's own name, unlike any other, would give the rule another result.
+func (r Rule) isMisnamed(ctx context.Context, call Call, vars expr.Vars, matches bool) bool {
+	if call.OwnName == "" || call.OwnName == call.Server {
+		return false
 	}
-	return call.Server
+	matchesAs := func(server string) bool {
+		renamed := maps.Clone(vars)
+		renamed["server"] = expr.String(server)
+		result, _ := r.holds(ctx, renamed) // a rule that fails does not match
+		return result
+	}
+	const anyOtherName = "\x00"
+	return matchesAs(call.OwnName) != matches && matchesAs(anyOtherName) == matches
 }

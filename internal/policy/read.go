@@ -43,7 +43,6 @@ func readRule(n yamlfile.Node, channels []string) (Rule, error) {
 			return nil
 		}),
 		"when": yamlfile.Scalar(func(source string) (err error) {
-			rule.source = source
 			if rule.when, err = env.Condition(source); err != nil {
 				return err
 			}

@@ -103,7 +103,7 @@ type Facts struct {
 	// GoesOn is set if the write goes on after its tool has answered.
 	GoesOn  bool
 	Touches Resources
-	// Writes are the files that the call says it changes, if the target knows. They are real paths or patterns of them.
+	// Writes are the files that the call may change, as far as it says. They are nil if the target has not read it for that.
 	Writes []string
 	// Gaps are what an undo would not restore, or why there can be none.
 	Gaps []string

@@ -62,7 +62,7 @@ func (r *Relay) sharePermission(ctx context.Context, q *question) {
 func (r *Relay) decide(ctx context.Context, s *session, tool, arguments string) policy.Ruling {
 	known := builtin.ToolNamed(tool)
 	return r.Policy.Decide(ctx, policy.Call{
-		Server: s.name, Name: s.name, Tool: tool, Arguments: arguments, Class: known.Classify([]byte(arguments)).Class,
+		Server: s.name, Tool: tool, Arguments: arguments, Class: known.Classify([]byte(arguments)).Class,
 		Env: r.Env, Agent: r.Agent, Reversibility: string(compensate.Unknown),
 	})
 }

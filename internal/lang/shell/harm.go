@@ -92,12 +92,19 @@ func (r reader) harm(c call) effect.Effect {
 	return worst
 }
 
-func actsForPerson(c call) bool {
-	named := c.name == "chronoguard" || slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, "chronoguard") })
-	return named && personsCommands.Any(c.args)
+// personsCommands has the subcommands by which a guard is answered, loosened or taken out.
+var personsCommands = map[string]string{
+	"chronoguard": "approve deny web undo redo install uninstall prune hook resume trust",
+	"claude":      "config mcp plugin plugins", "codex": "mcp features plugin", "gemini": "mcp extensions hooks", "opencode": "mcp plugin", "hermes": "config mcp hooks plugins",
 }
 
-var personsCommands = words.NewSet("approve web undo redo uninstall prune")
+func actsForPerson(c call) bool {
+	if slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, "chronoguard") }) && runsAnother(c) {
+		c.name = "chronoguard"
+	}
+	onlyLists := c.name != "chronoguard" && (slices.Contains(c.args, "list") || slices.Contains(c.args, "get"))
+	return words.NewSet(personsCommands[c.name]).Any(c.args) && !onlyLists
+}
 
 // depths says how many words deep a program's verb can stand, where that is not two.
 var depths = map[string]int{

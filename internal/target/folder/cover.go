@@ -11,6 +11,7 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
+	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 )
@@ -48,6 +49,9 @@ func (c *coverage) examine(intent Intent, class classify.Class) {
 	switch {
 	case intent.Command != "":
 		c.command(shell.ReachOf(intent.Command, c.absolute(cmp.Or(intent.Dir, "."))))
+		if c.plan.RunsProgram { // such as python -c, which may write to any file that its code names
+			c.plan.writes = append(c.plan.writes, guardfiles.WordsIn(intent.Command)...)
+		}
 	case intent.Edits == nil && intent.Paths == nil && class == classify.Destructive:
 		c.object("it is destructive, and names no path")
 	}
@@ -105,6 +109,7 @@ func (c *coverage) edit(edit Edit) {
 func (c *coverage) command(reach shell.Reach) {
 	c.plan.GoesOn = c.plan.GoesOn || reach.GoesOn
 	c.plan.RunsProgram = reach.RunsProgram
+	c.plan.writes = []string{}
 	c.plan.account.IsComplete = !reach.RunsProgram && reach.Git == nil
 	if reach.Beyond != "" {
 		c.beyond(reach.Beyond)
@@ -264,6 +269,7 @@ func (c *coverage) overwrittenBy(command shell.GitCommand, top string) (paths []
 			return []string{top}
 		}
 		reals, _ := c.expand(shell.Path{Name: pattern})
+		c.plan.writes = append(c.plan.writes, reals...)
 		for _, real := range reals {
 			paths = append(paths, pathFrom(c.Root, real))
 		}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// This file keeps an agent from running the commands that only a person may run.
+// It stops accidents and helpful scripts. A program that means to can unset a variable.
+
+// agentMarks are the variables that clients set for the commands that their agents run, with the clients' names.
+var agentMarks = map[string]string{
+	"CLAUDECODE":      "Claude Code",
+	"CODEX_THREAD_ID": "Codex",
+	"GEMINI_CLI":      "Gemini CLI",
+	"OPENCODE":        "opencode",
+}
+
+// personsCommands decide a request or loosen a guard, and personsFlags make an undo take what may be a person's work.
+var (
+	personsCommands = []string{"approve", "deny", "web", "install", "uninstall", "pin", "prune", "saga resume"}
+	personsFlags    = []string{"force", "include"}
+)
+
+// refuseUnderAgent returns an error if a command is for a person, and runs in an agent's session.
+func refuseUnderAgent(cmd *cobra.Command) error {
+	typed := whatNeedsAPerson(cmd)
+	if typed == "" {
+		return nil
+	}
+	for mark, client := range agentMarks {
+		if os.Getenv(mark) != "" {
+			return fmt.Errorf("`chronoguard %s` is for a person, and this runs under %s (%s is set). Run it in a terminal of your own, outside the agent's session", typed, client, mark)
+		}
+	}
+	return nil
+}
+
+// whatNeedsAPerson returns the command, with any flag that makes it a person's, or "".
+func whatNeedsAPerson(cmd *cobra.Command) string {
+	name := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
+	isOn := func(name string) bool {
+		flag := cmd.Flags().Lookup(name)
+		return flag != nil && flag.Changed && flag.Value.String() != "false"
+	}
+	if isOn("dry-run") {
+		return ""
+	}
+	if slices.Contains(personsCommands, name) {
+		return name
+	}
+	if at := slices.IndexFunc(personsFlags, isOn); at >= 0 && (name == "undo" || name == "redo") {
+		return name + " --" + personsFlags[at]
+	}
+	return ""
+}
+
+// withoutAgentMarks returns the environment for a command that talks to a person on the guard's behalf.
+func withoutAgentMarks() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return agentMarks[name] != ""
+	})
+}
