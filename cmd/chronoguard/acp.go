@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -56,8 +57,7 @@ dies is started again. Most agents write without asking; only hooks can hold tha
 	cmd.Flags().SortFlags = false
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().Var(config.NewDuration(&silence, 30*time.Minute), "silence", "end an agent that owes an answer and sends nothing for this long; 0 never does")
-	o.flags(cmd.Flags())
-	hideFlags(cmd.Flags(), serverOnlyFlags)
+	o.someFlags(cmd.Flags(), slices.Concat(ownToolFlags, passedOnFlags, []string{"max-line-bytes"}))
 	return cmd
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
@@ -39,8 +38,8 @@ CLIENT is one of ` + strings.Join(hook.Names(), ", ") + `.`,
 		PreRun:      interruptible,
 	}
 	cmd.Flags().SortFlags = false
-	o.flags(cmd.Flags())
-	hideFlags(cmd.Flags(), serverOnlyFlags)
+	o.someFlags(cmd.Flags(), ownToolFlags)
+	cmd.SetFlagErrorFunc(refuseHookFlag)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := hook.Find(args[0])
 		if err != nil {
@@ -66,14 +65,16 @@ CLIENT is one of ` + strings.Join(hook.Names(), ", ") + `.`,
 	return cmd
 }
 
-// serverOnlyFlags are taken, so that one list of flags serves guards and hooks, and have no effect on a hook.
-var serverOnlyFlags = strings.Fields(`name profile untrusted-server pin saga-idle saga-group on-interrupt agent-tools coral
-	database http header header-env max-line-bytes listen listen-token listen-token-file listen-allow max-sessions session-idle`)
-
-func hideFlags(flags *pflag.FlagSet, names []string) {
-	for _, name := range names {
-		flags.Lookup(name).Hidden = true
+// refuseHookFlag says how to mend a hook's command line. It blocks a tool or a prompt, and never the end of a turn.
+func refuseHookFlag(_ *cobra.Command, fault error) error {
+	logf("the hook cannot start: %v. Run `chronoguard install CLIENT --hooks` again, which leaves out the flags that only a server's guard takes", fault)
+	if terminal.Interactive() {
+		return blocks
 	}
+	if event, err := hook.ReadEvent(os.Stdin); err == nil && event.Kind != hook.Before && event.Kind != hook.TurnStart {
+		return exitStatus(1)
+	}
+	return blocks
 }
 
 // answerMargin is how long before the client's own limit a hook gives up, and twice that is left for a snapshot after a hold.

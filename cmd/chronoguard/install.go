@@ -63,7 +63,7 @@ func (a *app) installCommand() *cobra.Command {
 		if strings.Contains(self, "go-build") {
 			return errors.New("`go run` deletes this binary when it ends; run `go install ./cmd/chronoguard` and use that one")
 		}
-		in.wrapping = &install.Wrapping{Binary: self, Flags: guardFlags}
+		in.wrapping = &install.Wrapping{Binary: self, Flags: guardFlags, ForHook: flagsForHook}
 		if len(names) == 0 {
 			return in.guide(cmd)
 		}

@@ -120,6 +120,9 @@ func (p Planner) AddHook(change Change) (_ Change, err error) {
 		default:
 			flags = p.Wrapping.Defaults
 		}
+		if p.Wrapping.ForHook != nil {
+			flags = p.Wrapping.ForHook(flags)
+		}
 		argv = slices.Concat([]string{p.Wrapping.binaryFor(change.IsShared), "hook", p.Name}, flags)
 	}
 	switch p.Name {

@@ -87,6 +87,8 @@ type Wrapping struct {
 	Binary string
 	// Flags replace those of a guard that is there. Defaults are for a new guard, if there are no Flags.
 	Flags, Defaults []string
+	// ForHook, if set, returns those of a guard's flags that a hook takes.
+	ForHook func(flags []string) []string
 	// More, if set, returns further flags for one entry.
 	More func(Entry) []string
 }
