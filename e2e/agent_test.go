@@ -28,7 +28,7 @@ type agent struct {
 func (w *world) agent(flags string) *agent {
 	project := *w
 	project.dir = w.path("project")
-	check(os.MkdirAll(project.dir, 0o755))
+	check(w.program("mkdir", "-p", project.dir).Run())
 	return &agent{world: &project, client: "claude-code", session: "one", flags: strings.Fields(flags)}
 }
 
@@ -75,8 +75,7 @@ func (a *agent) end(call members) { a.event("PostToolUse", call) }
 
 // sh runs a command in the project, unseen by the hook, and returns what it prints.
 func (a *agent) sh(command string) string {
-	cmd := exec.Command("sh", "-c", command)
-	cmd.Dir = a.dir
+	cmd := a.program("sh", "-c", command)
 	cmd.Env = append(slices.Clone(a.env), "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com")
 	out, _ := cmd.CombinedOutput() // an agent's commands fail all day
 	return string(out)

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -90,6 +91,8 @@ type world struct {
 	testing.TB
 	home, dir string
 	env       []string
+	// user, if not nil, is whom its processes run as.
+	user *syscall.Credential
 }
 
 func newWorld(t testing.TB) *world {
@@ -129,8 +132,15 @@ func (w *world) auditLog() string {
 }
 
 func (w *world) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binary, args...)
+	return w.program(binary, args...)
+}
+
+func (w *world) program(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
 	cmd.Env, cmd.Dir = w.env, w.dir
+	if w.user != nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.user}
+	}
 	return cmd
 }
 
