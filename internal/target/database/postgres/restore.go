@@ -54,8 +54,11 @@ func (e *Engine) Restore(ctx context.Context, image database.Image, rows databas
 	if err := r.run("BEGIN; SET LOCAL lock_timeout = %d; SET LOCAL work_mem = '64MB'", maxHold.Milliseconds()); err != nil {
 		return err
 	}
-	if err := r.check(how.IsTrial); err != nil || how.IsTrial {
+	if err := r.check(how.IsTrial); err != nil {
 		return explain(err)
+	}
+	if how.IsTrial {
+		return explain(r.tryRows())
 	}
 	token, err := column[string](ctx, conn, `SELECT txid_current()::text`)
 	if err == nil {
@@ -144,6 +147,15 @@ func (r *restoration) load(into string, side database.Side) error {
 		return err
 	})
 	return cmp.Or(err, r.run("ANALYZE %s", into))
+}
+
+// tryRows puts rows back without a commit, since only the server knows whether they pass every constraint.
+// A change of definitions is not tried, because it would lock the application out.
+func (r *restoration) tryRows() error {
+	if len(database.Differing(r.image.Before, r.image.After)) > 0 {
+		return nil
+	}
+	return r.changeRows()
 }
 
 func (r *restoration) change() error {
