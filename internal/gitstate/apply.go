@@ -69,11 +69,28 @@ func (r Repository) applyToRefs(ctx context.Context, changes Changes) error {
 	return nil
 }
 
-// isInTheWay reports whether a ref has to go before another can be made, as feat/x has to for feat.
+// excludeEachOther reports whether git cannot have both of two refs, as it cannot have feat and feat/x.
+func excludeEachOther(a, b string) bool {
+	return strings.HasPrefix(a, b+"/") || strings.HasPrefix(b, a+"/")
+}
+
+// isInTheWay reports whether a ref has to go before another can be made.
 func isInTheWay(removal Change, changes Changes) bool {
-	return slices.ContainsFunc(changes, func(c Change) bool {
-		return c.Before == "" && (strings.HasPrefix(c.Name, removal.Name+"/") || strings.HasPrefix(removal.Name, c.Name+"/"))
-	})
+	return slices.ContainsFunc(changes, func(c Change) bool { return c.Before == "" && excludeEachOther(c.Name, removal.Name) })
+}
+
+// InTheWayOf returns a ref that keeps a change from making another, and that none of all the changes removes. Otherwise it returns "".
+func (s State) InTheWayOf(c Change, all Changes) string {
+	if c.Before != "" || !c.isRef() {
+		return ""
+	}
+	for name, value := range s {
+		isRemoval := func(other Change) bool { return other.Name == name && other.After == "" }
+		if value != "" && excludeEachOther(name, c.Name) && !slices.ContainsFunc(all, isRemoval) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (r Repository) applyToSymbolicRefs(ctx context.Context, changes Changes) error {

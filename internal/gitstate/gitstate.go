@@ -25,7 +25,7 @@ type Repository struct {
 }
 
 // command runs nothing that the repository's own config names, since an agent can write that.
-// It is given no real work tree, so it can neither read nor change a person's files.
+// Unless its caller moves it, it has no real work tree, so it can neither read nor change a person's files.
 func (r Repository) command(ctx context.Context, args ...string) *exec.Cmd {
 	own := []string{"--git-dir=" + r.Dir, "--work-tree=.", "--no-optional-locks", "--no-replace-objects", "--literal-pathspecs"}
 	for _, setting := range []string{"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "log.showSignature=false", "core.sparseCheckout=false"} {
@@ -114,4 +114,12 @@ func TrackedFolders(ctx context.Context, workTree string) (map[string]bool, erro
 func IsTracked(ctx context.Context, workTree, name string) bool {
 	out, err := Repository{Dir: DirOf(workTree)}.git(ctx, "", "ls-files", "--", name)
 	return out != "" || err != nil
+}
+
+// IsIgnored reports whether git passes over an untracked file of a work tree. If git cannot say, it does not.
+func IsIgnored(ctx context.Context, workTree, name string) bool {
+	cmd := Repository{Dir: DirOf(workTree)}.command(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--", name)
+	cmd.Dir = workTree
+	out, _ := output(cmd)
+	return out != ""
 }

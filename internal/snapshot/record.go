@@ -44,6 +44,8 @@ type Record struct {
 	Packs []Change
 	// LeftOut are changes to things that snapshots do not hold.
 	LeftOut []Change
+	// Unwatched names some of the dependency folders, in which a change need not show.
+	Unwatched string
 	// Losses say what else cannot be put back, and Notes what more a person should know.
 	Losses, Notes []string
 	// IsLate is set if the changes were looked for without word that the call had ended.

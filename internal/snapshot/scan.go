@@ -41,12 +41,13 @@ type scanner struct {
 	workers chan struct{}
 	running sync.WaitGroup
 
-	mu      sync.Mutex // guards the fields below
-	found   [shards]shard
-	unread  []unreadFile
-	entries int
-	bytes   int64 // of the unread files
-	err     error
+	mu           sync.Mutex // guards the fields below
+	found        [shards]shard
+	unread       []unreadFile
+	dependencies []string
+	entries      int
+	bytes        int64 // of the unread files
+	err          error
 }
 
 type unreadFile struct {
@@ -83,7 +84,12 @@ func (a *Access) Scan(ctx context.Context, scan Scan) (*Tree, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
-	return a.newTree(s.found, scan.Earlier)
+	tree, err := a.newTree(s.found, scan.Earlier)
+	if err != nil {
+		return nil, err
+	}
+	tree.Dependencies = slices.Sorted(slices.Values(s.dependencies))
+	return tree, nil
 }
 
 // walk lists a folder and those below it. It returns an error only if it cannot list that folder itself.
@@ -149,6 +155,9 @@ func (s *scanner) add(folder string, entries listing) bool {
 		if e.HasContent() && e.Digest == (Digest{}) {
 			s.unread = append(s.unread, unreadFile{path.Join(folder, e.name), &entries[i].Entry})
 			s.bytes += e.Size
+		}
+		if e.Kind == Dependencies {
+			s.dependencies = append(s.dependencies, path.Join(folder, e.name))
 		}
 	}
 	s.entries += len(entries)

@@ -47,6 +47,8 @@ type Tree struct {
 	// ID is zero for a tree that has nothing in it, not even the folder.
 	ID      Digest
 	digests [shards]Digest
+	// Dependencies are the folders of that kind, in order. Only a tree that has just been scanned has them.
+	Dependencies []string
 	// shards reads each when it is first needed.
 	shards [shards]func() (shard, error)
 }

@@ -20,8 +20,8 @@ type GitCommand struct {
 	// Overwrites are the tracked paths whose uncommitted changes it drops or puts aside.
 	// They are absolute patterns, or "" for all of the work tree.
 	Overwrites []string
-	// RemovesUntracked is set if it takes away files that git does not have.
-	RemovesUntracked bool
+	// RemovesUntracked is set if it takes away files that git does not have, and RemovesIgnored if those that git ignores go too.
+	RemovesUntracked, RemovesIgnored bool
 }
 
 var (
@@ -84,11 +84,8 @@ func (t *tracer) gitInRepository(sub string, args arguments, level effect.Level)
 	command := GitCommand{Name: sub, Args: args}
 	putsAside := sub == "stash" && !slices.Contains([]string{"pop", "apply", "drop", "clear", "branch"}, args.first())
 	command.RemovesUntracked = sub == "clean" || putsAside && args.mention("u", "include-untracked")
+	command.RemovesIgnored = sub == "clean" && args.mention("xX") || putsAside && args.mention("a", "all")
 	switch {
-	case sub == "clean" && args.mention("xX"), putsAside && args.mention("a", "all"):
-		for _, pattern := range []string{"*", ".[!g]*", ".g[!i]*"} { // what it removes is ignored by git, and may be left out of snapshots too
-			t.destroy(pattern, false, t.part)
-		}
 	case sub == "worktree":
 		for _, folder := range worktreeFolders(gitWorktreeOptions.Parse(args)) {
 			t.write(Path{Name: folder, Follows: true, IsWhole: true})

@@ -71,10 +71,10 @@ func (e explainer) leadsInto(folder string) bool {
 }
 
 func (e explainer) explains(c snapshot.Change) bool {
-	isMadeOnTheWay := c.Before.Kind == snapshot.Absent && c.After.Kind == snapshot.Folder && e.folders[c.Path]
-	// What it removes has gone, or has been emptied.
-	isRemoved := c.After.Kind == snapshot.Absent && e.removed.holds(c.Path) || c.After.HasContent() && e.removed.has(c.Path)
-	return isMadeOnTheWay || isRemoved || e.names(c.Path)
+	isMadeOnTheWay := c.Before.Kind != snapshot.Folder && c.After.Kind == snapshot.Folder && e.folders[c.Path]
+	isRemoved := c.After.Kind == snapshot.Absent && e.removed.holds(c.Path)
+	isEmptied := c.Before.Kind != snapshot.Absent && c.After.HasContent() && e.removed.has(c.Path)
+	return isMadeOnTheWay || isRemoved || isEmptied || e.names(c.Path)
 }
 
 // A gitPart is something in a repository that a subcommand may change.

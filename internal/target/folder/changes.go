@@ -132,6 +132,7 @@ func (f *finding) compareAll() (err error) {
 	if f.Changes, err = snapshot.Diff(f.before, f.after); err != nil {
 		return err
 	}
+	f.Unwatched = some(f.after.Dependencies, ", ")
 	saved, err := f.changesTo(f.Saved)
 	if err != nil {
 		return err

@@ -140,7 +140,8 @@ func (c *coverage) inside(pattern shell.Path) (paths []string, anywhereBelow str
 	for _, real := range reals {
 		at, isInside := c.within(real)
 		if isInside {
-			paths = append(paths, at)
+			// The command may give the path the spelling that it names it by.
+			paths = append(paths, slices.Compact([]string{at, pathFrom(c.Root, real)})...)
 		} else if !isScratch(real) {
 			c.beyond("it writes to " + real)
 		}
@@ -245,6 +246,9 @@ func (c *coverage) git(command shell.GitCommand, folder string) {
 		return
 	}
 	c.plan.account.Git = append(c.plan.account.Git, snapshot.GitCommand{GitFolder: gitFolder, Name: command.Name, Args: command.Args})
+	if command.RemovesIgnored {
+		c.ignoredRemoved(top)
+	}
 	if command.Overwrites == nil && !command.RemovesUntracked {
 		return
 	}
@@ -253,14 +257,25 @@ func (c *coverage) git(command shell.GitCommand, folder string) {
 		if !isUnsavedFile(kind) {
 			return false
 		}
-		if gitstate.IsTracked(c.ctx, workTree, pathFrom(workTree, c.Abs(at))) {
+		name := pathFrom(workTree, c.Abs(at))
+		if gitstate.IsTracked(c.ctx, workTree, name) {
 			return slices.ContainsFunc(overwritten, func(outer string) bool { return snapshot.Within(at, outer) || matches(outer, at) })
 		}
-		return command.RemovesUntracked
+		return command.RemovesUntracked && !gitstate.IsIgnored(c.ctx, workTree, name)
 	}
 	if at, kind := c.LeftOutBelow(top, isLost); at != "" {
 		c.object(fmt.Sprintf("it may change %s, which is %s and is in no snapshot", at, kind))
 	}
+}
+
+// ignoredRemoved takes a command that removes what git ignores, as it does most of what snapshots leave out, and a client's local settings.
+func (c *coverage) ignoredRemoved(top string) {
+	isLost := func(at string, kind snapshot.Kind) bool { return kind != snapshot.Cache && !c.IsInGit(at) }
+	if leftOut, kind := c.LeftOutBelow(top, isLost); leftOut != "" {
+		c.object(c.noteLeftOut(leftOut, kind))
+	}
+	hidden, _ := c.expand(shell.Path{Name: c.Abs(top) + "/.*"})
+	c.plan.writes = append(c.plan.writes, hidden...)
 }
 
 func (c *coverage) overwrittenBy(command shell.GitCommand, top string) (paths []string) {

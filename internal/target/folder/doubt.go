@@ -66,11 +66,18 @@ func (p *plan) spellsOf(ctx context.Context, record snapshot.Record, result targ
 // doubtUnexplained marks the changes that may be a person's. To put back what has gone destroys nothing, so that is never in doubt.
 func (f *finding) doubtUnexplained() {
 	hasOwnContent := map[string]bool{}
+	// A write through one name of a file shows under all of them.
+	ownFiles := map[uint64]bool{}
+	for _, c := range f.Changes {
+		if c.After.HasOtherNames() && f.isOwn(c) {
+			ownFiles[c.After.Stamp.Inode] = true
+		}
+	}
 	for i, c := range slices.Backward(f.Changes) {
 		isNewFolder := c.Before.Kind == snapshot.Absent && c.After.Kind == snapshot.Folder
 		switch {
 		case c.Trust != snapshot.Observed:
-		case c.After.Kind != snapshot.Absent && !f.isOwn(c) && (!isNewFolder || !hasOwnContent[c.Path]):
+		case c.After.Kind != snapshot.Absent && !ownFiles[c.After.Stamp.Inode] && !f.isOwn(c) && (!isNewFolder || !hasOwnContent[c.Path]):
 			f.Changes[i].Trust = snapshot.Doubtful
 		default:
 			hasOwnContent[path.Dir(c.Path)] = true

@@ -88,6 +88,13 @@ func (d *decision) decideRepository(common string, changes gitstate.Changes) (ac
 			fits = fits && (c.IsIndex() || why == mayBeYours)
 		}
 	}
+	actions = slices.DeleteFunc(slices.Clone(actions), func(c gitstate.Change) bool {
+		other := states[c.Dir].InTheWayOf(c, actions)
+		if other != "" {
+			d.leaveGit(c.Dir, c.Subject(), "cannot be made while "+gitstate.Change{Name: other}.Subject()+" is there")
+		}
+		return other != ""
+	})
 	if lacking := d.lacking(common, actions); len(lacking) > 0 {
 		d.leaveGit(common, lacking[0].Subject(), "needs objects that git no longer has")
 		return nil, false

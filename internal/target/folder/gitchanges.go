@@ -62,7 +62,8 @@ type gitStorage struct {
 
 func (f *finding) findGitChanges() {
 	storages := f.splitOffGitStorage()
-	for _, folder := range slices.Sorted(maps.Keys(storages)) {
+	// The inner git folders come first, so that none is put back within one that is lost.
+	for _, folder := range slices.Backward(sortedKeys(storages)) {
 		s := storages[folder]
 		switch {
 		case !isGitFolder(f.after, folder):

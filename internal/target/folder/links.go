@@ -1,7 +1,9 @@
 package folder
 
 import (
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 )
@@ -74,5 +76,25 @@ func (d *decision) checkTwins() {
 			d.actions[i].Twin = ""
 			d.leave(action.Path, "is no longer one file with "+action.Twin+", which has changed since")
 		}
+	}
+}
+
+// lastingNames returns a function that finds a name of a file which the decision leaves alone. That returns "" if there is none.
+func (d *decision) lastingNames() func(file snapshot.Entry) string {
+	names := sync.OnceValue(func() map[uint64][]string {
+		head, _ := d.access.Head(d.Root) // without it, a redo makes a copy
+		return namesByInode(head)
+	})
+	return func(file snapshot.Entry) string {
+		if !file.HasOtherNames() {
+			return ""
+		}
+		for _, at := range names()[file.Stamp.Inode] {
+			_, isReplaced := d.wanted[at]
+			if !isReplaced && snapshot.Stat(filepath.Join(d.Root, at)).Stamp.Inode == file.Stamp.Inode {
+				return at
+			}
+		}
+		return ""
 	}
 }

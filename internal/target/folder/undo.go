@@ -152,9 +152,10 @@ func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
 	for i, c := range record.Changes {
 		replaced[c.Path] = i
 	}
+	lastingNameOf := d.lastingNames()
 	for _, action := range d.actions {
-		if action.Twin != action.Path { // it says where the wanted file is, and a redo wants the other
-			action.Twin = ""
+		if action.Twin != action.Path { // it says where the wanted file is, and a redo wants the one that is replaced
+			action.Twin = lastingNameOf(action.Before)
 		}
 		at, isKnown := replaced[action.Path]
 		switch {

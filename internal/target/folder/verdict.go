@@ -87,9 +87,16 @@ func (d *decision) detail(done string) string {
 	if d.Beyond != "" {
 		remarks = append(remarks, "NOT undone: "+d.Beyond)
 	} else if d.RunsProgram {
-		remarks = append(remarks, "its program was not watched beyond the project")
+		remarks = append(remarks, whatWasNotWatched(d.record))
 	}
 	return strings.Join(slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" }), "; ")
+}
+
+func whatWasNotWatched(record snapshot.Record) string {
+	if record.Unwatched == "" {
+		return "its program was not watched beyond the project"
+	}
+	return "its program was not watched beyond the project, nor within " + record.Unwatched
 }
 
 func (d *decision) remarksOnLeft() (remarks []string) {

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command caseless shows a folder as macOS would: a name keeps its spelling, and is found
-// under any letter case and Unicode form. It stands in for such a file system in tests.
+// under any letter case and Unicode form. It stands in for such a file system in tests. It has no hard links.
 //
 //	caseless BACKING MOUNTPOINT
 //
@@ -27,7 +27,7 @@ import (
 func main() {
 	backing, mountPoint := os.Args[1], os.Args[2]
 	syscall.Umask(0) // the kernel has applied the caller's
-	paths := pathfs.NewPathNodeFs(folding{pathfs.NewLoopbackFileSystem(backing), backing}, &pathfs.PathNodeFsOptions{ClientInodes: true})
+	paths := pathfs.NewPathNodeFs(folding{pathfs.NewLoopbackFileSystem(backing), backing}, nil)
 	// The kernel may cache nothing, since it does not know that two spellings are one file.
 	connector := nodefs.NewFileSystemConnector(paths.Root(), &nodefs.Options{})
 	server, err := fuse.NewServer(connector.RawFS(), mountPoint, &fuse.MountOptions{DirectMount: true, DisableXAttrs: true})
@@ -125,10 +125,6 @@ func (f folding) Rmdir(name string, c *fuse.Context) fuse.Status {
 
 func (f folding) Unlink(name string, c *fuse.Context) fuse.Status {
 	return f.FileSystem.Unlink(f.real(name), c)
-}
-
-func (f folding) Link(existing, name string, c *fuse.Context) fuse.Status {
-	return f.FileSystem.Link(f.real(existing), f.real(name), c)
 }
 
 func (f folding) Symlink(leadsTo, name string, c *fuse.Context) fuse.Status {
