@@ -29,6 +29,8 @@ type bridge struct {
 	heard    *bufio.Reader
 	// opened is the request for the session, as the agent got it.
 	opened gjson.Result
+	// tools counts those that the agent has run.
+	tools int
 }
 
 func (w *world) bridge(flags, servers string) *bridge {
@@ -101,10 +103,12 @@ func (b *bridge) turn(text string, work func()) string {
 }
 
 func (b *bridge) runsTool(work func()) {
-	b.tells(`{"sessionUpdate":"tool_call","toolCallId":"t","kind":"execute","title":"./tidy"}`)
+	b.tools++
+	id := fmt.Sprint(b.tools)
+	b.tells(`{"sessionUpdate":"tool_call","toolCallId":"` + id + `","kind":"execute","title":"./tidy"}`)
 	b.editor.receive("session/update")
 	work()
-	b.tells(`{"sessionUpdate":"tool_call_update","toolCallId":"t","status":"completed"}`)
+	b.tells(`{"sessionUpdate":"tool_call_update","toolCallId":"` + id + `","status":"completed"}`)
 	b.editor.receive("session/update")
 }
 

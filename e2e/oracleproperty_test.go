@@ -39,10 +39,7 @@ func TestCommandsAgainstTheOracle(t *testing.T) {
 		{"plain", size(12, 2000), func(w *world) *world { return w }},
 		{"ordinary user", size(4, 200), (*world).asOrdinaryUser},
 		{"ignoring case", size(3, 200), (*world).ignoringCase},
-		{"reftable", size(3, 200), func(w *world) *world {
-			w.env = append(w.env, "GIT_DEFAULT_REF_FORMAT=reftable")
-			return w.withReftableGit()
-		}},
+		{"reftable", size(3, 200), (*world).withReftable},
 	} {
 		counts := &outcomes{byName: map[string]int{}}
 		t.Run(kind.name, func(t *testing.T) {
@@ -187,7 +184,7 @@ func (t *trial) writeMeanwhile() {
 		return
 	}
 	t.secondWriter("echo MARK > MARK.txt")
-	time.Sleep(2100 * time.Millisecond) // during a shorter command, a save counts as the command's
+	time.Sleep(longEnoughToSave) // during a shorter command, a save counts as the command's
 }
 
 func (t *trial) editOfAnother() string {
@@ -310,7 +307,7 @@ func (t *trial) checkNothingElseIsNamed(words string, changed oracle.State, stil
 
 // pathsIn returns each of the words of an undo as the oracle would name it, if it were a path.
 func pathsIn(words string) (paths []string) {
-	for _, word := range regexp.MustCompile(`[^ ,;]+`).FindAllString(words, -1) {
+	for _, word := range regexp.MustCompile(`[^ ,;]+( é)?`).FindAllString(words, -1) {
 		paths = append(paths, path.Join("project", word))
 	}
 	return paths
@@ -325,19 +322,20 @@ func (t *trial) outcomeOf(result gjson.Result, isAllBack bool) string {
 	case len(t.theirs) > 0:
 		return "left in part, beside a second writer"
 	}
+	t.Log("left in part:", result.Get("detail").Str)
 	return "left in part"
 }
 
 // isNamedAsRemade is for dependency and build folders, which have to be named and do not count against an undo.
 func isNamedAsRemade(fact oracle.Fact, words string) bool {
 	folder := regexp.MustCompile(`^project/(.*node_modules|build)\b`).FindStringSubmatch(fact.Path)
-	return folder != nil && strings.Contains(words, folder[1]+" (a dependency or build folder)")
+	return folder != nil && regexp.MustCompile(folder[1]+` \(a dependency or build folder|nor within [^;]*`+folder[1]).MatchString(words)
 }
 
 // isNamed reports whether the words of an undo lead a reader to a fact.
 func isNamed(fact oracle.Fact, words string, states ...oracle.State) bool {
 	isOfGit := fact.Aspect != "" && fact.Aspect != oracle.Names || strings.Contains(fact.Path, "/.git")
-	if regexp.MustCompile(`and \d+ more`).MatchString(words) || isOfGit && regexp.MustCompile(`git|HEAD|the (branch|tag|staged|stash)`).MatchString(words) {
+	if regexp.MustCompile(`and \d+ more`).MatchString(words) || isOfGit && regexp.MustCompile(`git|HEAD|refs/|the (branch|tag|staged|stash)`).MatchString(words) {
 		return true
 	}
 	paths := []string{fact.Path}

@@ -56,11 +56,11 @@ func (w *world) ignoringCase() *world {
 	return w
 }
 
-// withReftableGit gives a world a git that can keep refs in a reftable, as those since 2.45 can.
-func (w *world) withReftableGit() *world {
+// withReftable gives a world a git that keeps refs in a reftable, as those since 2.45 can.
+func (w *world) withReftable() *world {
 	for _, git := range []string{testenv.Program(w, "git"), must(filepath.Abs("../.ci/tools/git/bin/git"))} {
 		if exec.Command(git, "init", "--ref-format=reftable", w.TempDir()).Run() == nil {
-			w.env = append(w.env, "PATH="+filepath.Dir(git)+":"+os.Getenv("PATH"))
+			w.env = append(w.env, "PATH="+filepath.Dir(git)+":"+os.Getenv("PATH"), "GIT_DEFAULT_REF_FORMAT=reftable")
 			return w
 		}
 	}
