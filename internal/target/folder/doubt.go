@@ -66,23 +66,31 @@ func (p *plan) spellsOf(ctx context.Context, record snapshot.Record, result targ
 // doubtUnexplained marks the changes that may be a person's. To put back what has gone destroys nothing, so that is never in doubt.
 func (f *finding) doubtUnexplained() {
 	hasOwnContent := map[string]bool{}
-	// A write through one name of a file shows under all of them.
-	ownFiles := map[uint64]bool{}
-	for _, c := range f.Changes {
-		if c.After.HasOtherNames() && f.isOwn(c) {
-			ownFiles[c.After.Stamp.Inode] = true
-		}
-	}
+	ownFiles := f.ownFiles()
 	for i, c := range slices.Backward(f.Changes) {
 		isNewFolder := c.Before.Kind == snapshot.Absent && c.After.Kind == snapshot.Folder
 		switch {
 		case c.Trust != snapshot.Observed:
-		case c.After.Kind != snapshot.Absent && !ownFiles[c.After.Stamp.Inode] && !f.isOwn(c) && (!isNewFolder || !hasOwnContent[c.Path]):
+		case c.After.Kind != snapshot.Absent && !ownFiles[identityOf(c.After)] && !f.isOwn(c) && (!isNewFolder || !hasOwnContent[c.Path]):
 			f.Changes[i].Trust = snapshot.Doubtful
 		default:
 			hasOwnContent[path.Dir(c.Path)] = true
 		}
 	}
+}
+
+// ownFiles returns the files that are the step's under any name: those that it has moved, or has written to through a hard link.
+func (f *finding) ownFiles() map[fileIdentity]bool {
+	files := map[fileIdentity]bool{}
+	for _, c := range f.Changes {
+		switch {
+		case c.After.HasOtherNames() && f.isOwn(c):
+			files[identityOf(c.After)] = true
+		case c.After.Kind == snapshot.Absent && c.Before.Stamp.Inode != 0 && f.spells[0].names(c.Path):
+			files[identityOf(c.Before)] = true
+		}
+	}
+	return files
 }
 
 func (f *finding) isOwn(c snapshot.Change) bool {
