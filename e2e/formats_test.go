@@ -83,3 +83,23 @@ func TestStoredSnapshotsAndRowsStillOpen(t *testing.T) {
 
 	contains(t, w.run("undo", "--step", "3", "--yes"), "create_record: compensated") // its plan is stored in pieces
 }
+
+func TestEveryFormatOfTheSnapshotStoreIsUndoneExactly(t *testing.T) {
+	for _, sample := range must(filepath.Glob("testdata/snapshots/[0-9]*")) {
+		t.Run(filepath.Base(sample), func(t *testing.T) {
+			a := newWorld(t).agent("")
+			look, script := a.oracle(), ". "+must(filepath.Abs("testdata/snapshots/project.sh"))
+			a.sh(script + "; start")
+			before := look()
+			a.sh(script + "; first; second")
+
+			// The sample's project has moved along with it.
+			check(os.CopyFS(a.home, os.DirFS(sample)))
+			db := must(sql.Open("sqlite", filepath.Join(a.home, "chronoguard.db")))
+			must(db.Exec(`UPDATE plans SET plan = replace(plan, '/tmp/chronoguard-sample/project', ?1); UPDATE steps SET launch = ?1`, a.dir))
+			check(db.Close())
+			contains(t, a.run("undo", "--yes"), "2 steps undone")
+			sameState(t, look(), before)
+		})
+	}
+}
