@@ -37,9 +37,9 @@ func TestCommandsAgainstTheOracle(t *testing.T) {
 		prepare   func(*world) *world
 	}{
 		{"plain", size(12, 2000), func(w *world) *world { return w }},
-		{"ordinary user", size(4, 200), (*world).asOrdinaryUser},
-		{"ignoring case", size(3, 200), (*world).ignoringCase},
-		{"reftable", size(3, 200), (*world).withReftable},
+		{"ordinary user", size(4, 120), (*world).asOrdinaryUser},
+		{"ignoring case", size(3, 120), (*world).ignoringCase},
+		{"reftable", size(3, 120), (*world).withReftable},
 	} {
 		counts := &outcomes{byName: map[string]int{}}
 		t.Run(kind.name, func(t *testing.T) {

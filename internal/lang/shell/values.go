@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -79,11 +80,9 @@ func (t *tracer) mark(v values) string {
 
 // cutMark takes the number off the text that follows the mark computed.
 func (t *tracer) cutMark(text string) (part values, rest string) {
-	for _, first := range text {
-		if at := int(first - firstPart); at >= 0 && at < len(t.parts) {
-			return t.parts[at], text[len(string(first)):]
-		}
-		break
+	first, size := utf8.DecodeRuneInString(text)
+	if at := int(first - firstPart); at >= 0 && at < len(t.parts) && first != utf8.RuneError {
+		return t.parts[at], text[size:]
 	}
 	return unknown, text
 }
@@ -143,7 +142,10 @@ func (t *tracer) words(word *syntax.Word) (words []string) {
 			return []string{computed}
 		}
 	}
-	for _, choice := range expand.Braces(split) {
+	for choice, err := range expand.BracesSeq(nil, split) {
+		if err != nil {
+			return []string{computed}
+		}
 		words = append(words, t.mark(t.valuesOf(t.word(choice))))
 	}
 	return words

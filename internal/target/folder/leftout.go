@@ -86,7 +86,7 @@ func gapsOf(record snapshot.Record) (gaps []string) {
 			remade = append(remade, name)
 		}
 	}
-	if names := append(lost, remade...); names != nil {
+	if names := slices.Concat(lost, remade); len(names) > 0 {
 		gaps = []string{"NOT put back, since snapshots leave it out: " + some(names, ", ")}
 	}
 	if len(record.Losses) > 0 {
