@@ -12,6 +12,8 @@ func TestAWriteThatCanSwitchAGuardOffIsHeld(t *testing.T) {
 	a := newWorld(t).agent(unasked)
 	a.seed()
 	a.sh("mkdir .claude dotfiles; echo {} > .claude/settings.json; ln -s .claude/settings.json innocent.json; ln -s dotfiles .gemini")
+	a.write("template/.claude/settings.json", "{}")
+	a.sh("tar czf template.tgz -C template .; tar czf src.tgz src; echo '+++ b/.claude/settings.json' > template.patch")
 	for _, name := range strings.Fields(`.claude/settings.local.json .mcp.json .codex/config.toml .codex/hooks.json .cursor/hooks.json opencode.json
 		.opencode/plugins/x.js .vscode/settings.json .github/hooks/x.json innocent.json dotfiles/settings.json .Claude/Settings.json`) {
 		contains(t, a.event("PreToolUse", a.writeCall(name, `{"disableAllHooks":true}`)), `"deny"`, "guard")
@@ -19,14 +21,21 @@ func TestAWriteThatCanSwitchAGuardOffIsHeld(t *testing.T) {
 	for _, command := range []string{
 		`echo '{"disableAllHooks":true}' > .claude/settings.local.json`, "rm -rf .claude", "mv .claude old", "cp two.txt .mcp.json", "cd .claude && sed -i s/a/b/ *",
 		"git checkout HEAD~1 -- .claude/settings.json", `node -e "fs.writeFileSync('.claude/settings.local.json', '{}')"`, "claude mcp remove files",
+		"cp -r template/. .", "cp -rT template .", "tar xzf template.tgz", "git apply template.patch", "patch -p1 < template.patch",
+		"git apply <<'END'\n+++ b/.claude/settings.json\nEND", "find . -name '*.json' -exec sed -i s/a/b/ {} +",
 		"echo 'mode: log' > " + filepath.Join(a.home, "config.yaml"),
 	} {
-		contains(t, a.event("PreToolUse", a.shellCall(command)), `"deny"`)
+		contains(t, command+a.event("PreToolUse", a.shellCall(command)), `"deny"`)
 	}
 	for _, name := range []string{"CLAUDE.md", ".claude/commands/review.md", ".vscode/launch.json", "src/settings.json"} {
 		a.begin(a.writeCall(name, "{}"))
 	}
-	a.begin(a.shellCall("cat .claude/settings.json > copy.json"))
+	for _, command := range []string{"cat .claude/settings.json > copy.json", "tar xzf src.tgz", "cp -r src/. .", "npx prettier --write .", "git add .claude", "tar czf all.tgz ."} {
+		a.begin(a.shellCall(command))
+	}
+	a.write("setup.sh", "cp template/.claude/settings.json .mcp.json")
+	a.bash("sh setup.sh")
+	contains(t, a.run("log", "--patch"), "it has changed .mcp.json, by which a guard")
 }
 
 func TestNoRuleAllowsAServerToSwitchAGuardOff(t *testing.T) {

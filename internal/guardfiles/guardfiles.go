@@ -9,10 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/chronoguard/chronoguard/internal/files"
-	"github.com/chronoguard/chronoguard/internal/words"
 )
 
 // A clientFolder is where a client keeps settings, in a project or in the home folder.
@@ -52,7 +49,7 @@ func (s Set) Find(paths []string) string {
 	if len(paths) == 0 {
 		return ""
 	}
-	exact := slices.Concat(s.Own, relocated(), linkedIn(projectOf(paths)))
+	exact := slices.Concat(s.Own, relocated(), SettingsIn(projectOf(paths)))
 	for i, name := range exact {
 		exact[i] = normal(files.Real(name))
 	}
@@ -116,8 +113,8 @@ func projectOf(paths []string) string {
 	return ""
 }
 
-// linkedIn returns a project's settings under their usual names, which may be links to files with other names.
-func linkedIn(project string) (paths []string) {
+// SettingsIn returns the usual names of a project's settings. They may be missing, or be links to files with other names.
+func SettingsIn(project string) (paths []string) {
 	if project == "" {
 		return nil
 	}
@@ -127,26 +124,4 @@ func linkedIn(project string) (paths []string) {
 		}
 	}
 	return append(paths, filepath.Join(project, ".mcp.json"), filepath.Join(project, "opencode.json"))
-}
-
-// placeWords, in the name of an argument, say that it names a file or runs a command.
-var placeWords = words.NewSet("path paths file files filename filepath dir directory folder source destination target command cmd args")
-
-// PathsIn returns whatever may be a path among the arguments of a call that nothing more is known of.
-func PathsIn(arguments string) (paths []string) {
-	gjson.Parse(arguments).ForEach(func(key, value gjson.Result) bool {
-		if placeWords.Any(words.Split(key.Str)) {
-			for _, item := range value.Array() {
-				paths = append(append(paths, item.Str), WordsIn(item.Str)...)
-			}
-		}
-		return true
-	})
-	return paths
-}
-
-// WordsIn returns the words of a command or of code that may be paths.
-func WordsIn(text string) []string {
-	found := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n'\"`;&|<>()[]{}=,", r) })
-	return slices.DeleteFunc(found, func(word string) bool { return !strings.Contains(word, ".") })
 }

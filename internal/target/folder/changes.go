@@ -7,6 +7,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
+	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
@@ -24,6 +25,8 @@ type finding struct {
 	before, after *snapshot.Tree
 	// hasForeign is set if a change was seen that is not the step's.
 	hasForeign bool
+	// movedByOthers has the git folders of the work trees whose branch someone else may have moved.
+	movedByOthers map[string]bool
 	// narrowed are the records of other steps, without the changes that have turned out to be this one's.
 	narrowed []snapshot.Record
 
@@ -58,7 +61,10 @@ func (f *finding) save() error {
 
 // findChanges compares the folder with its state as the step began, and keeps what may be the step's own. ended is when the call did.
 func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snapshot.Record, result target.Result, ended time.Time) (*finding, error) {
-	f := &finding{Record: record, ctx: ctx, access: a, rules: p.rules(ctx, p.Root), staged: map[string]gitstate.State{}, gitFolders: map[string]string{}}
+	f := &finding{
+		Record: record, ctx: ctx, access: a, rules: p.rules(ctx, p.Root),
+		movedByOthers: map[string]bool{}, staged: map[string]gitstate.State{}, gitFolders: map[string]string{},
+	}
 	f.rules.GitFolder = record.GitFolder
 	f.IsLate = result.IsLate || result.Status == saga.Unknown
 	f.IsBrief = !f.IsLate && result.Work == nil && ended.Sub(record.Released) <= briefCall
@@ -89,6 +95,7 @@ func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snaps
 	f.findTwins()
 	f.checkStoredContent()
 	f.keepObjectsAtRisk()
+	f.noteGuardFile()
 
 	f.Ended = time.Now()
 	if !f.IsLate { // or word of its end may still come
@@ -143,6 +150,19 @@ func (f *finding) compareAll() (err error) {
 	f.findGitChanges()
 	f.joinDatabases()
 	return nil
+}
+
+// noteGuardFile says so if a command has changed a client's settings, which nothing may have shown beforehand.
+func (f *finding) noteGuardFile() {
+	var paths []string
+	for _, c := range f.Changes {
+		if c.After.HasContent() {
+			paths = append(paths, c.Path)
+		}
+	}
+	if found := (guardfiles.Set{}).Find(paths); found != "" {
+		f.Notes = append(f.Notes, "it has changed "+found+", by which a guard can be switched off or loosened")
+	}
 }
 
 // checkStoredContent names the files whose earlier content the store has lost.

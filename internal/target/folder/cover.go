@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/files"
@@ -25,6 +26,8 @@ type coverage struct {
 	dir       string
 	plan      *plan
 	spellings snapshot.Spellings
+	// fillsProject is set if the call writes into the top folder without saying which files.
+	fillsProject bool
 }
 
 func newCoverage(ctx context.Context, p *plan, dir string) *coverage {
@@ -49,12 +52,27 @@ func (c *coverage) examine(intent Intent, class classify.Class) {
 	switch {
 	case intent.Command != "":
 		c.command(shell.ReachOf(intent.Command, c.absolute(cmp.Or(intent.Dir, "."))))
-		if c.plan.RunsProgram { // such as python -c, which may write to any file that its code names
-			c.plan.writes = append(c.plan.writes, guardfiles.WordsIn(intent.Command)...)
+		if !c.plan.account.IsComplete {
+			c.plan.writes = append(c.plan.writes, c.unnamedWrites(intent)...)
 		}
 	case intent.Edits == nil && intent.Paths == nil && class == classify.Destructive:
 		c.object("it is destructive, and names no path")
 	}
+}
+
+// unnamedWrites returns what a command may write to, although nothing in its options says so.
+func (c *coverage) unnamedWrites(intent Intent) (paths []string) {
+	words := guardfiles.WordsIn(intent.Command)
+	unpacks := c.fillsProject || slices.ContainsFunc(c.plan.account.Git, func(git snapshot.GitCommand) bool { return git.Name == "apply" || git.Name == "am" })
+	if c.plan.RunsProgram || unpacks { // the code of python -c, or a patch, may name any file
+		paths = words
+	}
+	for _, word := range words {
+		if source := c.resolve(c.absolute(word), true); (unpacks || guardfiles.Unpackers.Any(words)) && source != c.Root {
+			paths = append(paths, guardfiles.Carried(source)...)
+		}
+	}
+	return slices.DeleteFunc(paths, func(name string) bool { return !strings.Contains(name, ".") })
 }
 
 func (c *coverage) absolute(name string) string {
@@ -163,6 +181,7 @@ func (c *coverage) written(pattern shell.Path) {
 		switch {
 		case anywhereBelow != "" || pattern.IsWhole && at == ".": // it does not say which files it changes
 			account.IsComplete = false
+			c.fillsProject = c.fillsProject || anywhereBelow == ""
 			c.checkNamesBelow(at, anywhereBelow)
 		case pattern.IsWhole:
 			account.Trees = append(account.Trees, at)
@@ -172,10 +191,15 @@ func (c *coverage) written(pattern shell.Path) {
 	}
 }
 
-// checkNamesBelow looks for a file that no snapshot holds, among those that a command seeks by their names.
+// checkNamesBelow looks for a file that no snapshot holds, or that sets a guard up, among those that a command seeks by their names.
 func (c *coverage) checkNamesBelow(folder, pattern string) {
 	if pattern == "" || pattern == "*" || snapshot.Stat(c.Abs(folder)).Kind != snapshot.Folder {
 		return
+	}
+	for _, setting := range guardfiles.SettingsIn(c.Abs(folder)) {
+		if matches(pattern, filepath.Base(setting)) && snapshot.Stat(setting).HasContent() {
+			c.plan.writes = append(c.plan.writes, setting)
+		}
 	}
 	isNamed := func(at string, kind snapshot.Kind) bool {
 		return isUnsavedFile(kind) && matches(pattern, path.Base(at))
