@@ -98,3 +98,35 @@ func TestACommitBetweenTheToolsOfAnACPTurnIsKept(t *testing.T) {
 	contains(t, b.exits(1, "undo", "--yes"), "the branch main", "may be yours")
 	equal(t, person.sh("git log --format=%s -1; git status --short"), "mine\n?? link\n")
 }
+
+func TestWorkThatGitTakesInDuringALongCommandIsKept(t *testing.T) {
+	const save = "echo mine >> docs/guide.md; echo mine > mine.txt; "
+	for command, whatHappens := range map[string]string{
+		"npm test && git add -A && git commit -m agent":                    save + "git add -A; git commit -m agent",
+		"npm test && git add -A && git commit -m agent && git switch -c f": save + "git add -A; git commit -m agent; git switch -c f",
+		"git checkout -b f && npm test":                                    "git checkout -b f; " + save + "git add -A; git commit -m mine",
+		"npm test && cp .env docs/":                                        save + "cp .env docs/",
+	} {
+		t.Run(command, func(t *testing.T) {
+			a, _ := awkwardCase{setUp: "cp docs/guide.md .env"}.project(t, unasked)
+			call := a.begin(a.shellCall(command))
+			a.sh(whatHappens)
+			time.Sleep(longEnoughToSave)
+			a.end(call)
+			contains(t, a.exits(1, "undo", "--yes"), "partial", "may be yours")
+			equal(t, a.read("docs/guide.md")+a.read("mine.txt")+a.read("docs/.env"), "g\nmine\nmine\n")
+		})
+	}
+}
+
+func TestWhatGitWritesDuringALongCommandIsItsOwn(t *testing.T) {
+	a, look := awkwardCase{setUp: "git checkout -q topic; sed -i.old s/1/one/ src/main.txt; git reset -q v1; git commit -qm t src/main.txt\n" +
+		"git checkout -qf main; git clean -qf; echo 10 >> src/main.txt"}.project(t, unasked)
+	const command = "git commit -am mine && git merge --no-edit topic"
+	before, call := look(), a.begin(a.shellCall(command+" && npm test"))
+	contains(t, a.sh(command), "Auto-merging")
+	time.Sleep(longEnoughToSave)
+	a.end(call)
+	a.run("undo", "--yes")
+	sameState(t, look(), before)
+}

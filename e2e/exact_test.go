@@ -199,3 +199,34 @@ func TestTwoStepsOnOneDatabaseFileAreBothUndone(t *testing.T) {
 		})
 	}
 }
+
+func TestARepositoryThatATurnMadeGoesAgainAfterARedo(t *testing.T) {
+	for name, commands := range map[string][]string{
+		"init":      {"git init -q lib2", "cd lib2 && touch a && git add . && git commit -qm a"},
+		"clone":     {"git clone -q ../upstream lib2", "cd lib2 && git switch -qc b && git commit -qm b --allow-empty"},
+		"submodule": {"git -c protocol.file.allow=always submodule add -q ../upstream lib2", "git -C lib2 commit -qm b --allow-empty"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, look := awkwardCase{setUp: "git clone -q . ../upstream"}.project(t, "--mode log")
+			before := look()
+			for _, command := range commands {
+				a.bash(command)
+			}
+			after := look()
+			for range 2 {
+				a.run("undo", "--yes")
+				sameState(t, look(), before)
+				a.run("redo", "--yes")
+				sameState(t, look(), after)
+			}
+		})
+	}
+}
+
+func TestGitSeesNoChangeAfterLineEndsHaveBeenPutBack(t *testing.T) {
+	a, _ := awkwardCase{setUp: "git config core.autocrlf true"}.project(t, unasked)
+	a.bash("rm src/main.txt && git checkout -- src/main.txt")
+	contains(t, a.read("src/main.txt"), "\r\n")
+	a.run("undo", "--yes")
+	equal(t, a.sh("git status --short 2> /dev/null"), "")
+}

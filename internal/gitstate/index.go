@@ -119,6 +119,24 @@ func (r Repository) applyToIndex(ctx context.Context, changes Changes) error {
 	return nil
 }
 
+// ForgetSizes enters some paths into the index anew, as they are, but without what git has cached of their files.
+func (r Repository) ForgetSizes(ctx context.Context, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	staged, err := r.Staged(ctx, r.IndexPath())
+	if err != nil {
+		return err
+	}
+	var same Changes
+	for _, path := range paths {
+		if value := staged[indexPrefix+path]; value != "" {
+			same = append(same, Change{Name: indexPrefix + path, Before: value, After: value})
+		}
+	}
+	return r.applyToIndex(ctx, same)
+}
+
 // announce marks paths as to be added. Only `git add -N` can, and it wants files, so it gets a work tree of stand-ins.
 func (r Repository) announce(ctx context.Context, changes Changes) error {
 	if len(changes) == 0 {

@@ -40,6 +40,8 @@ type Record struct {
 	Git     gitstate.Changes
 	// Made are the repositories that the step made. Changes has only their plain files.
 	Made []MadeRepository
+	// Removed are those that an undo has removed, in the states that they had.
+	Removed []MadeRepository
 	// Packs have the objects that no ref leads to after the step, and that its undo needs. Their paths are those of git folders.
 	Packs []Change
 	// LeftOut are changes to things that snapshots do not hold.

@@ -137,9 +137,18 @@ func (f *finding) isGitsWork(e explainer, c snapshot.Change) bool {
 	if path.Base(c.Path) == ".git" { // the link of a submodule that has just been checked out
 		return c.Before.Kind == snapshot.Absent
 	}
-	// git has written the file if that is just what git has staged.
+	// git has written the file if that is just what git has staged, unless git got it from there.
 	blob := f.stagedIn(gitFolder).BlobOf(pathFrom(workTree, f.rules.Abs(c.Path)))
-	return c.After.HasContent() && blob != "" && blob == f.blobOf(c.After, len(blob))
+	isAsStaged := c.After.HasContent() && blob != "" && blob == f.blobOf(c.After, len(blob))
+	return isAsStaged && !wasTakenIn(e, c.After, gitFolder, blob) && !f.movedByOthers[pathFrom(f.Root, gitFolder)]
+}
+
+// wasTakenIn reports whether a file is older than git's copy of it, as one is that a person saves before the agent's `git add -A`.
+func wasTakenIn(e explainer, file snapshot.Entry, gitFolder, blob string) bool {
+	stored := snapshot.Stat(filepath.Join(gitstate.CommonDir(gitFolder), "objects", blob[:2], blob[2:])).Stamp.Modified
+	// A merge stores its result and writes it out within one tick of the clock.
+	merges := slices.ContainsFunc([]string{"merge", "rebase", "pull", "cherry-pick", "revert", "am", "stash"}, e.runsGit)
+	return stored > file.Stamp.Modified || stored == file.Stamp.Modified && !merges
 }
 
 func (f *finding) stagedIn(gitFolder string) gitstate.State {

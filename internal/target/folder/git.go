@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -205,110 +204,6 @@ func (d *decision) dropOperation(gitFolder string) {
 	d.takeBack(func(action snapshot.Change) bool { return isOperationFile(gitFolder, action.Path) })
 }
 
-// removalsOfMade returns the changes by which the repositories that the step made are removed, besides those in its record.
-// git rewrites a repository's files even when it only reads, so one counts as unchanged if its refs and its index are.
-func (d *decision) removalsOfMade() (changes []snapshot.Change, err error) {
-	for _, made := range d.record.Made {
-		if now, err := d.look(made.GitFolder); err != nil || now.Kind != snapshot.Folder {
-			continue
-		}
-		state, err := d.gitState(made.GitFolder, true)
-		isAsLeft := err == nil && len(gitstate.Diff(made.State, state)) == 0
-		switch {
-		case d.isBroughtBack(made.GitFolder):
-			d.isUnchecked = true
-		case !isAsLeft && d.Force:
-			d.overwrites = true
-		case !isAsLeft && !d.followsAKill():
-			d.leave(made.GitFolder, changedSince)
-			continue
-		}
-		if changes, err = d.appendStorage(changes, made.GitFolder, made.GitFolder); err != nil {
-			return nil, err
-		}
-	}
-	return changes, nil
-}
-
-// appendStorage adds, as made by the step, all that git keeps for itself in a folder of a git folder.
-func (d *decision) appendStorage(changes []snapshot.Change, gitFolder, folder string) ([]snapshot.Change, error) {
-	for _, at := range d.children(folder) {
-		name := pathFrom(gitFolder, at)
-		if name == "modules" || name == "worktrees" { // the git folders in them are made repositories of their own
-			continue
-		}
-		now, err := d.look(at)
-		if err != nil {
-			return nil, err
-		}
-		if !gitstate.RoleOf(name).IsPlain() {
-			changes = append(changes, snapshot.Change{Path: at, After: now})
-		}
-		if now.Kind == snapshot.Folder {
-			if changes, err = d.appendStorage(changes, gitFolder, at); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return changes, nil
-}
-
-// keepRepositoriesWhole leaves all of a repository that came or went if any of it is left, since half of one is worse than none.
-func (d *decision) keepRepositoriesWhole() {
-	for _, parts := range d.wholeRepositories() {
-		isPart := func(at string) bool {
-			return slices.ContainsFunc(parts, func(part string) bool { return snapshot.Within(at, part) })
-		}
-		why := ""
-		for _, reason := range sortedKeys(d.left) {
-			if others := slices.DeleteFunc(slices.Clone(d.left[reason]), isPart); len(others) < len(d.left[reason]) {
-				why = cmp.Or(why, reason)
-				if d.left[reason] = others; len(others) == 0 {
-					delete(d.left, reason)
-				}
-			}
-		}
-		if why == "" {
-			continue
-		}
-		d.takeBack(func(action snapshot.Change) bool { return isPart(action.Path) })
-		if why != mayBeYours && why != mayBeAPersons {
-			why = "is a repository that has changed since"
-		}
-		d.leave(parts[0], why)
-	}
-}
-
-// wholeRepositories returns, for each repository that the step made or removed, its work tree and its git folder.
-func (d *decision) wholeRepositories() (repositories [][]string) {
-	isListed := map[string]bool{}
-	add := func(workTree, gitFolder string) {
-		if !isListed[gitFolder] {
-			isListed[gitFolder] = true
-			repositories = append(repositories, slices.DeleteFunc([]string{workTree, gitFolder}, func(at string) bool { return at == "" || at == "." }))
-		}
-	}
-	for _, made := range d.record.Made {
-		if d.cameOrWent(made.WorkTree) {
-			add(made.WorkTree, made.GitFolder)
-		}
-		add("", made.GitFolder)
-	}
-	for _, c := range d.record.Changes {
-		if path.Base(c.Path) == ".git" && c.Before.Kind != c.After.Kind && max(c.Before.Kind, c.After.Kind) == snapshot.Folder {
-			if c.Before.Kind == snapshot.Absent && d.cameOrWent(path.Dir(c.Path)) {
-				add(path.Dir(c.Path), c.Path)
-			}
-			add("", c.Path)
-		}
-	}
-	return repositories
-}
-
-func (d *decision) cameOrWent(at string) bool {
-	return slices.ContainsFunc(d.record.Changes, func(c snapshot.Change) bool { return c.Path == at && c.Before.Kind != c.After.Kind })
-}
-
 // applyGit makes the decision's changes to refs and indexes, and returns what went wrong.
 func (d *decision) applyGit(ctx context.Context) (faults []string) {
 	groups := byRepository(d.git)
@@ -339,4 +234,19 @@ func (d *decision) unpack(ctx context.Context, common string) error {
 	defer func() { _ = reader.Close() }() // which ends the copying, if git has not read it all
 	go func() { writer.CloseWithError(d.access.Copy(writer, *pack)) }()
 	return d.repository(common).Unpack(ctx, reader)
+}
+
+// forgetCachedSizes makes git read the restored files again. If git has written one with other line ends, it would go by that size, and call the file modified.
+func (d *decision) forgetCachedSizes(ctx context.Context) {
+	gitFolder := gitstate.DirOf(d.Root)
+	if gitFolder == "" || !d.names("git") {
+		return
+	}
+	var resized []string
+	for _, action := range d.actions {
+		if action.After.Kind == snapshot.File && action.After.Size != action.Before.Size {
+			resized = append(resized, action.Path)
+		}
+	}
+	_ = gitstate.Repository{Dir: gitFolder}.ForgetSizes(ctx, resized) // the state is right all the same
 }

@@ -163,7 +163,6 @@ func (f *finding) attributeRefs(common string, changes gitstate.Changes) (own gi
 	}
 	hasOtherWorkTrees := slices.ContainsFunc(sortedKeys(after), func(folder string) bool { return f.ownerOf(folder) != thisProject })
 	owners := map[string]owner{}
-	movedByOthers := map[string]bool{} // by the git folders of work trees
 	for _, c := range changes {
 		folder := c.Dir
 		if c.IsShared() {
@@ -191,11 +190,11 @@ func (f *finding) attributeRefs(common string, changes gitstate.Changes) (own gi
 		}
 		c.IsDoubtful = c.IsDoubtful && (c.After != "" || c.IsIndex() || c.IsStash()) // a ref that has gone always comes back
 		c.IsIdleBranch = strings.HasPrefix(c.Name, "refs/heads/") && !slices.Contains(values(after), c.Name)
-		movedByOthers[folder] = movedByOthers[folder] || c.IsDoubtful && !c.IsIndex() && !c.IsStash()
+		f.movedByOthers[folder] = f.movedByOthers[folder] || c.IsDoubtful && !c.IsIndex() && !c.IsStash()
 		own = append(own, c)
 	}
 	for i, c := range own { // an index makes sense only with its own commit
-		own[i].IsDoubtful = c.IsDoubtful || !c.IsShared() && movedByOthers[c.Dir]
+		own[i].IsDoubtful = c.IsDoubtful || !c.IsShared() && f.movedByOthers[c.Dir]
 	}
 	return own
 }

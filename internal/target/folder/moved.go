@@ -23,7 +23,10 @@ func (d *decision) keepStrandedFiles() bool {
 		if c.Before.Kind != snapshot.File || isPutBack || d.now[c.Path].Digest == c.Before.Digest || c.IsDatabase && c.After.HasContent() {
 			continue
 		}
-		contents[c.Before.Digest] = c.Before.Size > 0
+		// A file that someone has merely edited has not been moved, although a copy of it may have been made.
+		if !d.doubted[d.resource(c.Path)] || d.names("mv") {
+			contents[c.Before.Digest] = c.Before.Size > 0
+		}
 		// A file may have been changed as well as moved. Without mv, an equal inode is more likely one that was used again.
 		if c.After.Kind == snapshot.Absent && d.names("mv") {
 			inodes[c.Before.Stamp.Inode] = c.Before.Stamp.Inode != 0

@@ -131,6 +131,7 @@ func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	ctx = context.WithoutCancel(ctx)
 	faults := d.restoreFiles(ctx)
 	faults = append(faults, d.applyGit(ctx)...)
+	d.forgetCachedSizes(ctx)
 	step.Progress.InDoubt = false
 	if len(faults) > 0 {
 		step.Status, step.Detail = saga.CompensationFailed, some(faults, "; ")
@@ -173,6 +174,7 @@ func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
 	}
 	record.Git = slices.DeleteFunc(record.Git, func(c gitstate.Change) bool { return isMovedAgain[[2]string{c.Dir, c.Name}] })
 	record.Git = append(record.Git, d.git...)
+	d.noteRepositories(&record)
 	record.Ended = time.Now()
 
 	progress.State, progress.InDoubt, progress.Needless, progress.InPart = record.Name, true, false, true
