@@ -296,7 +296,7 @@ func (t *trial) judge(results []gjson.Result, want, found, left oracle.State) {
 }
 
 func (t *trial) checkNothingElseIsNamed(words string, changed oracle.State, stillChanged []oracle.Fact) {
-	for _, named := range pathsIn(words) {
+	for _, named := range pathsIn(regexp.MustCompile(`the staged \S+`).ReplaceAllString(words, "")) {
 		_, wasChanged := changed[oracle.Fact{Path: named}]
 		isLeft := slices.ContainsFunc(stillChanged, func(fact oracle.Fact) bool { return strings.HasPrefix(fact.Path+"/", named+"/") })
 		if wasChanged && !isLeft && !isNamedAsRemade(oracle.Fact{Path: named}, words) {
