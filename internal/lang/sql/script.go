@@ -3,6 +3,7 @@ package sql
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -39,13 +40,21 @@ type Statement struct {
 	Writes []Write
 	// Selection is "FROM … WHERE …" for the rows of a plain UPDATE or DELETE, and Alias the name that their table has in it.
 	Selection, Alias string
+	// OnlyAddsColumns is set for an ALTER TABLE that adds columns which the database need not fill row by row, unless a function says so.
+	OnlyAddsColumns bool
 }
 
 // A Script is the statements of one call.
 type Script struct {
 	Statements []Statement
-	// Calls are the functions that it calls, and Strings its literals.
-	Calls, Strings []string
+	// Calls are the functions that it calls, and Names all that may name a table or a view in it.
+	Calls, Names []string
+	// Strings and Numbers are its literals.
+	Strings, Numbers []string
+	// HasSubtransactions is set if it may write under more than one transaction id.
+	HasSubtransactions bool
+	// ChangesNames is set if a name may stand for another table in its session afterwards.
+	ChangesNames bool
 	// Unsupported says why the script's effect cannot be watched, or is "".
 	Unsupported string
 }
@@ -83,7 +92,7 @@ func readScript(text string, d dialect) (script Script) {
 	if !complete {
 		script.Unsupported = "the SQL has a quote that does not end"
 	}
-	script.Calls, script.Strings = statement(tokens).callsAndStrings()
+	script.noteWords(tokens)
 	isOpen := false
 	for _, s := range split(tokens) {
 		one := Statement{Text: s.source(text, 0, len(s)), Verb: s.at(0)}
@@ -96,6 +105,7 @@ func readScript(text string, d dialect) (script Script) {
 			}
 			isOpen = isOpen && s.has("TO")
 		case "SAVEPOINT", "RELEASE":
+			script.HasSubtransactions = true
 		case "INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "WITH", "SELECT", "VALUES", "CALL":
 			one.Writes = s.rowWrites()
 			one.Selection, one.Alias = s.selection(text)
@@ -106,6 +116,8 @@ func readScript(text string, d dialect) (script Script) {
 			if one.Writes = s.definitions(); one.Writes == nil {
 				script.Unsupported = strings.TrimSpace(one.Verb+" "+s.at(1)) + " of this form cannot be undone"
 			}
+			one.OnlyAddsColumns = one.Verb == "ALTER" && s.onlyAddsColumns()
+			script.ChangesNames = script.ChangesNames || s.changesNames()
 		}
 		script.Statements = append(script.Statements, one)
 	}
@@ -119,9 +131,10 @@ func readScript(text string, d dialect) (script Script) {
 func ForFunction(body string) (script Script) {
 	tokens, _ := dialect{postgres: true, nested: true, ansiQuotes: true}.lex(body)
 	s := statement(tokens)
-	script.Calls, _ = s.callsAndStrings()
+	script.noteWords(s)
+	script.HasSubtransactions = strings.Contains(s.keywords(), "EXCEPTION WHEN") || s.has("COMMIT")
 	script.Statements = []Statement{{Writes: s.rowWrites()}}
-	for _, word := range []string{"EXECUTE", "CREATE", "ALTER", "DROP", "TRUNCATE", "COPY", "GRANT", "REVOKE"} {
+	for _, word := range []string{"EXECUTE", "CREATE", "ALTER", "DROP", "TRUNCATE", "COPY", "GRANT", "REVOKE", "REFRESH", "SEARCH_PATH"} {
 		if s.has(word) {
 			script.Unsupported = "has " + word
 		}
@@ -137,19 +150,47 @@ func (s statement) source(text string, from, to int) string {
 	return text[len(text)-s[from].left : len(text)-s[to-1].left+len(s[to-1].raw)]
 }
 
-func (s statement) callsAndStrings() (calls, literals []string) {
+func (script *Script) noteWords(s statement) {
 	for i, t := range s {
+		spelled := t.text
+		if t.kind == word {
+			spelled = strings.ToLower(t.raw)
+		}
 		switch {
+		case t.kind == symbol:
 		case t.kind == str:
-			literals = append(literals, t.text)
-		case t.kind == word && s.at(i+1) == "(":
-			calls = append(calls, strings.ToLower(t.raw))
-		case t.kind == name && s.at(i+1) == "(":
-			calls = append(calls, t.text)
+			script.Strings = append(script.Strings, t.text)
+		case t.kind == word && unicode.IsDigit(rune(t.raw[0])):
+			script.Numbers = append(script.Numbers, t.raw)
+		case s.at(i+1) == "(":
+			script.Calls, script.Names = append(script.Calls, spelled), append(script.Names, spelled)
+		default:
+			script.Names = append(script.Names, spelled)
 		}
 	}
-	slices.Sort(calls)
-	return slices.Compact(calls), literals
+	script.Calls = slices.Compact(slices.Sorted(slices.Values(script.Calls)))
+	script.Names = slices.Compact(slices.Sorted(slices.Values(script.Names)))
+	script.ChangesNames = slices.Contains(script.Calls, "set_config")
+}
+
+// keywords returns the statement without its strings and quoted names.
+func (s statement) keywords() string {
+	var all []string
+	for i := range s {
+		all = append(all, s.at(i))
+	}
+	return strings.Join(all, " ")
+}
+
+// changesNames recognises a new search path, a new role, whose own schema is on the path, and a temporary table, which comes first.
+func (s statement) changesNames() bool {
+	switch s.at(0) {
+	case "SET":
+		return slices.ContainsFunc([]string{"SEARCH_PATH", "SCHEMA", "ROLE", "AUTHORIZATION"}, s.has)
+	case "CREATE":
+		return s.has("TEMP") || s.has("TEMPORARY")
+	}
+	return s.at(0) == "DO" || s.has("SEARCH_PATH")
 }
 
 var beforeName = words.NewSet("ONLY IF NOT EXISTS CONCURRENTLY OR ABORT FAIL IGNORE REPLACE ROLLBACK INTO TABLE")
@@ -192,50 +233,6 @@ func (s statement) rowWrites() (writes []Write) {
 		}
 	}
 	return writes
-}
-
-var beforeKind = words.NewSet("UNLOGGED UNIQUE MATERIALIZED OR REPLACE")
-
-// definitions returns what a statement of DDL works on, or nil if it is of a form that is not watched.
-func (s statement) definitions() (writes []Write) {
-	at := 1
-	for beforeKind[s.at(at)] {
-		at++
-	}
-	verb, kind, action := s.at(0), s.at(at), Defines
-	switch {
-	case verb == "TRUNCATE":
-		at, action = 0, Truncates
-	case verb == "ALTER" && (kind != "TABLE" || s.movesTable()), verb != "CREATE" && verb != "DROP" && verb != "ALTER":
-		return nil
-	case kind == "TABLE":
-		action = Reshapes
-	case kind == "INDEX" && verb == "CREATE":
-		at = slices.IndexFunc(s, func(t token) bool { return t.kind == word && t.text == "ON" })
-	case kind != "INDEX" && kind != "VIEW":
-		return nil
-	}
-	for {
-		table, next := s.tableAt(at + 1)
-		if table == "" {
-			return nil
-		}
-		writes, at = append(writes, Write{table, action}), next
-		if s.at(at) != "," {
-			return writes
-		}
-	}
-}
-
-// movesTable reports whether an ALTER TABLE gives the table another name or parent.
-func (s statement) movesTable() bool {
-	for i := range s {
-		pair := s.at(i) + " " + s.at(i+1)
-		if pair == "RENAME TO" || pair == "SET SCHEMA" || s.at(i+1) == "PARTITION" || s.at(i) == "INHERIT" {
-			return true
-		}
-	}
-	return false
 }
 
 // outermost returns the place of the first of a keyword that is in no brackets, or the statement's length.
