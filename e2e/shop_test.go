@@ -5,6 +5,7 @@ package e2e
 import (
 	"database/sql"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,17 +18,38 @@ import (
 type shop struct {
 	*world
 	*sql.DB
-	address string
+	// address is the one that servers get, and direct one that passes no pooler.
+	address, direct string
+	// cluster is nil for SQLite.
+	cluster *testenv.Postgres
 }
 
 // postgresShop makes a database of a role that is no superuser.
-func (w *world) postgresShop() *shop {
-	cluster := testenv.StartPostgres(w).URL
-	admin := must(sql.Open("pgx", cluster))
+func (w *world) postgresShop() *shop { return w.shopIn(testenv.StartPostgres(w)) }
+
+func (w *world) shopIn(cluster *testenv.Postgres) *shop {
+	admin := must(sql.Open("pgx", cluster.URL))
 	must(admin.Exec(`CREATE ROLE shop LOGIN PASSWORD 'hunter2secret'; CREATE ROLE reader`))
 	must(admin.Exec(`CREATE DATABASE shop OWNER shop`))
 	check(admin.Close())
-	return w.openShop("pgx", strings.NewReplacer("team:", "shop:", "/postgres?", "/shop?").Replace(cluster))
+	// Tables come and go, so no statement is kept prepared.
+	address := strings.NewReplacer("team:", "shop:", "/postgres?", "/shop?").Replace(cluster.URL)
+	s := w.openShop("pgx", address+"&default_query_exec_mode=exec")
+	s.address, s.direct, s.cluster = address, address, cluster
+	return s
+}
+
+// behind puts a pooler between the database and its servers.
+func (s *shop) behind(pool testenv.Pool) *shop {
+	s.address = testenv.StartPgBouncer(s, s.direct, pool)
+	return s
+}
+
+// asAdmin runs statements in the shop's database as a superuser.
+func (s *shop) asAdmin(statements string) {
+	admin := must(sql.Open("pgx", strings.Replace(s.direct, "shop:", "team:", 1)))
+	must(admin.Exec(statements))
+	check(admin.Close())
 }
 
 func (w *world) sqliteShop(journal string) *shop {
@@ -79,7 +101,7 @@ func (s *shop) ask(query string) string {
 func (s *shop) dump() string {
 	cmd := exec.Command(testenv.Program(s, "sqlite3"), s.path("shop.db"), ".dump")
 	if s.isPostgres() {
-		cmd = exec.Command(testenv.Program(s, "pg_dump", "/usr/lib/postgresql/*/bin"), "--inserts", s.address)
+		cmd = exec.Command(filepath.Join(s.cluster.Bin, "pg_dump"), "--inserts", strings.Replace(s.direct, "shop:", "team:", 1))
 	}
 	var rows, others []string
 	for line := range strings.Lines(string(must(cmd.Output()))) {

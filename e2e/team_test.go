@@ -35,7 +35,7 @@ func TestAGuardRecoversFromACutThatTheDatabaseHasNotNoticed(t *testing.T) {
 
 func TestTheStoreWorksBehindPgBouncer(t *testing.T) {
 	w := newWorld(t)
-	w.useStore(testenv.StartPgBouncer(t, testenv.StartPostgres(t).URL))
+	w.useStore(testenv.StartPgBouncer(t, testenv.StartPostgres(t).URL, testenv.SessionPool))
 	c := w.guard(w.probe("--saga --agent coder")...)
 	id := c.begin("put", `{"key":"a"}`)
 	w.run("send", "--to", "coder", "hello")
