@@ -30,7 +30,7 @@ type Engine interface {
 	// Examine reads the catalog, and nothing else.
 	Examine(ctx context.Context, call SQL) (Subject, error)
 	// Restore takes an image's change back in one transaction, or changes nothing.
-	// It returns a [Conflict] if the data is not as the image's step left it.
+	// It returns a [Conflict] if the data is not as the image's step left it, and a [Difference] if the result is not exact.
 	Restore(ctx context.Context, image Image, rows Rows, restore Restore) error
 	Close()
 }
@@ -40,6 +40,10 @@ type SQL struct {
 	Text string
 	// Parameters are the values of $1 and so on. Nil is NULL.
 	Parameters []*string
+	// MayRead is false while only the catalog and the planner may be asked, as on production before an approval.
+	MayRead bool
+	// HasOwnPath is set if an earlier call may have changed which table a name without a schema stands for.
+	HasOwnPath bool
 }
 
 // A Subject is a call with the tables that it can write to.
@@ -47,8 +51,8 @@ type Subject interface {
 	// Obstacle says why the call cannot be undone, or returns "". Limits says what watching it costs others.
 	Obstacle() string
 	Limits() string
-	// Stakes says what the call would change. It has no effect, and holds up nobody. Unless mayCount is set, it only estimates.
-	Stakes(ctx context.Context, mayCount bool) Stakes
+	// Stakes says what the call would change. It has no effect, and holds up nobody. Unless the call may read, it only estimates.
+	Stakes(ctx context.Context) Stakes
 	// Watch is called just before the call is sent. The caller has to end the watch.
 	Watch(ctx context.Context, rows Rows) (Watch, error)
 }
@@ -69,7 +73,7 @@ type Restore struct {
 	IsTrial bool
 	// Earlier is the token of a try that may or may not have committed, or "".
 	Earlier string
-	// Begin is called before the first change, with a token for this try. If it fails, nothing is changed.
+	// Begin is called before the commit, with a token for this try. If it fails, nothing is changed.
 	Begin func(token string) error
 }
 
@@ -77,6 +81,11 @@ type Restore struct {
 type Conflict string
 
 func (c Conflict) Error() string { return string(c) }
+
+// A Difference says what is not as it was, after a restore that has been committed.
+type Difference string
+
+func (d Difference) Error() string { return string(d) }
 
 // A Keeper is what the plans of all databases share.
 type Keeper struct {
@@ -101,6 +110,8 @@ type Target struct {
 	unreachable error
 	// hasMissed is set once a call has gone elsewhere, and until one arrives.
 	hasMissed atomic.Bool
+	// hasOwnPath is set once a call may have changed which tables the server's names stand for.
+	hasOwnPath atomic.Bool
 }
 
 // Kind returns [Kind].
@@ -141,7 +152,10 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	if p.NoUndo = cmp.Or(t.Doubt, choosesAnother(call, t.Engine.Address())); p.NoUndo != "" {
 		return p
 	}
-	subject, err := t.Engine.Examine(ctx, SQL{Text: text, Parameters: parametersOf(call.Arguments)})
+	p.changesNames = sql.ForPostgres(text).ChangesNames
+	subject, err := t.Engine.Examine(ctx, SQL{
+		Text: text, Parameters: parametersOf(call.Arguments), MayRead: !call.IsProduction || call.IsApproved, HasOwnPath: t.hasOwnPath.Load(),
+	})
 	if err != nil {
 		p.NoUndo = "the database could not be asked: " + err.Error()
 		return p

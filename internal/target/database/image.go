@@ -1,6 +1,9 @@
 package database
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // An Image is what one call changed. The rows themselves are in its [Rows].
 type Image struct {
@@ -10,10 +13,26 @@ type Image struct {
 	Relations []string `json:"relations,omitempty"`
 	Before    []Object `json:"before,omitempty"`
 	After     []Object `json:"after,omitempty"`
+	// FactsBefore and FactsAfter have a digest of all that the catalog says of each of those objects. They owe nothing
+	// to the definitions, and so can show that one which has been made again is not as it was.
+	FactsBefore map[string]string `json:"factsBefore,omitempty"`
+	FactsAfter  map[string]string `json:"factsAfter,omitempty"`
+	// Added are the columns that the call added, if it changed no table in another way. They are dropped in place.
+	Added []Column `json:"added,omitempty"`
 	// IsOfUndo is set if it is the image of an undo, so that to take it back is to do the call again.
 	IsOfUndo bool `json:"ofUndo,omitzero"`
 	// Loss says what the image may lack, or is "".
 	Loss string `json:"loss,omitempty"`
+}
+
+// A Column is one that a call added, with one value in all rows.
+type Column struct {
+	// Table and Name are quoted.
+	Table string `json:"table"`
+	Name  string `json:"name"`
+	// Value is a literal. Add is the statements that add the column with that value.
+	Value string `json:"value"`
+	Add   string `json:"add"`
 }
 
 // A Table is the change to one table's rows.
@@ -77,14 +96,22 @@ func (i Image) IsReplaced(t Table) bool {
 	return slices.ContainsFunc(Differing(i.Before, i.After), func(o Object) bool { return o.Kind == "table" && (o.Name == t.Name || o.Name == t.Root) })
 }
 
+// ChangesDefinitions reports whether the call changed more than rows.
+func (i Image) ChangesDefinitions() bool {
+	return len(Differing(i.Before, i.After)) > 0 || !maps.Equal(i.FactsBefore, i.FactsAfter)
+}
+
 // IsEmpty reports whether the call changed nothing.
 func (i Image) IsEmpty() bool {
-	return len(i.Tables) == 0 && len(Differing(i.Before, i.After)) == 0 && i.Loss == ""
+	return len(i.Tables) == 0 && !i.ChangesDefinitions() && i.Loss == ""
 }
 
 // Reversed returns the image of the change that an undo makes.
 func (i Image) Reversed() Image {
-	reversed := Image{Relations: i.Relations, Before: i.After, After: i.Before, IsOfUndo: !i.IsOfUndo}
+	reversed := Image{
+		Relations: i.Relations, Before: i.After, After: i.Before, FactsBefore: i.FactsAfter, FactsAfter: i.FactsBefore,
+		Added: i.Added, IsOfUndo: !i.IsOfUndo,
+	}
 	for _, t := range i.Tables {
 		t.Old, t.New = t.New, t.Old
 		reversed.Tables = append(reversed.Tables, t)

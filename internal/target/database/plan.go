@@ -22,7 +22,7 @@ type stored struct {
 	Rows string `json:"rows"`
 	// NoUndo says why there is none. Otherwise Image is set once the call has been seen to end.
 	NoUndo string `json:"noUndo,omitempty"`
-	Image  *Image `json:"image,omitempty"`
+	Image  *Image `json:"image,omitzero"`
 }
 
 type plan struct {
@@ -35,6 +35,8 @@ type plan struct {
 	stakes  *Stakes
 	watch   Watch
 	rows    Rows
+	// changesNames is set if the call may give the server another search path.
+	changesNames bool
 }
 
 func (p *plan) Encode() string { return rawjson.Encode(p.stored) }
@@ -46,6 +48,9 @@ func (p *plan) Facts() target.Facts {
 		return target.Facts{Reversibility: compensate.Unknown, Serial: true, Gaps: []string{p.NoUndo}}
 	case p.Image != nil:
 		facts.Touches = p.touches()
+		if p.Image.Loss != "" {
+			facts.Reversibility, facts.InPart, facts.Gaps = compensate.Partial, true, []string{p.Image.Loss}
+		}
 		return facts
 	case p.subject == nil:
 		return target.Facts{Reversibility: compensate.Unknown, Gaps: []string{"its guard ended before it had stored the rows"}}
@@ -77,7 +82,7 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 	switch {
 	case side == target.Foreseen && p.subject != nil:
 		if p.stakes == nil {
-			p.stakes = new(p.subject.Stakes(ctx, !p.call.IsProduction || p.call.IsApproved))
+			p.stakes = new(p.subject.Stakes(ctx))
 		}
 		view.Diff, view.Rows = p.stakes.String(), p.stakes.Rows()
 	case p.Image == nil || side == target.Foreseen:
@@ -101,6 +106,9 @@ func (p *plan) Capture(ctx context.Context) {
 }
 
 func (p *plan) Check(ctx context.Context, result target.Result) target.Effect {
+	if p.changesNames && !result.NotSent {
+		p.hasOwnPath.Store(true)
+	}
 	if p.watch == nil {
 		return target.Effect{}
 	}
@@ -146,6 +154,8 @@ func (p *plan) verdict(err error, done string) (saga.Status, string) {
 	switch {
 	case errors.As(err, new(Conflict)):
 		return saga.Conflict, err.Error() + ", so it was left alone"
+	case errors.As(err, new(Difference)):
+		return saga.PartlyUndone, done + "; " + err.Error()
 	case err != nil:
 		return saga.CompensationFailed, "nothing was changed: " + err.Error()
 	case p.Image.Loss != "":
@@ -188,9 +198,14 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 			return undo.Journal.LogInverse(compensate.Call{Tool: "restore", Arguments: []byte(`{"tables":` + rawjson.Encode(p.touches().Names) + `}`)})
 		}
 		err := p.Engine.Restore(ctx, *p.Image, p.Store.rows(p.Rows), Restore{Earlier: step.Progress.State, Begin: begin})
-		step.Progress.InDoubt, step.Progress.InPart = false, err == nil
+		step.Progress.InDoubt, step.Progress.InPart = false, err == nil || errors.As(err, new(Difference))
 		status, detail = p.verdict(err, p.tally(undo.Verb()))
-	default: // all that it has was put back before
+		if status == saga.Compensated {
+			detail += ", verified"
+		}
+	case step.Status == saga.PartlyUndone: // all that it has was put back before
+		status, detail = step.Status, step.Detail
+	default:
 		status, detail = p.verdict(nil, "")
 	}
 	if step.Status != saga.Unknown || status != saga.NoCompensation {
@@ -209,9 +224,9 @@ func (p *plan) tally(verb string) string {
 		rows += max(t.Old.Count, t.New.Count)
 	}
 	if objects := len(Differing(p.Image.Before, p.Image.After)); objects > 0 {
-		return countOf(rows) + " and " + plain.Count(objects, "definition") + " " + verb + ", verified"
+		return countOf(rows) + " and " + plain.Count(objects, "definition") + " " + verb
 	}
-	return countOf(rows) + " " + verb + ", verified"
+	return countOf(rows) + " " + verb
 }
 
 func (p *plan) Reverse(_ context.Context, progress saga.Progress, id string) (target.Plan, error) {

@@ -67,6 +67,18 @@ func (r Rows) Write(part string, fill func(io.Writer) error) error {
 	return errors.Join(err, compressed.Close(), file.Sync(), file.Close())
 }
 
+// Amend replaces a part by what change makes of it.
+func (r Rows) Amend(part string, change func(old io.Reader, amended io.Writer) error) error {
+	draft := Rows{r.dir, new(atomic.Int64)} // the rows have been counted once
+	err := r.Read(part, func(old io.Reader) error {
+		return draft.Write("draft", func(amended io.Writer) error { return change(old, amended) })
+	})
+	if err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(r.dir, "draft.zst"), filepath.Join(r.dir, part+".zst"))
+}
+
 // Read hands a part to use.
 func (r Rows) Read(part string, use func(io.Reader) error) error {
 	file, err := os.Open(filepath.Join(r.dir, filepath.Base(part)+".zst"))

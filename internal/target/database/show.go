@@ -2,6 +2,7 @@ package database
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -56,10 +57,20 @@ func (s Stakes) String() string {
 }
 
 func (i Image) String() (text string) {
-	for _, o := range Missing(i.Before, i.After) {
+	verb := "add"
+	if i.IsOfUndo {
+		verb = "drop"
+	}
+	for _, column := range i.Added {
+		text += sentence("%s the column %s of %s", verb, column.Name, column.Table)
+	}
+	isWidened := func(o Object) bool {
+		return o.Kind == "table" && slices.ContainsFunc(i.Added, func(column Column) bool { return column.Table == o.Name })
+	}
+	for _, o := range slices.DeleteFunc(Missing(i.Before, i.After), isWidened) {
 		text += sentence("drop the %s %s", o.Kind, o.Name)
 	}
-	for _, o := range Missing(i.After, i.Before) {
+	for _, o := range slices.DeleteFunc(Missing(i.After, i.Before), isWidened) {
 		text += sentence("make the %s %s", o.Kind, o.Name)
 	}
 	for _, t := range i.Tables {

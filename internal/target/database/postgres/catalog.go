@@ -1,16 +1,6 @@
 package postgres
 
-import (
-	"context"
-	_ "embed"
-	"errors"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/chronoguard/chronoguard/internal/target/database"
-)
-
-// for the query of definitions
+import "context"
 
 // A relation is a table, a view or an index, as the catalog has it. Its names are quoted, with their schemas.
 type relation struct {
@@ -18,7 +8,11 @@ type relation struct {
 	Kind       string
 	// Leaves are the tables that hold its rows: itself, its partitions and its heirs.
 	Leaves []string
-	Size   int64
+	// Members are the ids of all those, and of any partitioned table among them.
+	Members []uint32
+	// Size includes the values that are stored out of line.
+	Size       int64
+	LastColumn int16
 	// Obstacle is why its rows cannot be watched and put back, or "".
 	Obstacle string
 	IsOwned  bool
@@ -27,6 +21,8 @@ type relation struct {
 	// Triggers are the functions that its triggers call.
 	Triggers []string
 }
+
+func (r relation) isIndex() bool { return r.Kind == "i" || r.Kind == "I" }
 
 // qualified is the SQL for the quoted name of the relation with an oid.
 func qualified(oid string) string {
@@ -39,20 +35,29 @@ members AS (SELECT c.*, pg_has_role(c.relowner, 'USAGE') AS owned FROM pg_class 
 triggers AS (SELECT * FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal AND tgenabled <> 'D')
 SELECT ` + qualified("c.oid") + `, ` + qualified("coalesce(pg_partition_root(c.oid), c.oid)") + `, c.relkind::text,
 	ARRAY(SELECT ` + qualified("m.oid") + ` FROM members m WHERE m.relkind = 'r' ORDER BY m.oid),
-	(SELECT coalesce(sum(relpages), 0) * 8192 FROM members)::bigint,
+	ARRAY(SELECT oid FROM members), (SELECT coalesce(sum(pg_table_size(oid)), 0) FROM members)::bigint, c.relnatts,
 	CASE WHEN EXISTS (SELECT FROM members WHERE relkind = 'f') THEN 'is a foreign table'
 		WHEN c.relkind IN ('v', 'm', 'i', 'I') AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND rulename <> '_RETURN') THEN ''
 		WHEN EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid) THEN 'has rules'
 		WHEN EXISTS (SELECT FROM members WHERE row_security_active(oid)) THEN 'hides rows from this role'
 		WHEN EXISTS (SELECT FROM members m, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) p WHERE NOT has_table_privilege(m.oid, p))
 			THEN 'cannot be both read and written by this role'
-		WHEN EXISTS (SELECT FROM triggers) AND NOT c.owned THEN 'has triggers, which only its owner can switch off for an undo'
+		WHEN NOT has_schema_privilege(c.relnamespace, 'USAGE') THEN 'is in a schema that this role may not use'
+		WHEN EXISTS (SELECT FROM triggers JOIN members m ON m.oid = tgrelid WHERE NOT owned) THEN 'has triggers, which only its owner can switch off for an undo'
+		WHEN EXISTS (SELECT FROM pg_constraint JOIN members m ON m.oid = conrelid WHERE NOT convalidated AND NOT owned)
+			THEN 'has a constraint that old rows need not pass, and which only its owner can lift for an undo'
+		WHEN EXISTS (SELECT FROM pg_constraint JOIN pg_attribute ON atttypid = contypid WHERE NOT convalidated AND attrelid = c.oid)
+			THEN 'has a column whose domain old rows need not fit'
+		WHEN EXISTS (SELECT FROM pg_publication p WHERE (pubdelete OR pubupdate) AND EXISTS (SELECT FROM members m WHERE m.relkind = 'r'
+			AND (m.relreplident = 'n' OR m.relreplident = 'd' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = m.oid AND indisprimary))
+			AND m.oid IN (SELECT relid FROM pg_get_publication_tables(p.pubname))))
+			THEN 'is published without a replica identity, so no row of it can be deleted or changed'
 		ELSE '' END,
 	c.owned,
 	ARRAY(SELECT DISTINCT ` + qualified("d.refobjid") + ` FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
 		WHERE r.ev_class = c.oid AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> c.oid
 		UNION SELECT ` + qualified("indrelid") + ` FROM pg_index WHERE indexrelid = c.oid),
-	ARRAY(SELECT DISTINCT proname::text FROM triggers JOIN pg_proc p ON p.oid = tgfoid)
+	ARRAY(SELECT proname::text FROM triggers JOIN pg_proc p ON p.oid = tgfoid UNION ` + usedBy("SELECT 'pg_trigger'::regclass::oid, oid FROM triggers") + `)
 FROM members c WHERE c.oid = to_regclass($1)`
 
 // A reference is a foreign key to a table.
@@ -69,15 +74,7 @@ func columnList(table, numbers string) string {
 }
 
 var referenceQuery = `SELECT ` + qualified("conrelid") + `, confdeltype::text, confupdtype::text, ` + columnList("conrelid", "conkey") + `, ` +
-	columnList("confrelid", "confkey") + ` FROM pg_constraint WHERE contype = 'f' AND confrelid = to_regclass($1) AND conparentid = 0 ORDER BY conname`
-
-// A function is one that could write. Those that come with PostgreSQL, or with common extensions, count only if they are known to.
-type function struct{ Name, Language, Body string }
-
-const functionQuery = `SELECT proname::text, lanname::text, coalesce(nullif(prosrc, ''), split_part(pg_get_functiondef(p.oid), E'\n LANGUAGE ', 2))
-FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE proname = ANY($1) AND provolatile = 'v' AND (
-	pronamespace <> 'pg_catalog'::regnamespace AND proname !~ '^(uuid_generate_|gen_random_|gen_salt|moddatetime|pgp_)'
-	OR proname ~ '^(setval|set_config|lo_|lowrite|query_to_xml|pg_(?!sleep|notify|advisory_xact|typeof))')`
+	columnList("confrelid", "confkey") + ` FROM pg_constraint WHERE contype = 'f' AND confrelid = ANY($1) AND conparentid = 0 ORDER BY oid`
 
 // A shape is what is needed to write a table's rows back.
 type shape struct {
@@ -100,42 +97,7 @@ SELECT CASE WHEN to_regclass($1) IS NULL THEN '' ELSE md5(coalesce((SELECT strin
 	ARRAY(SELECT quoted FROM columns, key WHERE attnum = ANY(numbers) OR attidentity = 'a' ORDER BY attnum),
 	EXISTS (SELECT FROM key WHERE NOT nullable)`
 
-func shapeOf(ctx context.Context, conn *pgx.Conn, table string) (s shape, err error) {
-	err = conn.QueryRow(ctx, shapeQuery, table).Scan(&s.Columns, &s.Inserted, &s.Updated, &s.Key, &s.EveryRowHasKey)
+func shapeOf(ctx context.Context, in *session, table string) (s shape, err error) {
+	err = in.conn.QueryRow(ctx, shapeQuery, table).Scan(&s.Columns, &s.Inserted, &s.Updated, &s.Key, &s.EveryRowHasKey)
 	return s, err
-}
-
-//go:embed objects.sql
-var objectQuery string
-
-// The phases of objects.sql that the code has to know.
-const (
-	// rowsPhase is when the rows are loaded: after the tables, and before their constraints and triggers.
-	rowsPhase = 4
-	// unknownPhase has the dependants that cannot be made again.
-	unknownPhase = 99
-)
-
-// listObjects returns the definitions of some relations and of all that depends on them. It has to run in a transaction.
-func listObjects(ctx context.Context, conn *pgx.Conn, relations []string) ([]database.Object, error) {
-	if err := run(ctx, conn, `SET LOCAL search_path = ''`); err != nil { // so that every name has its schema
-		return nil, err
-	}
-	objects, err := structs[database.Object](ctx, conn, objectQuery, relations)
-	return objects, errors.Join(err, run(ctx, conn, `SET LOCAL search_path TO DEFAULT`))
-}
-
-func (e *Engine) listObjects(ctx context.Context, relations []string) ([]database.Object, error) {
-	if relations == nil {
-		return nil, nil
-	}
-	conn, err := e.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer e.release(conn)
-	if err := run(ctx, conn, "BEGIN READ ONLY"); err != nil {
-		return nil, err
-	}
-	return listObjects(ctx, conn, relations)
 }

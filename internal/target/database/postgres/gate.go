@@ -4,198 +4,318 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/lang/sql"
 )
 
-// A gate gives the server's transaction a table to itself, by the order of PostgreSQL's queue for a lock:
+// This file gives the server's transaction each table to itself, by the order of PostgreSQL's queue for a lock:
 //
-//	holder  →  writers who were waiting  →  divider  →  the server  →  closer  →  all who come later
+//	holder  →  writers who came first  →  divider  →  the server  →  closer  →  all who come later
 //
-// The three barriers are ours. Each takes a snapshot when it gets the lock, so what
-// differs between those of the divider and the closer is the server's work. A
-// writer that slips in between the two is an intruder, and is seen in the queue.
+// The three barriers are ours. The holder has every table that the server has not yet come to. While the server
+// waits there, we take the snapshot "before". The closer keeps the table as the server leaves it, for the snapshot "after".
+// A writer that stands between the divider and the closer is an intruder. So is any, if no session is free for a closer.
+
+// A gate is a watched table during the call.
 type gate struct {
 	*watched
-	// holder has the lock, or is the next of ours to get it. It is nil once the gate has been given up.
-	holder  *barrier
-	divider *barrier
-	// parked are the sessions that waited ahead of the divider.
-	parked []uint32
-
-	// before has the table as it was when the server came. It is nil if that never came.
-	before *barrier
-	// copied has the rows of a table that the call may empty or drop.
-	copied []database.Table
-	// isShared is set if others may have written between the two snapshots.
+	// isEntered is set once the server may have written to it, and closer is the barrier behind the server, or nil.
+	isEntered bool
+	entered   time.Time
+	closer    *barrier
+	// isShared is set if others may have written to it between the two snapshots.
 	isShared bool
+	// isStale is set if others have written to it since the snapshot "before", and the server has not come yet.
+	isStale bool
+	// missesNone is set if the server could end no row there that others had added after that snapshot.
+	missesNone bool
+	// copy has the rows of a table that the call may empty or drop.
+	copy wholeCopy
 }
 
-// A barrier is a connection that asks for a table's lock, and then keeps a snapshot.
-type barrier struct {
-	conn *pgx.Conn
-	// answered is closed when it has the lock or has given up, and err says which.
-	answered chan struct{}
-	err      error
-}
-
-// The lock is taken within a savepoint, so that it can be given back while the snapshot
-// stays. The time-out ends it even if this process is suspended.
-const lockStatements = `BEGIN ISOLATION LEVEL %s; %s SAVEPOINT gate; SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d;
-	LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE; SELECT 1`
-
-// raise starts a barrier. One that pins also keeps DDL waiting after it has let writers go, and sees what those commit.
-func (w *watch) raise(ctx context.Context, g *gate, patience time.Duration, pins bool) (*barrier, error) {
-	conn, err := w.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	isolation, pin := "REPEATABLE READ", ""
-	if pins {
-		isolation, pin = "READ COMMITTED", "LOCK TABLE "+g.Name+" IN ACCESS SHARE MODE;"
-	}
-	b := &barrier{conn: conn, answered: make(chan struct{})}
-	w.barriers = append(w.barriers, b)
-	go func() {
-		defer close(b.answered)
-		b.err = run(w.life, conn, fmt.Sprintf(lockStatements, isolation, pin, patience.Milliseconds(), (2*maxHold).Milliseconds(), g.Name))
-	}()
-	return b, nil
-}
-
-func (b *barrier) isAnswered() bool {
-	select {
-	case <-b.answered:
-		return true
-	default:
-		return false
-	}
-}
-
-func (b *barrier) pid() uint32 { return b.conn.PgConn().PID() }
-
-// open waits for the barrier's turn, and gives the lock back.
-func (b *barrier) open(ctx context.Context) error {
-	<-b.answered
-	if b.err != nil {
-		return b.err
-	}
-	return run(ctx, b.conn, "ROLLBACK TO gate; RELEASE gate")
-}
-
-// A waiter is a session that waits for the lock of a table.
-type waiter struct {
-	PID                uint32
-	Table              string
-	IsForAll           bool // it wants ACCESS EXCLUSIVE, as DDL does
-	Application, Query string
-	Blockers           []uint32
-}
-
-// A table that has just been dropped has no name, while a session may still wait for it.
-var waiterQuery = `SELECT l.pid, coalesce(` + qualified("l.relation") + `, ''), l.mode = 'AccessExclusiveLock', coalesce(a.application_name, ''), coalesce(a.query, ''), pg_blocking_pids(l.pid)
-FROM pg_locks l, pg_stat_get_activity(l.pid) a WHERE NOT l.granted AND l.locktype = 'relation'
-AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())`
-
-// waiters returns those of a gate's table, ours included.
-func (w *watch) waiters(ctx context.Context, g *gate) ([]waiter, error) {
-	all, err := structs[waiter](ctx, w.monitor, waiterQuery, pgx.QueryExecModeCacheStatement)
-	return slices.DeleteFunc(all, func(one waiter) bool { return g != nil && !g.covers(one.Table) }), err
-}
-
-func (g *gate) covers(table string) bool { return table == g.Name || slices.Contains(g.Leaves, table) }
-
-// queue raises a barrier, and returns once that stands in the queue, with the other sessions that are there.
-func (w *watch) queue(ctx context.Context, g *gate, patience time.Duration) (*barrier, []uint32, error) {
-	b, err := w.raise(ctx, g, patience, false)
-	for err == nil {
-		var waiters []waiter
-		waiters, err = w.waiters(ctx, g)
-		var ahead []uint32
-		isQueued := b.isAnswered()
-		for _, one := range waiters {
-			isQueued = isQueued || one.PID == b.pid()
-			isBehind := slices.Contains(one.Blockers, b.pid())
-			if !isBehind && !w.isOurs(one.PID) {
-				ahead = append(ahead, one.PID)
-			}
+// closeGates keeps all writers out of the watched tables.
+func (w *watch) closeGates(ctx context.Context) error {
+	for began := time.Now(); ; {
+		w.holder = w.raise(w.gates, maxWait)
+		<-w.holder.answered
+		if failureWith(w.holder.err, queryCanceled, deadlockDetected) == nil {
+			return cmp.Or(w.holder.err, w.settle(ctx))
 		}
-		if isQueued {
-			return b, ahead, err
+		w.lower(ctx, w.holder)
+		if time.Since(began) > patience || len(w.free) == 0 {
+			return errors.New("another session has an open transaction on them")
+		}
+		// Autovacuum gives way only to one that has waited for a second. This lock can wait so long without holding a writer up.
+		_ = w.monitor.attempt(ctx, func() error {
+			return cmp.Or(w.monitor.run(ctx, "SET LOCAL lock_timeout = 2000; LOCK TABLE "+namesOf(w.gates)+" IN SHARE UPDATE EXCLUSIVE MODE"), errGivenBack)
+		})
+		time.Sleep(maxWait / 4)
+	}
+}
+
+var errGivenBack = errors.New("the lock is given back")
+
+// settle gives busy writers a moment to come to the gates, so that they stand ahead of the divider.
+func (w *watch) settle(ctx context.Context) error {
+	const pause, longest = 2 * time.Millisecond, 20 * time.Millisecond
+	for began, known := time.Now(), 0; ; {
+		time.Sleep(pause)
+		v, err := w.look(ctx)
+		if err != nil || len(v.others) == known || time.Since(began) > longest {
+			return cmp.Or(err, w.divide(ctx, v))
+		}
+		known = len(v.others)
+	}
+}
+
+// divide puts the divider behind all who wait at the first table, unless the server is among them by then.
+func (w *watch) divide(ctx context.Context, v view) error {
+	first := w.gates[0]
+	isUndivided := func(p peer) bool { return !p.IsGranted && (w.divider == nil || p.isBehind(w.divider.session)) }
+	if !slices.ContainsFunc(first.at(v.others), isUndivided) {
+		return nil
+	}
+	next := w.raise(w.gates, maxArrival)
+	if next == nil {
+		return nil
+	}
+	v, err := w.queued(ctx, next)
+	if slices.ContainsFunc(v.servers, func(p peer) bool { return !p.isBehind(next.session) }) {
+		w.lower(ctx, next)
+		return err
+	}
+	w.lower(ctx, w.divider)
+	w.divider = next
+	return err
+}
+
+// letOthersPass lets those who wait go on, while the server has not come. It closes the gates again behind them.
+func (w *watch) letOthersPass(ctx context.Context) error {
+	v, err := w.look(ctx)
+	if err != nil || len(v.servers) > 0 {
+		return err
+	}
+	if w.divider == nil {
+		if w.divider = w.raise(w.gates, maxArrival); w.divider == nil {
+			return errors.New("its connections have been lost")
+		}
+		if v, err = w.queued(ctx, w.divider); err != nil || len(v.servers) > 0 {
+			return err
 		}
 	}
-	return nil, nil, err
+	return w.passToDivider(ctx)
 }
 
-func (w *watch) isOurs(pid uint32) bool {
-	return slices.ContainsFunc(w.barriers, func(b *barrier) bool { return b.pid() == pid })
+// passToDivider makes the divider the holder. If that cannot get the tables, they stay open for the rest of the call.
+func (w *watch) passToDivider(ctx context.Context) error {
+	if err := w.refresh(ctx); err != nil { // the server may get in next
+		return err
+	}
+	w.lower(ctx, w.holder)
+	w.holder, w.divider = w.divider, nil
+	if !w.holder.gets() {
+		w.giveUp(ctx)
+	}
+	return nil
 }
 
-// letThrough opens a gate at which the server waits, and closes it again behind that.
-func (w *watch) letThrough(ctx context.Context, g *gate, server waiter) error {
-	closer, ahead, err := w.queue(ctx, g, maxHold)
+// refresh takes the snapshot "before" anew. The later it is taken while the server's first transaction is open, the fewer versions it can miss.
+func (w *watch) refresh(ctx context.Context) error {
+	if len(w.server.transactions) > 1 || w.isCopying {
+		return nil
+	}
+	for _, g := range w.gates {
+		g.isStale = g.isStale && g.isWhole() // a copy is not taken again
+	}
+	return w.before.restart(ctx, frozen)
+}
+
+// letThrough opens the gate at which the server waits, and closes it again behind that.
+func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrier) error {
+	if in == w.divider || in == w.holder && w.divider != nil {
+		if g == w.gates[0] && server.isBehind(w.divider.session) {
+			return w.passToDivider(ctx) // the next look finds the server at the new holder
+		}
+		w.lower(ctx, w.divider)
+		w.divider = nil
+		return nil
+	}
+	next, err := w.holdTheRest(ctx, g, in)
 	if err != nil {
 		return err
 	}
-	isFirst, holder := g.before == nil, g.holder
-	g.holder = closer
-	isIntruder := func(pid uint32) bool { return pid != server.PID && (!isFirst || !slices.Contains(g.parked, pid)) }
-	hasIntruders := slices.ContainsFunc(ahead, isIntruder)
-	if isFirst && g.isWhole() {
-		g.before, g.isShared = holder, hasIntruders && !server.IsForAll
-		return w.copyFirst(ctx, g, server)
+	closer := w.raise([]*gate{g}, time.Hour)
+	v, err := w.viewBehind(ctx, closer)
+	if err != nil {
+		return err
 	}
-	g.isShared = g.isShared || hasIntruders
-	if isFirst {
-		g.before = holder
+	hasIntruders := len(g.ahead(v.others, closer)) > 0
+	if w.isCopying {
+		hasIntruders, err = w.completeCopies(ctx, g, server, in, closer, hasIntruders)
 	}
-	if isFirst && g.divider != nil {
-		if err := holder.open(ctx); err != nil {
-			return err
-		}
-		if <-g.divider.answered; g.divider.err != nil { // one of the parked writers has not ended
-			g.isShared = true
-			return nil
-		}
-		g.before, holder = g.divider, g.divider
+	if err := cmp.Or(err, w.refresh(ctx)); err != nil {
+		return err
 	}
-	if !hasIntruders {
-		return holder.open(ctx)
+	w.enter(g, closer, hasIntruders, server)
+	isPinned := hasIntruders && w.pinFirstRow(ctx, g)
+	w.lower(ctx, in)
+	if isPinned {
+		err = w.waitForIntruders(ctx, g)
 	}
-	pin, err := w.pinFirstRow(ctx, g)
-	return cmp.Or(err, holder.open(ctx), w.catchTransaction(ctx, pin))
+	if in == w.holder {
+		w.takeOver(ctx, next)
+	}
+	return err
 }
 
-// copyFirst stores a table's rows before the server may empty or drop it.
-func (w *watch) copyFirst(ctx context.Context, g *gate, server waiter) (err error) {
-	conn := g.before.conn
-	if server.IsForAll { // the writers ahead of the server may finish first, and later ones wait behind it
-		if err := g.before.open(ctx); err != nil {
-			return err
-		}
-		g.isShared = !w.waitUntilOnlyBlocker(ctx, g, server.PID)
+func (w *watch) viewBehind(ctx context.Context, closer *barrier) (view, error) {
+	if closer == nil {
+		return w.look(ctx)
 	}
-	g.copied, err = w.copyWhole(ctx, conn, g)
-	w.until = w.until.Add(time.Since(w.lastLook)) // the copy has a limit of its own
-	return errors.Join(err, run(ctx, conn, "ROLLBACK"))
+	return w.queued(ctx, closer)
 }
 
-func (w *watch) waitUntilOnlyBlocker(ctx context.Context, g *gate, server uint32) bool {
-	for time.Now().Before(w.until) {
-		waiters, err := w.waiters(ctx, g)
-		at := slices.IndexFunc(waiters, func(one waiter) bool { return one.PID == server })
-		if err != nil || at < 0 {
-			return false
-		}
-		if !slices.ContainsFunc(waiters[at].Blockers, func(pid uint32) bool { return !w.isOurs(pid) }) {
-			return true
-		}
-		time.Sleep(lookEvery)
+func (w *watch) enter(g *gate, closer *barrier, hasIntruders bool, server peer) {
+	if !g.isEntered {
+		g.entered = time.Now()
+		// A foreign key keeps others from adding a row that a cascade is about to take. DDL keeps them out altogether.
+		g.missesNone = !g.isStale && (g.isOnlyCascade || server.isForAll() && !hasIntruders)
 	}
-	return false
+	g.isShared = g.isShared || g.isStale || hasIntruders || closer == nil
+	g.isEntered, g.closer = true, closer
 }
+
+// holdTheRest starts a barrier for the holder's other tables, or returns nil if there are none.
+func (w *watch) holdTheRest(ctx context.Context, entered *gate, in *barrier) (*barrier, error) {
+	rest := slices.DeleteFunc(slices.Clone(in.gates), func(g *gate) bool { return g == entered })
+	if len(rest) == 0 {
+		return nil, nil
+	}
+	v, err := w.look(ctx)
+	// It gets a table at once unless a writer waits there, so those come last.
+	slices.SortStableFunc(rest, func(a, b *gate) int { return cmp.Compare(len(a.at(v.others)), len(b.at(v.others))) })
+	if len(w.free) == 0 { // a table that the server has yet to come to matters more than one that it has been to
+		w.giveUpCloser(ctx)
+	}
+	next := w.raise(rest, maxWait)
+	if next == nil || err != nil {
+		return nil, cmp.Or(err, errors.New("its connections have been lost"))
+	}
+	_, err = w.queued(ctx, next)
+	return next, err
+}
+
+func (w *watch) giveUpCloser(ctx context.Context) {
+	if at := slices.IndexFunc(w.gates, func(g *gate) bool { return g.closer != nil }); at >= 0 {
+		g := w.gates[at]
+		w.lower(ctx, g.closer)
+		g.closer, g.isShared = nil, true
+	}
+}
+
+// takeOver makes a barrier from holdTheRest the holder.
+func (w *watch) takeOver(ctx context.Context, next *barrier) {
+	if w.holder = next; next == nil {
+		return
+	}
+	if !next.gets() {
+		w.giveUpHolder(ctx)
+		return
+	}
+	for _, g := range next.gates {
+		g.isStale = g.isStale || next.hasWaited
+	}
+	// While it waited at one table, the server was free to write to another, and to commit.
+	if next.hasWaited && len(next.gates) > 1 {
+		for _, g := range next.gates {
+			g.isEntered, g.isShared = true, true
+		}
+	}
+}
+
+// giveUpHolder opens the tables that the server has not come to. Only transaction ids can then tell whose a change there is.
+func (w *watch) giveUpHolder(ctx context.Context) {
+	if w.holder != nil {
+		for _, g := range w.holder.gates {
+			g.isEntered, g.isShared = true, true
+		}
+	}
+	w.lower(ctx, w.holder)
+	w.lower(ctx, w.divider)
+	w.holder, w.divider = nil, nil
+}
+
+// giveUp lets all writers go before the call has been answered.
+func (w *watch) giveUp(ctx context.Context) {
+	if w.isCopying {
+		w.fault = errors.New("other sessions kept its tables busy")
+	}
+	for _, g := range w.gates {
+		// A statement sees the rows that were there as it began, and it began when it had the table to itself.
+		const begunAfter = 100 * time.Millisecond
+		isOneStatement := len(w.script.Statements) == 1 && !w.runsCode && g == w.gates[0] && g.isOnlyNamed
+		g.missesNone = g.missesNone || isOneStatement && g.isEntered && !g.isShared && time.Since(g.entered) > begunAfter
+		w.lower(ctx, g.closer)
+		g.closer, g.isShared = nil, g.isShared || g.isEntered
+	}
+	w.giveUpHolder(ctx)
+	w.hasGivenUp = true
+}
+
+// pinFirstRow locks a row that the call will change at a gate, and reports whether it has.
+// The server then has to wait there with its transaction id, while the intruders finish.
+func (w *watch) pinFirstRow(ctx context.Context, g *gate) bool {
+	s := g.statement
+	if s.Selection == "" || !isOnlyRead(s.Selection) || g.isWhole() {
+		return false
+	}
+	var rows []string
+	err := w.monitor.restart(ctx, writing)
+	if err == nil {
+		err = w.monitor.attempt(ctx, func() (err error) {
+			if err := w.monitor.run(ctx, endsIfSuspended+"SET LOCAL statement_timeout = 200"); err != nil {
+				return err
+			}
+			rows, err = w.query(ctx, w.monitor, "SELECT 1 "+s.Selection+" LIMIT 1 FOR SHARE OF "+s.Alias+" SKIP LOCKED")
+			return cmp.Or(err, w.monitor.run(ctx, "SET LOCAL statement_timeout = 0"))
+		})
+	}
+	if err == nil && len(rows) == 0 {
+		_ = w.monitor.restart(ctx, reading) // the next look reports a lost connection
+	}
+	return err == nil && len(rows) > 0
+}
+
+// waitForIntruders keeps the server at the pinned row until no other writer is left at a gate. From then on, the table is the server's alone.
+func (w *watch) waitForIntruders(ctx context.Context, g *gate) error {
+	for began := time.Now(); time.Since(began) < maxWait; {
+		v, err := w.look(ctx)
+		if err != nil {
+			return err
+		}
+		intruders := g.ahead(v.others, g.closer)
+		isHeld := slices.ContainsFunc(v.servers, func(p peer) bool { return p.isBehind(w.monitor) && len(p.IDs) > 0 })
+		isRunning := func(p peer) bool {
+			return !slices.ContainsFunc(w.sessions, p.isBehind) && !slices.Contains(p.Blockers, w.server.pid)
+		}
+		if len(v.servers) == 0 {
+			break
+		}
+		if isHeld && !slices.ContainsFunc(intruders, isRunning) {
+			g.isShared = len(intruders) > 0 || g.closer == nil || len(w.server.transactions) > 1
+			// The statement has its snapshot by now, so it cannot see a row that is added later.
+			g.missesNone = len(w.script.Statements) == 1 && !w.runsCode && g.isOnlyNamed
+			if err := w.refresh(ctx); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	return w.monitor.restart(ctx, reading)
+}
+
+// ends reports whether the call may end versions of the table's rows, and makes whether it may make new ones.
+func (g *gate) ends() bool  { return g.action&(sql.Updates|sql.Deletes) != 0 }
+func (g *gate) makes() bool { return g.action&(sql.Updates|sql.Inserts) != 0 }

@@ -8,8 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/chronoguard/chronoguard/internal/plain"
@@ -18,10 +18,10 @@ import (
 
 // A restoration is one transaction that takes an image's change back.
 type restoration struct {
-	ctx   context.Context
-	conn  *pgx.Conn
-	image database.Image
-	rows  database.Rows
+	ctx     context.Context
+	session *session
+	image   database.Image
+	rows    database.Rows
 	// tables are those of the image, in its order.
 	tables []*restoredTable
 }
@@ -32,46 +32,78 @@ type restoredTable struct {
 	shape
 	old, new   string
 	isReplaced bool
+	// order is that in which its rows are changed back, or "".
+	order string
+	// isRefilled is set if they are deleted and inserted again instead.
+	isRefilled bool
 }
 
-// Restore is for [database.Engine].
+// Restore is for [database.Engine]. It waits for a lock only briefly, since others queue behind it, and then starts again.
 func (e *Engine) Restore(ctx context.Context, image database.Image, rows database.Rows, how database.Restore) error {
-	conn, err := e.connect(ctx)
+	s, err := e.pool.begin(ctx, writing)
 	if err != nil {
 		return err
 	}
-	defer e.release(conn)
+	defer e.pool.release(s)
 	if how.Earlier != "" {
-		status, err := column[string](ctx, conn, `SELECT coalesce(txid_status($1::text::bigint), 'committed')`, how.Earlier)
+		status, err := value[string](ctx, s, `SELECT coalesce(txid_status($1::text::bigint), 'committed')`, how.Earlier)
 		switch {
-		case err != nil || status[0] == "committed":
+		case err != nil || status == "committed":
 			return err
-		case status[0] != "aborted":
+		case status != "aborted":
 			return errors.New("an earlier try is still running in the database")
 		}
 	}
-	r := &restoration{ctx: ctx, conn: conn, image: image, rows: rows}
-	if err := r.run("BEGIN; SET LOCAL lock_timeout = %d; SET LOCAL work_mem = '64MB'", maxHold.Milliseconds()); err != nil {
+	for began := time.Now(); ; {
+		err := (&restoration{ctx: ctx, session: s, image: image, rows: rows}).restore(how)
+		if failureWith(err, lockNotAvailable, deadlockDetected) == nil {
+			return explain(err)
+		}
+		if time.Since(began) > 2*patience {
+			return errors.New("another session keeps its tables locked; undo again later")
+		}
+		if err := s.restart(ctx, writing); err != nil {
+			return err
+		}
+		time.Sleep(maxWait / 4)
+	}
+}
+
+func (r *restoration) restore(how database.Restore) error {
+	if err := r.run("SET LOCAL work_mem = '64MB'"); err != nil {
 		return err
 	}
 	if err := r.check(how.IsTrial); err != nil {
-		return explain(err)
+		return err
 	}
 	if how.IsTrial {
-		return explain(r.tryRows())
+		return r.tryRows()
 	}
-	token, err := column[string](ctx, conn, `SELECT txid_current()::text`)
-	if err == nil {
-		err = how.Begin(token[0])
+	if err := r.change(); err != nil {
+		return err
 	}
-	if err == nil {
-		err = r.change()
+	facts, err := listFacts(r.ctx, r.session, r.image.Relations)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = run(context.WithoutCancel(ctx), conn, "COMMIT")
+	token, err := value[string](r.ctx, r.session, `SELECT txid_current()::text`)
+	if err != nil {
+		return err
 	}
-	return explain(err)
+	if err := how.Begin(token); err != nil {
+		return err
+	}
+	if err := r.session.run(context.WithoutCancel(r.ctx), "COMMIT"); err != nil {
+		return err
+	}
+	if name := firstDifference(facts, r.image.FactsBefore); name != "" && r.hasFacts() {
+		return database.Difference(name + " is NOT quite as it was")
+	}
+	return nil
 }
+
+// hasFacts is false for a step that was stored without them.
+func (r *restoration) hasFacts() bool { return len(r.image.FactsBefore)+len(r.image.FactsAfter) > 0 }
 
 // explain takes a broken constraint for what it is: data has come since that the old rows do not fit with.
 func explain(err error) error {
@@ -82,11 +114,11 @@ func explain(err error) error {
 }
 
 func (r *restoration) run(format string, args ...any) error {
-	return run(r.ctx, r.conn, fmt.Sprintf(format, args...))
+	return r.session.run(r.ctx, fmt.Sprintf(format, args...))
 }
 
 func (r *restoration) number(format string, args ...any) (n int64, err error) {
-	err = r.conn.QueryRow(r.ctx, fmt.Sprintf(format, args...)).Scan(&n)
+	err = r.session.conn.QueryRow(r.ctx, fmt.Sprintf(format, args...)).Scan(&n)
 	return n, err
 }
 
@@ -99,18 +131,14 @@ func (r *restoration) check(isTrial bool) error {
 			return err
 		}
 	}
-	if len(database.Differing(r.image.Before, r.image.After)) == 0 {
+	if !r.image.ChangesDefinitions() {
 		return nil
 	}
-	now, err := listObjects(r.ctx, r.conn, r.image.Relations)
-	if changed := database.Differing(now, r.image.After); err == nil && len(changed) > 0 {
-		return database.Conflict(fmt.Sprintf("the %s %s has changed since", changed[0].Kind, changed[0].Name))
-	}
-	return err
+	return r.checkDefinitions(isTrial)
 }
 
 func (r *restoration) checkTable(t *restoredTable, isTrial bool) (err error) {
-	if t.shape, err = shapeOf(r.ctx, r.conn, t.Name); err != nil {
+	if t.shape, err = shapeOf(r.ctx, r.session, t.Name); err != nil {
 		return err
 	}
 	if t.Columns != t.New.Columns {
@@ -140,7 +168,7 @@ func (r *restoration) load(into string, side database.Side) error {
 		return err
 	}
 	err := r.rows.Read(side.Part, func(stored io.Reader) error {
-		tag, err := r.conn.PgConn().CopyFrom(r.ctx, stored, "COPY "+into+" FROM STDIN")
+		tag, err := r.session.conn.PgConn().CopyFrom(r.ctx, stored, "COPY "+into+" FROM STDIN")
 		if err == nil && tag.RowsAffected() != side.Count {
 			return errors.New("its stored rows are incomplete")
 		}
@@ -150,94 +178,26 @@ func (r *restoration) load(into string, side database.Side) error {
 }
 
 // tryRows puts rows back without a commit, since only the server knows whether they pass every constraint.
-// A change of definitions is not tried, because it would lock the application out.
+// A change of definitions or of very many rows is not tried, because it would hold the application up.
 func (r *restoration) tryRows() error {
-	if len(database.Differing(r.image.Before, r.image.After)) > 0 {
+	const mostTried = 10_000
+	isLarge := func(t database.Table) bool { return t.Old.Count+t.New.Count > mostTried }
+	if r.image.ChangesDefinitions() || slices.ContainsFunc(r.image.Tables, isLarge) {
 		return nil
 	}
 	return r.changeRows()
 }
 
 func (r *restoration) change() error {
-	if len(database.Differing(r.image.Before, r.image.After)) > 0 {
-		if err := r.changeDefinitions(); err != nil {
-			return err
-		}
-	} else if err := r.changeRows(); err != nil {
+	change := r.changeRows
+	if r.image.ChangesDefinitions() {
+		change = r.changeDefinitions
+	}
+	if err := change(); err != nil {
 		return err
 	}
 	for _, o := range r.image.Before {
-		if err := run(r.ctx, r.conn, o.Resume); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// changeDefinitions drops what the call made, and makes what it dropped. A table that it reshaped is made anew, so that its columns keep their order.
-func (r *restoration) changeDefinitions() error {
-	want := r.image.Before
-	now, err := r.dropUnwanted(func(o database.Object) bool { return o.Kind == "table" })
-	if err != nil {
-		return err
-	}
-	for _, gone := range database.Missing(r.image.After, now) {
-		wasChecked := func(t *restoredTable) bool { return t.isReplaced && t.Name == gone.Name }
-		if gone.Kind == "table" && !strings.Contains(gone.Create, " PARTITION BY ") && !slices.ContainsFunc(r.tables, wasChecked) {
-			return errors.New("the rows of " + gone.Name + " were not stored")
-		}
-	}
-	if now, err = r.dropUnwanted(nil); err != nil {
-		return err
-	}
-	missing := database.Missing(want, now)
-	beforeRows := slices.IndexFunc(append(missing, database.Object{Phase: unknownPhase}), func(o database.Object) bool { return o.Phase > rowsPhase })
-	if err := cmp.Or(r.create(missing[:beforeRows]), r.fillReplaced(), r.changeRows(), r.create(missing[beforeRows:])); err != nil {
-		return err
-	}
-	if now, err = r.dropUnwanted(nil); err != nil { // a new table gets the default grants
-		return err
-	}
-	if differing := database.Differing(now, want); len(differing) > 0 {
-		return fmt.Errorf("the %s %s could not be made as it was", differing[0].Kind, differing[0].Name)
-	}
-	return nil
-}
-
-// dropUnwanted drops the objects that were not there before the call, or only some of them. It returns what is there then.
-func (r *restoration) dropUnwanted(only func(database.Object) bool) ([]database.Object, error) {
-	now, err := listObjects(r.ctx, r.conn, r.image.Relations)
-	if err != nil {
-		return nil, err
-	}
-	for _, o := range slices.Backward(database.Missing(now, r.image.Before)) {
-		if only == nil || only(o) {
-			if err := run(r.ctx, r.conn, o.Drop); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return listObjects(r.ctx, r.conn, r.image.Relations)
-}
-
-func (r *restoration) create(objects []database.Object) error {
-	for _, o := range objects {
-		if err := run(r.ctx, r.conn, o.Create); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *restoration) fillReplaced() (err error) {
-	for _, t := range r.tables {
-		if !t.isReplaced || t.Old.Count == 0 {
-			continue
-		}
-		if t.shape, err = shapeOf(r.ctx, r.conn, t.Name); err != nil {
-			return err
-		}
-		if err := run(r.ctx, r.conn, t.insert("true")); err != nil {
+		if err := r.session.run(r.ctx, o.Resume); err != nil {
 			return err
 		}
 	}

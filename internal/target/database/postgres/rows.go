@@ -66,22 +66,34 @@ func (t *restoredTable) insert(condition string) string {
 
 // statements returns a DELETE, an UPDATE and an INSERT. The first two take a row only if it is still the version that was found.
 func (t *restoredTable) statements() [3]string {
+	stays := "f.former IS NOT NULL"
 	update := "SELECT FROM " + t.found() + " WHERE false"
-	if len(t.Updated) > 0 {
+	switch {
+	case t.isRefilled:
+		stays = "f.former IS NOT DISTINCT FROM f.stored"
+	case len(t.Updated) > 0:
 		update = fmt.Sprintf(`UPDATE ONLY %[1]s t SET (%[2]s) = ROW(%[3]s)
-			FROM (SELECT place, former::%[1]s AS typed FROM %[4]s WHERE former <> stored OFFSET 0) f WHERE t.ctid = f.place RETURNING 1`,
-			t.Name, strings.Join(t.Updated, ", "), fieldsOf("f.typed", t.Updated), t.found())
+			FROM (SELECT * FROM (SELECT place, former, former::%[1]s AS typed FROM %[4]s WHERE former <> stored OFFSET 0) f %[5]s OFFSET 0) f
+			WHERE t.ctid = f.place RETURNING 1`, t.Name, strings.Join(t.Updated, ", "), fieldsOf("f.typed", t.Updated), t.found(), t.order)
 	}
 	return [3]string{
-		fmt.Sprintf("DELETE FROM ONLY %s t USING %s f WHERE t.ctid = f.place AND f.former IS NULL RETURNING 1", t.Name, t.found()),
+		fmt.Sprintf("DELETE FROM ONLY %s t USING %s f WHERE t.ctid = f.place AND NOT (%s) RETURNING 1", t.Name, t.found(), stays),
 		update,
-		t.insert("NOT EXISTS (SELECT FROM "+t.found()+" f WHERE f.former = o.stored)") + " RETURNING 1",
+		t.insert("NOT EXISTS (SELECT FROM "+t.found()+" f WHERE f.former = o.stored AND "+stays+")") + " RETURNING 1",
 	}
+}
+
+// planned is the SQL for how many rows those statements have to write.
+func (t *restoredTable) planned() string {
+	changed := "count(*) FILTER (WHERE former IS DISTINCT FROM stored) - count(former)"
+	if t.isRefilled {
+		changed = "count(*) - 2 * count(*) FILTER (WHERE former = stored)"
+	}
+	return fmt.Sprintf(`(SELECT %s FROM %s) + (SELECT count(*) FROM %s)`, changed, t.found(), t.old)
 }
 
 const writtenQuery = `SELECT coalesce(sum(n_tup_ins + n_tup_upd + n_tup_del), 0)::bigint FROM pg_stat_xact_user_tables WHERE schemaname !~ '^pg_temp'`
 
-// changeRows is one statement, so that foreign keys are checked only at its end, whatever their order or cycles.
 func (r *restoration) changeRows() error {
 	tables := slices.DeleteFunc(slices.Clone(r.tables), func(t *restoredTable) bool { return t.isReplaced })
 	if len(tables) == 0 {
@@ -91,6 +103,14 @@ func (r *restoration) changeRows() error {
 	if err != nil {
 		return err
 	}
+	if err := r.writePastConstraints(tables); err != nil {
+		return err
+	}
+	return r.session.run(r.ctx, switchOn)
+}
+
+// writeRows is one statement, so that foreign keys are checked only at its end, whatever their order or cycles.
+func (r *restoration) writeRows(tables []*restoredTable) error {
 	var parts, counts, planned []string
 	for kind := range 3 { // deletes first, which make room for the rest
 		for i, t := range tables {
@@ -99,7 +119,7 @@ func (r *restoration) changeRows() error {
 		}
 	}
 	for _, t := range tables {
-		planned = append(planned, fmt.Sprintf(`(SELECT count(*) FILTER (WHERE former IS DISTINCT FROM stored) - count(former) FROM %s) + (SELECT count(*) FROM %s)`, t.found(), t.old))
+		planned = append(planned, t.planned())
 	}
 	want, wantErr := r.number("SELECT %s", strings.Join(planned, " + "))
 	before, beforeErr := r.number("%s", writtenQuery)
@@ -116,21 +136,21 @@ func (r *restoration) changeRows() error {
 	case after-before != want:
 		return database.Conflict("rows that were written since refer to its rows, and would go with them")
 	}
-	return run(r.ctx, r.conn, switchOn)
+	return nil
 }
 
 // switchOffTriggers keeps them from doing again what they did for the call. It returns the statements that switch them back on.
 func (r *restoration) switchOffTriggers(tables []*restoredTable) (switchOn string, err error) {
 	type trigger struct{ Off, On string }
 	for _, t := range tables {
-		triggers, err := structs[trigger](r.ctx, r.conn, `SELECT format('ALTER TABLE %s DISABLE TRIGGER %I', $1::text, tgname),
+		triggers, err := structs[trigger](r.ctx, r.session, `SELECT format('ALTER TABLE %s DISABLE TRIGGER %I', $1::text, tgname),
 			format('ALTER TABLE %s ENABLE %s TRIGGER %I;', $1::text, CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname)
 			FROM pg_trigger WHERE tgrelid = to_regclass($1) AND tgenabled IN ('O', 'A') AND (NOT tgisinternal OR tgconstraint = 0)`, t.Name)
 		if err != nil {
 			return "", err
 		}
 		for _, one := range triggers {
-			if err := run(r.ctx, r.conn, one.Off); err != nil {
+			if err := r.session.run(r.ctx, one.Off); err != nil {
 				return "", err
 			}
 			switchOn += one.On

@@ -3,107 +3,222 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/target/database"
 )
 
-// This file is for a table that another session wrote to between the two snapshots.
+// This file is for a table that others may have written to between the two snapshots. Each version has the id
+// of the transaction that made or ended it, so their work on other rows is no obstacle. But a version that
+// lived only between the snapshots is in neither. Where the server may have ended one, the step says so.
 
-// sortOut keeps the versions that the server's transaction ended or made. If that cannot be told, it keeps none, and says so.
-func (w *watch) sortOut(ctx context.Context, image *database.Image, g *gate, table string, after *pgx.Conn, ended, made []version) (_, _ []version, err error) {
-	if len(w.transactions) == 0 {
-		if err := w.guessTransaction(ctx, g, table, after, made); err != nil {
-			return nil, nil, err
-		}
-	}
-	if len(w.transactions) == 0 {
-		if len(ended)+len(made) > 0 || g.action&sql.Deletes != 0 {
-			image.Loss = "another session wrote to " + table + " at the same moment, so the call's rows there are NOT known"
-		}
-		return nil, nil, nil
-	}
-	ours := map[uint32]bool{}
-	for _, id := range w.transactions {
-		number, _ := strconv.ParseUint(id, 10, 32) // PostgreSQL has written it
-		ours[uint32(number)] = true
-	}
-	isForeign := func(v version) bool { return !ours[v.transaction] }
-	all := len(ended) + len(made)
-	ended, made = slices.DeleteFunc(ended, isForeign), slices.DeleteFunc(made, isForeign)
-	// A row that another made or changed, and that the server then deleted or changed, is in neither snapshot.
-	// A function can write under further ids, which may have been missed.
-	isExact := g.action == sql.Inserts || g.action == sql.Updates && len(ended) == len(made) && len(g.Leaves) == 1
-	if !isExact && (len(ended)+len(made) < all || w.othersCommitted(ctx, g, after)) || w.runsCode && len(ended)+len(made) < all {
-		image.Loss = mayBeMissing(table)
-	}
-	return ended, made, nil
+func mayBeMissing(table string) string {
+	return "rows that another session wrote to " + table + " at the same moment may NOT be among them"
 }
 
-// othersCommitted reports whether any transaction but the server's committed between the two snapshots. In doubt it says yes.
-func (w *watch) othersCommitted(ctx context.Context, g *gate, after *pgx.Conn) bool {
-	first, err := column[string](ctx, g.before.conn, `SELECT txid_current_snapshot()::text`)
-	if err != nil {
-		return true
-	}
-	others, err := column[bool](ctx, after, `SELECT EXISTS (SELECT FROM generate_series(txid_snapshot_xmin($1::text::txid_snapshot), txid_snapshot_xmax(txid_current_snapshot()) - 1) id
-		WHERE NOT txid_visible_in_snapshot(id, $1::text::txid_snapshot) AND txid_status(id) = 'committed' AND (id % 4294967296)::text <> ALL($2))`, first[0], w.transactions)
-	return err != nil || others[0]
+func listOf(ids map[uint32]bool) string {
+	return strings.Trim(strings.ReplaceAll(fmt.Sprint(slices.Sorted(maps.Keys(ids))), " ", ","), "[]")
 }
 
-// guessTransaction is for an INSERT that was too short to be seen. It takes the only transaction whose rows have all the statement's strings in them.
-func (w *watch) guessTransaction(ctx context.Context, g *gate, table string, after *pgx.Conn, made []version) error {
-	isPlainInsert := len(w.script.Statements) == 1 && g.action == sql.Inserts && !strings.Contains(strings.ToUpper(w.call.Text), "CONFLICT")
-	if !isPlainInsert || w.server == 0 || len(w.script.Strings) == 0 || len(made) == 0 || len(made) > batchSize {
-		return nil
-	}
-	fitting, err := column[string](ctx, after, `SELECT id FROM (SELECT xmin::text AS id, string_agg(row(t.*)::text, '') AS whole
-		FROM ONLY `+table+` t WHERE `+atPlaces(made)+` GROUP BY 1) made
-		WHERE NOT EXISTS (SELECT FROM unnest($1::text[]) literal WHERE strpos(whole, literal) = 0)`, w.script.Strings)
-	if len(fitting) == 1 {
-		w.transactions = fitting
-	}
-	return err
+// mayHaveUnseenIDs reports whether the server may have written under an id that it was never seen to have.
+func (w *watch) mayHaveUnseenIDs() bool {
+	return w.hasSubtransactions || len(w.server.transactions) > 1 || len(w.script.Statements) > 1 && w.hasGivenUp
 }
 
-// pinFirstRow locks a row that the call will change, in a session of ours. The server
-// then has to wait there with a transaction id, which is read before it is let go.
-func (w *watch) pinFirstRow(ctx context.Context, g *gate) (*pgx.Conn, error) {
-	at := slices.IndexFunc(w.script.Statements, func(s sql.Statement) bool { return s.Writes != nil })
-	if at < 0 || g != w.gates[0] || g.isWhole() {
-		return nil, nil
-	}
-	s := w.script.Statements[at]
-	if s.Selection == "" || !isOnlyRead(s.Selection) {
-		return nil, nil
-	}
-	conn, err := w.snapshot(ctx)
-	if err == nil {
-		err = run(ctx, conn, "SET LOCAL statement_timeout = 500; SET LOCAL idle_in_transaction_session_timeout = 5000")
-	}
+// committedIDs is the SQL for the ids of the transactions that have committed since the snapshot in $1.
+const committedIDs = `SELECT id % 4294967296 FROM generate_series(txid_snapshot_xmin($1::text::txid_snapshot), txid_snapshot_xmax(txid_current_snapshot()) - 1) id
+	WHERE NOT txid_visible_in_snapshot(id, $1::text::txid_snapshot) AND txid_visible_in_snapshot(id, txid_current_snapshot()) AND txid_status(id) = 'committed'`
+
+func (w *watch) committedSince(ctx context.Context) (map[uint32]bool, error) {
+	first, err := value[string](ctx, w.before, `SELECT txid_current_snapshot()::text`)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := w.query(ctx, conn, "SELECT 1 "+s.Selection+" LIMIT 1 FOR SHARE OF "+s.Alias+" SKIP LOCKED"); err != nil {
-		return nil, run(ctx, conn, "ROLLBACK") // the id may still be seen as the call runs
+	list, err := column[uint32](ctx, w.monitor, committedIDs, first)
+	ids := map[uint32]bool{}
+	for _, id := range list {
+		ids[id] = true
 	}
-	return conn, nil
+	return ids, err
 }
 
-// catchTransaction waits a moment for the server to have an id, and then lets go of the pinned row.
-func (w *watch) catchTransaction(ctx context.Context, pin *pgx.Conn) (err error) {
-	const patience = 100 * time.Millisecond
-	for began := time.Now(); err == nil && len(w.transactions) == 0 && time.Since(began) < patience; {
-		err = w.noteTransaction(ctx)
+// othersCommitted reports whether any transaction but the server's has committed since the snapshot "before". In doubt it says yes.
+func (w *watch) othersCommitted(ctx context.Context) bool {
+	ids, err := w.committedSince(ctx)
+	maps.DeleteFunc(ids, func(id uint32, _ bool) bool { return w.server.ids[id] })
+	return err != nil || len(ids) > 0
+}
+
+// sortOut takes the work of others out of the differences. It says what may be missing then, or returns "".
+func (w *watch) sortOut(ctx context.Context, differences map[*gate][]difference, succeeded bool) (loss string, err error) {
+	var shared []*gate
+	for _, g := range w.gates {
+		if g.isShared && differences[g] != nil {
+			shared = append(shared, g)
+		}
 	}
-	if pin != nil {
-		err = cmp.Or(err, run(ctx, pin, "ROLLBACK"))
+	if shared == nil {
+		return "", nil
 	}
-	return err
+	committed, err := w.committedSince(ctx)
+	if err != nil {
+		return "", err
+	}
+	for g, all := range differences {
+		for _, d := range all {
+			if err := w.resolveGroups(ctx, d.ended, committed); err != nil {
+				return "", err
+			}
+			for _, v := range slices.Concat(d.ended, d.made) {
+				w.server.ids[v.transaction] = w.server.ids[v.transaction] || !g.isShared
+			}
+		}
+	}
+	maps.DeleteFunc(w.server.ids, func(_ uint32, isServers bool) bool { return !isServers })
+	hasRolledBack := !succeeded && len(w.server.transactions) <= 1 && len(w.script.Statements) == 1
+	if len(w.server.ids) == 0 && !hasRolledBack {
+		if err := w.identify(ctx, differences[w.gates[0]]); err != nil {
+			return "", err
+		}
+	}
+	for _, g := range shared {
+		if hasRolledBack {
+			differences[g] = nil
+			continue
+		}
+		missing, err := w.sortOutAt(ctx, g, differences[g], committed)
+		if err != nil {
+			return "", err
+		}
+		loss = cmp.Or(loss, missing)
+	}
+	return loss, nil
+}
+
+// resolveGroups gives a row that others had locked as it was changed the id of the one that changed it. It has the number of their group.
+func (w *watch) resolveGroups(ctx context.Context, ended []version, committed map[uint32]bool) (err error) {
+	const query = `SELECT xid::text::bigint FROM pg_get_multixact_members($1::bigint::text::xid) WHERE mode IN ('upd', 'nokeyupd')`
+	resolved := map[uint32]uint32{}
+	for i, v := range ended {
+		if committed[v.transaction] {
+			continue
+		}
+		if _, isKnown := resolved[v.transaction]; !isKnown {
+			if resolved[v.transaction], err = value[uint32](ctx, w.monitor, query, v.transaction); err != nil {
+				return err
+			}
+		}
+		ended[i].transaction = resolved[v.transaction]
+	}
+	return nil
+}
+
+// A share is what one side wrote to a table. Each map gives the transaction of a version by the row's key.
+type share struct {
+	ended, made           map[string]uint32
+	endedCount, madeCount int
+}
+
+func (w *watch) sortOutAt(ctx context.Context, g *gate, all []difference, committed map[uint32]bool) (loss string, err error) {
+	isOthers := func(v version) bool { return !w.server.ids[v.transaction] }
+	isServers := func(v version) bool { return w.server.ids[v.transaction] }
+	isUnknown := func(v version) bool { return isOthers(v) && !w.othersIDs[v.transaction] }
+	hasCompany := slices.ContainsFunc(slices.Collect(maps.Keys(committed)), func(id uint32) bool { return !w.server.ids[id] })
+	if !hasCompany {
+		return "", nil
+	}
+	var own, others []difference
+	hasUnknown := false
+	for i, d := range all {
+		hasUnknown = hasUnknown || slices.ContainsFunc(d.ended, isUnknown) || slices.ContainsFunc(d.made, isUnknown)
+		others = append(others, difference{d.table, slices.DeleteFunc(slices.Clone(d.ended), isServers), slices.DeleteFunc(slices.Clone(d.made), isServers)})
+		all[i].ended, all[i].made = slices.DeleteFunc(d.ended, isOthers), slices.DeleteFunc(d.made, isOthers)
+		own = append(own, all[i])
+	}
+	if hasUnknown && (len(w.server.ids) == 0 || w.mayHaveUnseenIDs()) {
+		return "", errors.New("another session wrote to " + g.Name + " at the same moment, and its rows cannot be told from the call's")
+	}
+	if !g.ends() && !w.runsCode {
+		return "", nil
+	}
+	theirs, err := w.shareOf(ctx, others, true)
+	if err != nil {
+		return "", err
+	}
+	ours, err := w.shareOf(ctx, own, theirs.endedCount+theirs.madeCount > 0)
+	switch {
+	case err != nil:
+		return "", err
+	case g.hasSharedRows(ours, theirs):
+		return "", errors.New("another session changed the same rows of " + g.Name + " at the same moment")
+	case g.mayMissRows(theirs):
+		return mayBeMissing(g.Name), nil
+	}
+	return "", nil
+}
+
+// hasSharedRows reports whether the server has only one half of some change. To take that back would remove or double a row.
+func (g *gate) hasSharedRows(ours, theirs share) bool {
+	sharesKey := func(a, b map[string]uint32) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(a)), func(key string) bool { return b[key] != 0 })
+	}
+	isUneven := g.action == sql.Updates && ours.endedCount != ours.madeCount
+	return isUneven || g.action&sql.Updates != 0 && (sharesKey(ours.ended, theirs.made) || sharesKey(ours.made, theirs.ended))
+}
+
+// mayMissRows reports whether the server may have changed a version that neither snapshot sees.
+func (g *gate) mayMissRows(theirs share) bool {
+	deletes, updates := g.action&sql.Deletes != 0, g.action&sql.Updates != 0
+	for key, endedBy := range theirs.ended {
+		madeBy := theirs.made[key]
+		// The server may have deleted what they made of the row, or have changed it between two changes of theirs.
+		if deletes && madeBy == 0 || updates && madeBy != 0 && madeBy != endedBy {
+			return true
+		}
+	}
+	addsToo := g.action&sql.Inserts != 0
+	return !g.missesNone && (deletes || updates && addsToo && theirs.madeCount > theirs.endedCount)
+}
+
+func (w *watch) shareOf(ctx context.Context, all []difference, withKeys bool) (s share, err error) {
+	s = share{ended: map[string]uint32{}, made: map[string]uint32{}}
+	for _, d := range all {
+		s.endedCount, s.madeCount = s.endedCount+len(d.ended), s.madeCount+len(d.made)
+		if withKeys {
+			if err := cmp.Or(addKeys(ctx, w.before, d.table, d.ended, s.ended), addKeys(ctx, w.monitor, d.table, d.made, s.made)); err != nil {
+				return s, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// addKeys enters some versions by their rows' keys. Without a key, a transaction's first row stands for its first, and so on.
+func addKeys(ctx context.Context, from *session, table string, versions []version, keys map[string]uint32) error {
+	if len(versions) == 0 {
+		return nil
+	}
+	found, err := shapeOf(ctx, from, table)
+	if err != nil || !found.EveryRowHasKey {
+		counts := map[uint32]int{}
+		for _, v := range versions {
+			counts[v.transaction]++
+			keys[fmt.Sprint(v.transaction, " ", counts[v.transaction])] = v.transaction
+		}
+		return err
+	}
+	for batch := range slices.Chunk(versions, batchSize) {
+		texts, err := column[string](ctx, from, fmt.Sprintf("SELECT row(%s)::text FROM ONLY %s t WHERE %s ORDER BY t.ctid", strings.Join(found.Key, ", "), table, atPlaces(batch)))
+		if err != nil {
+			return err
+		}
+		for i, text := range texts {
+			keys[text] = batch[i].transaction
+		}
+	}
+	return nil
 }

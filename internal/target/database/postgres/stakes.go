@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
@@ -28,27 +27,35 @@ const countWithin = 3 * time.Second
 
 type counter struct {
 	*subject
-	conn     *pgx.Conn
-	mayCount bool
-	until    time.Time
-	stakes   database.Stakes
+	session *session
+	until   time.Time
+	stakes  database.Stakes
 }
 
-func (s *subject) Stakes(ctx context.Context, mayCount bool) database.Stakes {
-	conn, err := s.connect(ctx)
+func newCounter(s *subject, in *session) *counter {
+	return &counter{subject: s, session: in, until: time.Now().Add(countWithin)}
+}
+
+// A selection is some rows that the call will change.
+type selection struct {
+	table, verb string
+	// rows is a query for them, or "" if there is none. Then only the planner can guess, from statement.
+	rows, statement string
+}
+
+func (s *subject) Stakes(ctx context.Context) database.Stakes {
+	if s.isAstray {
+		return database.Stakes{}
+	}
+	in, err := s.pool.begin(ctx, reading)
 	if err != nil {
 		return database.Stakes{}
 	}
-	defer s.release(conn)
-	c := &counter{subject: s, conn: conn, mayCount: mayCount, until: time.Now().Add(countWithin)}
-	for _, statement := range s.script.Statements {
-		if len(statement.Writes) > 0 && statement.Writes[0].Action < sql.Truncates {
-			c.statement(ctx, statement)
-		}
-	}
-	for _, w := range s.tables {
-		if w.isWhole() {
-			c.wholeTable(ctx, w)
+	defer s.pool.release(in)
+	c := newCounter(s, in)
+	for _, one := range c.selections(ctx) {
+		if one.rows == "" || !c.count(ctx, one.table, one.verb, one.rows) {
+			c.estimate(ctx, one.table, one.verb, cmp.Or(one.rows, one.statement))
 		}
 	}
 	if slices.ContainsFunc(s.script.Statements, func(one sql.Statement) bool { return one.Verb == "DROP" }) {
@@ -61,18 +68,18 @@ func (s *subject) Stakes(ctx context.Context, mayCount bool) database.Stakes {
 	return c.stakes
 }
 
-// read runs one statement that holds the agent's text, in a transaction that can write nothing.
+// read runs one statement that holds the agent's text. It can write nothing, and leaves no lock.
 func (c *counter) read(ctx context.Context, query string) (values []string, err error) {
 	limit := max(time.Until(c.until), 500*time.Millisecond).Milliseconds()
-	if err := run(ctx, c.conn, fmt.Sprintf("BEGIN READ ONLY; SET LOCAL statement_timeout = %d; SET LOCAL lock_timeout = 200", limit)); err != nil {
+	if err := c.session.run(ctx, fmt.Sprintf("SET LOCAL statement_timeout = %d; SET LOCAL lock_timeout = 200", limit)); err != nil {
 		return nil, err
 	}
-	values, err = c.query(ctx, c.conn, query)
-	return values, errors.Join(err, run(ctx, c.conn, "ROLLBACK"))
+	values, err = c.query(ctx, c.session, query)
+	return values, errors.Join(err, c.session.restart(ctx, reading))
 }
 
 // query goes by the extended protocol, which takes just one statement. It returns the first column.
-func (s *subject) query(ctx context.Context, conn *pgx.Conn, query string) (values []string, err error) {
+func (s *subject) query(ctx context.Context, in *session, query string) (values []string, err error) {
 	var parameters [][]byte
 	var types []uint32
 	for i, value := range s.call.Parameters {
@@ -85,7 +92,7 @@ func (s *subject) query(ctx context.Context, conn *pgx.Conn, query string) (valu
 			types[i] = unknown
 		}
 	}
-	result := conn.PgConn().ExecParams(ctx, query, parameters, types, nil, nil).Read()
+	result := in.conn.PgConn().ExecParams(ctx, query, parameters, types, nil, nil).Read()
 	for _, row := range result.Rows {
 		values = append(values, string(row[0]))
 	}
@@ -99,7 +106,7 @@ func isOnlyRead(selection string) bool {
 
 // count adds the rows that a query gives, and reports whether it could.
 func (c *counter) count(ctx context.Context, table, verb, rows string) bool {
-	if !c.mayCount || time.Now().After(c.until) {
+	if !c.call.MayRead || time.Now().After(c.until) {
 		return false
 	}
 	counts, err := c.read(ctx, "SELECT count(*) FROM ("+rows+") counted")
@@ -126,48 +133,55 @@ func (c *counter) estimate(ctx context.Context, table, verb, statement string) {
 	c.stakes.Tables = append(c.stakes.Tables, database.Stake{Table: table, Verb: verb, Rows: plan.Get("Plan Rows").Int(), IsEstimate: true})
 }
 
-func (c *counter) statement(ctx context.Context, s sql.Statement) {
-	write := s.Writes[0]
-	verb := cmp.Or(map[sql.Action]string{sql.Inserts: "inserted", sql.Deletes: "deleted"}[write.Action], "changed")
-	rows := "SELECT " + s.Alias + ".* " + s.Selection
-	isPlain := s.Selection != "" && isOnlyRead(s.Selection)
-	if !isPlain || !c.count(ctx, write.Table, verb, rows) {
-		c.estimate(ctx, write.Table, verb, s.Text)
+func (c *counter) selections(ctx context.Context) (all []selection) {
+	for _, s := range c.script.Statements {
+		if len(s.Writes) > 0 && s.Writes[0].Action < sql.Truncates {
+			all = append(all, c.selectionsOf(ctx, s)...)
+		}
 	}
-	if isPlain && write.Action == sql.Deletes {
-		c.cascade(ctx, write.Table, rows, nil)
+	verb := "deleted"
+	if slices.ContainsFunc(c.script.Statements, func(s sql.Statement) bool { return s.Verb == "ALTER" || s.Verb == "CREATE" }) {
+		verb = "at stake"
 	}
+	for _, w := range c.tables {
+		if w.isWhole() {
+			all = append(all, selection{table: w.Name, verb: verb, rows: "SELECT * FROM " + w.Name})
+		}
+	}
+	return all
 }
 
-// cascade adds the rows that go, or lose their reference, with some rows of a table. above are the tables that led here.
-func (c *counter) cascade(ctx context.Context, table, rows string, above []string) {
+func (c *counter) selectionsOf(ctx context.Context, s sql.Statement) []selection {
+	write := s.Writes[0]
+	own := selection{table: write.Table, verb: cmp.Or(map[sql.Action]string{sql.Inserts: "inserted", sql.Deletes: "deleted"}[write.Action], "changed"), statement: s.Text}
+	if s.Selection == "" || !isOnlyRead(s.Selection) {
+		return []selection{own}
+	}
+	own.rows = "SELECT " + s.Alias + ".* " + s.Selection
+	if write.Action != sql.Deletes {
+		return []selection{own}
+	}
+	return append([]selection{own}, c.cascade(ctx, own, nil)...)
+}
+
+// cascade returns the rows that go, or lose their reference, with some rows of a table. above are the tables that led here.
+func (c *counter) cascade(ctx context.Context, parents selection, above []string) (all []selection) {
 	const deepest = 6
-	references, _ := structs[reference](ctx, c.conn, referenceQuery, table) // Examine has read them once
+	table, _ := column[uint32](ctx, c.session, `SELECT oid FROM pg_class WHERE oid = to_regclass($1)`, parents.table) // Examine has read these once
+	references, _ := structs[reference](ctx, c.session, referenceQuery, table)
 	for _, r := range references {
 		passed := r.passedOn(sql.Deletes, false)
 		if passed == 0 || len(above) >= deepest || slices.Contains(above, r.Child) {
 			continue
 		}
-		verb := "changed by a foreign key"
-		if passed == sql.Deletes {
-			verb = "deleted by a cascade"
+		children := selection{table: r.Child, verb: "changed by a foreign key"}
+		children.rows = fmt.Sprintf("SELECT * FROM %s WHERE (%s) IN (SELECT %s FROM (%s) parents)", r.Child, r.ChildColumns, r.ParentColumns, parents.rows)
+		if passed != sql.Deletes {
+			all = append(all, children)
+			continue
 		}
-		children := fmt.Sprintf("SELECT * FROM %s WHERE (%s) IN (SELECT %s FROM (%s) parents)", r.Child, r.ChildColumns, r.ParentColumns, rows)
-		if !c.count(ctx, r.Child, verb, children) {
-			c.estimate(ctx, r.Child, verb, children)
-		}
-		if passed == sql.Deletes {
-			c.cascade(ctx, r.Child, children, append(slices.Clone(above), r.Child))
-		}
+		children.verb = "deleted by a cascade"
+		all = append(append(all, children), c.cascade(ctx, children, append(slices.Clone(above), r.Child))...)
 	}
-}
-
-func (c *counter) wholeTable(ctx context.Context, w *watched) {
-	verb := "deleted"
-	if slices.ContainsFunc(c.script.Statements, func(s sql.Statement) bool { return s.Verb == "ALTER" || s.Verb == "CREATE" }) {
-		verb = "at stake"
-	}
-	if rows := "SELECT * FROM " + w.Name; !c.count(ctx, w.Name, verb, rows) {
-		c.estimate(ctx, w.Name, verb, rows)
-	}
+	return all
 }

@@ -3,12 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
 	"github.com/chronoguard/chronoguard/internal/target/database"
@@ -18,7 +18,20 @@ import (
 type watched struct {
 	relation
 	action sql.Action
+	// isOnlyNamed is set if nothing but the call's own statements writes to it, and isOnlyCascade if nothing but foreign keys does.
+	isOnlyNamed, isOnlyCascade bool
+	// statement is the first that names it, if any does.
+	statement sql.Statement
 }
+
+// A cause is how a write comes about.
+type cause int
+
+const (
+	byStatement cause = iota
+	byForeignKey
+	byCode
+)
 
 // isWhole reports whether the call may take all the table's rows out of every snapshot, so that they have to be copied first.
 func (w *watched) isWhole() bool { return w.action&(sql.Truncates|sql.Reshapes) != 0 }
@@ -32,44 +45,75 @@ type subject struct {
 	// relations are those whose definitions the call may change, and created those of them that are not there yet.
 	relations, created []string
 	objects            []database.Object
-	obstacle           string
-	// runsCode is set if triggers or functions take part.
-	runsCode bool
+	facts              map[string]string
+	// widened are the tables that only get new columns.
+	widened  []relation
+	obstacle string
+	// runsCode is set if triggers or functions take part, and callsCode if the statements themselves call such a function.
+	runsCode, callsCode bool
+	hasSubtransactions  bool
+	// isAstray is set if its names may stand for other tables in the server's session than in ours.
+	isAstray bool
 }
 
 // An examination follows a call's writes through views, foreign keys, triggers and functions.
 type examination struct {
 	*subject
-	ctx       context.Context
-	conn      *pgx.Conn
-	actions   map[string]sql.Action // by the name of a relation
-	functions map[string]bool
+	ctx     context.Context
+	session *session
+	// path is the search path of the function that is being followed, or "".
+	path    string
+	actions map[string]sql.Action // by the name of a relation
+	runs    map[run]bool
+	// statement is the one whose writes are being followed.
+	statement sql.Statement
+	// dropped are the views and indexes that the call drops or replaces.
+	dropped []relation
 }
 
 // Examine is for [database.Engine].
 func (e *Engine) Examine(ctx context.Context, call database.SQL) (database.Subject, error) {
-	conn, err := e.connect(ctx)
+	s := &subject{Engine: e, call: call, script: sql.ForPostgres(call.Text)}
+	s.obstacle, s.hasSubtransactions = s.script.Unsupported, s.script.HasSubtransactions
+	sessions, err := e.pool.beginAll(ctx)
+	if errors.As(err, new(shortage)) { // the card can still say what is at stake
+		s.object(err.Error())
+		sessions = make([]*session, 1)
+		sessions[0], err = e.pool.begin(ctx, reading)
+	}
 	if err != nil {
 		return nil, err
 	}
-	defer e.release(conn)
-	s := &subject{Engine: e, call: call, script: sql.ForPostgres(call.Text)}
-	s.obstacle = s.script.Unsupported
-	x := &examination{subject: s, ctx: ctx, conn: conn, actions: map[string]sql.Action{}, functions: map[string]bool{}}
-	if err := x.follow(s.script); err != nil {
+	e.pool.release(sessions[1:]...)
+	defer e.pool.release(sessions[0])
+	x := &examination{subject: s, ctx: ctx, session: sessions[0], actions: map[string]sql.Action{}, runs: map[run]bool{}}
+	if err := x.checkServer(); err != nil {
 		return nil, err
 	}
-	if s.objects, err = e.listObjects(ctx, s.relations); err != nil {
+	if err := x.followStatements(); err != nil {
 		return nil, err
 	}
-	for _, o := range s.objects {
-		s.addRelation(o.Relation, o.Kind == "table" || strings.HasSuffix(o.Kind, "view"))
-		if o.Phase == unknownPhase && slices.ContainsFunc(s.tables, func(w *watched) bool { return w.action&sql.Reshapes != 0 }) {
-			s.object("the " + o.Name + " depends on " + o.Relation + ", and could not be made again")
+	if err := x.readDefinitions(); err != nil {
+		return nil, err
+	}
+	x.checkLimits()
+	for _, check := range []func() error{x.checkCarried, x.checkOldRows, x.checkBytes} {
+		if s.obstacle == "" && err == nil {
+			err = check()
 		}
 	}
-	s.checkLimits()
-	return s, nil
+	return s, err
+}
+
+func (x *examination) readDefinitions() (err error) {
+	if x.objects, err = listObjects(x.ctx, x.session, x.relations); err != nil {
+		return err
+	}
+	for _, o := range x.objects {
+		x.addRelation(o.Relation, o.Kind == "table" || strings.HasSuffix(o.Kind, "view"))
+	}
+	x.facts, err = listFacts(x.ctx, x.session, x.relations)
+	return err
 }
 
 func (s *subject) object(why string) { s.obstacle = cmp.Or(s.obstacle, why) }
@@ -80,61 +124,64 @@ func (s *subject) addRelation(name string, counts bool) {
 	}
 }
 
-func (s *subject) checkLimits() {
-	if len(s.tables) > maxTables {
-		s.object(fmt.Sprintf("it can write to %d tables, and at most %d are watched", len(s.tables), maxTables))
+func (x *examination) followStatements() error {
+	onlyWidens, err := x.onlyWidens()
+	if err != nil {
+		return err
 	}
-	if len(s.tables)+len(s.relations) == 0 {
-		s.object("it writes to no table that this database has")
-	}
-	for _, w := range s.tables {
-		limit := uint64(maxScanned)
-		if w.isWhole() {
-			limit = maxCopied
+	for _, x.statement = range x.script.Statements {
+		for _, write := range x.statement.Writes {
+			if onlyWidens && x.statement.OnlyAddsColumns {
+				write.Action = sql.Defines
+			}
+			if err := x.writeByName(write, byStatement); err != nil {
+				return err
+			}
 		}
-		if uint64(w.Size) > limit {
-			s.object(fmt.Sprintf("%s is over the limit of %s for such a statement", w.Name, humanize.IBytes(limit)))
-		}
 	}
+	return x.followCalls(x.script)
 }
 
-func (x *examination) follow(script sql.Script) error {
+// onlyWidens reports whether the call adds columns with one value in all rows, and does nothing else to a table that is there.
+func (x *examination) onlyWidens() (bool, error) {
+	addsColumns := func(s sql.Statement) bool { return s.OnlyAddsColumns }
+	doesMore := func(s sql.Statement) bool { return !s.OnlyAddsColumns && s.Writes != nil && s.Verb != "CREATE" }
+	if !slices.ContainsFunc(x.script.Statements, addsColumns) || slices.ContainsFunc(x.script.Statements, doesMore) {
+		return false, nil
+	}
+	const query = `SELECT NOT EXISTS (SELECT FROM pg_proc WHERE proname = ANY($1) AND provolatile = 'v') AND NOT EXISTS (SELECT FROM pg_type WHERE typname = ANY($2) AND typdefaultbin IS NOT NULL)`
+	return value[bool](x.ctx, x.session, query, x.script.Calls, x.script.Names)
+}
+
+func (x *examination) follow(script sql.Script, by cause) error {
 	for _, write := range script.Writes() {
-		if err := x.write(write.Table, write.Action); err != nil {
+		if err := x.writeByName(write, by); err != nil {
 			return err
 		}
 	}
-	return x.calls(script.Calls)
+	return x.followCalls(script)
 }
 
-func (x *examination) calls(names []string) error {
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return x.functions[name] })
-	if len(names) == 0 {
-		return nil
-	}
-	for _, name := range names {
-		x.functions[name] = true
-	}
-	functions, err := structs[function](x.ctx, x.conn, functionQuery, names)
-	for _, f := range functions {
-		x.runsCode = true
-		body := sql.ForFunction(f.Body)
-		switch {
-		case f.Language != "plpgsql" && f.Language != "sql":
-			x.object("it calls " + f.Name + ", whose effect cannot be seen")
-		case body.Unsupported != "":
-			x.object("it calls " + f.Name + ", which " + body.Unsupported + " in it, so its effect cannot be followed")
-		default:
-			err = cmp.Or(err, x.follow(body))
+// writeByName is for a name as someone has spelled it.
+func (x *examination) writeByName(write sql.Write, by cause) error {
+	if x.call.HasOwnPath && x.path == "" {
+		parts, err := value[int](x.ctx, x.session, `SELECT cardinality(parse_ident($1))`, write.Table)
+		if err != nil {
+			return err
+		}
+		if parts == 1 {
+			x.isAstray = true
+			x.object("an earlier call has changed the server's search path, so it is not known which table " + write.Table + " is; name its schema")
+			return nil
 		}
 	}
-	return err
+	return x.write(write.Table, write.Action, by)
 }
 
 const newNameQuery = `SELECT format('%I.%I', coalesce(parts[cardinality(parts) - 1], current_schema()), parts[cardinality(parts)]) FROM parse_ident($1) parts`
 
-func (x *examination) write(name string, action sql.Action) error {
-	found, err := structs[relation](x.ctx, x.conn, relationQuery, name)
+func (x *examination) write(name string, action sql.Action, by cause) error {
+	found, err := structs[relation](x.ctx, x.session, relationQuery, name)
 	if err != nil {
 		return err
 	}
@@ -142,6 +189,14 @@ func (x *examination) write(name string, action sql.Action) error {
 		return x.writeToNew(name, action)
 	}
 	r := found[0]
+	if action == sql.Defines {
+		x.define(r)
+		return nil
+	}
+	isTable := r.Root == r.Name && (r.Kind == "r" || r.Kind == "p")
+	if isTable {
+		x.watch(r, action, by)
+	}
 	if x.actions[r.Name]&action == action {
 		return nil
 	}
@@ -149,36 +204,53 @@ func (x *examination) write(name string, action sql.Action) error {
 	if r.Obstacle != "" {
 		x.object(r.Name + " " + r.Obstacle)
 	}
-	isIndex, isDDL := r.Kind == "i" || r.Kind == "I", action&(sql.Reshapes|sql.Defines|sql.Truncates) != 0
-	x.addRelation(r.Name, isDDL && !isIndex)
-	if action&(sql.Reshapes|sql.Defines) != 0 && !r.IsOwned {
+	x.addRelation(r.Name, action&(sql.Reshapes|sql.Truncates) != 0)
+	if action&sql.Reshapes != 0 && !r.IsOwned {
 		x.object(r.Name + " belongs to another role")
 	}
-	switch {
-	case action == sql.Defines && !isIndex:
-		return nil
-	case r.Root != r.Name && !isIndex:
+	if r.Root != r.Name {
 		r.Bases = []string{r.Root}
-	case r.Kind == "r" || r.Kind == "p":
-		x.watch(r, action)
-		if err := x.followReferences(r.Name, action); err != nil {
-			return err
-		}
 	}
 	for _, base := range r.Bases {
-		if err := x.write(base, action); err != nil {
+		if err := x.write(base, action, by); err != nil {
 			return err
 		}
 	}
 	if action&sql.Reshapes != 0 {
 		return nil
 	}
-	return x.calls(r.Triggers)
+	if isTable {
+		err = x.followReferences(r, action)
+	}
+	if action&(sql.Inserts|sql.Updates) != 0 {
+		err = cmp.Or(err, x.followFillers(r))
+	}
+	return cmp.Or(err, x.calls(r.Triggers))
+}
+
+// define is for DDL that leaves the rows of every table as they are.
+func (x *examination) define(r relation) {
+	if !r.IsOwned {
+		x.object(r.Name + " belongs to another role")
+	}
+	switch {
+	case x.statement.OnlyAddsColumns:
+		if !slices.ContainsFunc(x.widened, func(other relation) bool { return other.Name == r.Name }) {
+			x.widened = append(x.widened, r)
+		}
+	case x.statement.Verb == "DROP" || r.Kind == "v":
+		x.dropped = append(x.dropped, r)
+	}
+	if r.isIndex() {
+		x.addRelation(r.Bases[0], true)
+	} else {
+		x.addRelation(r.Name, true)
+	}
 }
 
 // writeToNew is for a name that is not there: the call makes it, or fails, or finds it in a schema of its own.
 func (x *examination) writeToNew(name string, action sql.Action) error {
-	names, err := column[string](x.ctx, x.conn, newNameQuery, name)
+	names, err := column[string](x.ctx, x.session, newNameQuery, name)
 	switch {
 	case err != nil:
 		return err
@@ -191,17 +263,23 @@ func (x *examination) writeToNew(name string, action sql.Action) error {
 	return nil
 }
 
-func (x *examination) watch(r relation, action sql.Action) {
-	if at := slices.IndexFunc(x.tables, func(w *watched) bool { return w.Name == r.Name }); at >= 0 {
-		x.tables[at].action |= action
-		return
-	}
-	for _, other := range x.tables {
-		if slices.Contains(other.Leaves, r.Name) || slices.Contains(r.Leaves, other.Name) {
-			x.object(r.Name + " and " + other.Name + " share rows by inheritance")
+func (x *examination) watch(r relation, action sql.Action, by cause) {
+	at := slices.IndexFunc(x.tables, func(w *watched) bool { return w.Name == r.Name })
+	if at < 0 {
+		for _, other := range x.tables {
+			if slices.Contains(other.Leaves, r.Name) || slices.Contains(r.Leaves, other.Name) {
+				x.object(r.Name + " and " + other.Name + " share rows by inheritance")
+			}
 		}
+		at = len(x.tables)
+		x.tables = append(x.tables, &watched{relation: r, isOnlyNamed: true, isOnlyCascade: true})
 	}
-	x.tables = append(x.tables, &watched{r, action})
+	w := x.tables[at]
+	w.action |= action
+	w.isOnlyNamed, w.isOnlyCascade = w.isOnlyNamed && by == byStatement, w.isOnlyCascade && by == byForeignKey
+	if by == byStatement && w.statement.Verb == "" {
+		w.statement = x.statement
+	}
 }
 
 // passedOn returns what a foreign key does to its table when the referenced one is written to.
@@ -221,11 +299,11 @@ func (r reference) passedOn(action sql.Action, cascades bool) (passed sql.Action
 
 func (s *subject) cascades() bool { return strings.Contains(strings.ToUpper(s.call.Text), "CASCADE") }
 
-func (x *examination) followReferences(table string, action sql.Action) error {
-	references, err := structs[reference](x.ctx, x.conn, referenceQuery, table)
+func (x *examination) followReferences(table relation, action sql.Action) error {
+	references, err := structs[reference](x.ctx, x.session, referenceQuery, table.Members)
 	for _, r := range references {
 		if passed := r.passedOn(action, x.cascades()); passed != 0 {
-			err = cmp.Or(err, x.write(r.Child, passed))
+			err = cmp.Or(err, x.write(r.Child, passed, byForeignKey))
 		}
 	}
 	return err
@@ -235,5 +313,5 @@ func (s *subject) Obstacle() string { return s.obstacle }
 
 func (s *subject) Limits() string {
 	return fmt.Sprintf("other writers to its tables wait for up to %s while it runs; at most %s of rows are kept; sequences are not set back",
-		maxHold, humanize.IBytes(database.MaxCaptured))
+		maxStall, humanize.IBytes(database.MaxCaptured))
 }

@@ -27,8 +27,8 @@ func byPlace(a, b version) int {
 const batchSize = 20_000
 
 // eachVersion runs a query for a place and a transaction.
-func eachVersion(ctx context.Context, conn *pgx.Conn, query string, visit func(version)) error {
-	result := conn.PgConn().ExecParams(ctx, query, nil, nil, nil, []int16{pgx.BinaryFormatCode})
+func eachVersion(ctx context.Context, s *session, query string, visit func(version)) error {
+	result := s.conn.PgConn().ExecParams(ctx, query, nil, nil, nil, []int16{pgx.BinaryFormatCode})
 	for result.NextRow() {
 		place, id := result.Values()[0], result.Values()[1]
 		visit(version{
@@ -41,15 +41,15 @@ func eachVersion(ctx context.Context, conn *pgx.Conn, query string, visit func(v
 }
 
 // versions returns the results of such a query in the order of their places.
-func versions(ctx context.Context, conn *pgx.Conn, query string) (found []version, err error) {
-	err = eachVersion(ctx, conn, query, func(v version) { found = append(found, v) })
+func versions(ctx context.Context, s *session, query string) (found []version, err error) {
+	err = eachVersion(ctx, s, query, func(v version) { found = append(found, v) })
 	slices.SortFunc(found, byPlace)
 	return found, err
 }
 
 // versionsOnlyIn returns the versions that one snapshot sees and the other does not.
 // A place is not used again while the older snapshot is open.
-func versionsOnlyIn(ctx context.Context, table string, candidates []version, other *pgx.Conn) ([]version, error) {
+func versionsOnlyIn(ctx context.Context, table string, candidates []version, other *session) ([]version, error) {
 	if len(candidates) == 0 {
 		return nil, nil
 	}
@@ -66,13 +66,13 @@ func versionsOnlyIn(ctx context.Context, table string, candidates []version, oth
 }
 
 // conditionsFor returns conditions that together select exactly the given versions.
-func conditionsFor(ctx context.Context, conn *pgx.Conn, table, stamp string, versions []version) (iter.Seq[string], error) {
+func conditionsFor(ctx context.Context, s *session, table, stamp string, versions []version) (iter.Seq[string], error) {
 	first := versions[0].transaction
 	isOfAnother := func(v version) bool { return v.transaction != first }
 	if len(versions) > batchSize && !slices.ContainsFunc(versions, isOfAnother) {
 		// The transaction may also have locked rows that it did not change, which the count gives away.
 		condition := fmt.Sprintf("%s AND t.%s = '%d'::xid", inRangeOf(versions), stamp, first)
-		count, err := column[int](ctx, conn, "SELECT count(*) FROM ONLY "+table+" t WHERE "+condition)
+		count, err := column[int](ctx, s, "SELECT count(*) FROM ONLY "+table+" t WHERE "+condition)
 		if err != nil {
 			return nil, err
 		}

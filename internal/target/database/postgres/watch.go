@@ -10,190 +10,154 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 )
-
-const lookEvery = time.Millisecond
 
 // A watch attends the gates of one call. Until attended is closed, only its own goroutine uses it.
 type watch struct {
 	*subject
 	rows database.Rows
-	// life ends with the watch, and with it any wait of a barrier.
+	// life ends with the watch.
 	life context.Context
 	end  context.CancelFunc
 
-	monitor  *pgx.Conn
-	gates    []*gate
-	barriers []*barrier
-	// until is when the gates are given up, and lastLook when the queue was last read.
-	until, lastLook time.Time
-	// server is the server's session, once that has been seen, and transactions the ids that it was seen to have.
-	server       uint32
-	transactions []string
-	fault        error
+	// sessions are all that it has. monitor reads the locks, and has the snapshot "after" in the end. The rest are free, or are barriers.
+	sessions        []*session
+	monitor, before *session
+	free            []*session
+	barriers        []*barrier
+
+	gates           []*gate
+	holder, divider *barrier
+	// isSent is set once the call may be on its way, and isCopying until the copies of whole tables are complete.
+	isSent, isCopying, hasGivenUp bool
+	fault                         error
+
+	server server
+	// earlier has the virtual ids of the transactions that were there before the call, and othersIDs the ids of any but the server's.
+	earlier   map[string]bool
+	othersIDs map[uint32]bool
 
 	answered, attended chan struct{}
 	stopOnce           sync.Once
 }
 
+// server is what has been seen of the server's session.
+type server struct {
+	pid         uint32
+	application string
+	// transactions are virtual ids, and ids those that it has written under.
+	transactions []string
+	ids          map[uint32]bool
+}
+
 func (s *subject) Watch(ctx context.Context, rows database.Rows) (database.Watch, error) {
-	const tries = 3
-	for try := 1; ; try++ {
-		w := &watch{subject: s, rows: rows, answered: make(chan struct{}), attended: make(chan struct{})}
-		w.life, w.end = context.WithCancel(context.Background())
-		err := w.closeGates(ctx)
-		if err == nil {
-			w.until = time.Now().Add(maxHold)
-			go w.attend()
-			return w, nil
-		}
+	sessions, err := s.pool.beginAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &watch{
+		subject: s, rows: rows, sessions: sessions, monitor: sessions[0], before: sessions[1], free: slices.Clone(sessions[2:]),
+		server: server{ids: map[uint32]bool{}}, earlier: map[string]bool{}, othersIDs: map[uint32]bool{},
+		answered: make(chan struct{}), attended: make(chan struct{}),
+	}
+	w.life, w.end = context.WithCancel(context.Background())
+	for _, table := range s.tables {
+		w.gates = append(w.gates, &gate{watched: table})
+	}
+	if len(w.gates) == 0 {
+		close(w.attended)
+		return w, nil
+	}
+	if err = w.copyWholeTables(ctx); err == nil {
+		err = w.closeGates(ctx)
+	}
+	if err != nil {
 		close(w.attended)
 		w.End()
-		failure, _ := errors.AsType[*pgconn.PgError](err)
-		if failure == nil || failure.Code != lockNotAvailable {
-			return nil, err
-		}
-		if try == tries {
-			return nil, errors.New("another session has an open transaction on them")
-		}
+		return nil, err
 	}
-}
-
-const lockNotAvailable = "55P03"
-
-func (w *watch) closeGates(ctx context.Context) (err error) {
-	if w.monitor, err = w.connect(ctx); err != nil {
-		return err
-	}
-	for _, table := range w.tables {
-		g := &gate{watched: table}
-		if g.holder, err = w.raise(ctx, g, maxWait, g.isWhole()); err != nil {
-			return err
-		}
-		if <-g.holder.answered; g.holder.err != nil {
-			return g.holder.err
-		}
-		w.gates = append(w.gates, g)
-	}
-	waiters, err := w.settle(ctx)
-	for _, g := range w.gates {
-		isBusy := slices.ContainsFunc(waiters, func(one waiter) bool { return g.covers(one.Table) })
-		if isBusy && !g.isWhole() && err == nil {
-			g.divider, g.parked, err = w.queue(ctx, g, maxHold/2)
-		}
-	}
-	return err
-}
-
-// settle gives busy writers a moment to come to the gates, so that they stand ahead of the divider.
-func (w *watch) settle(ctx context.Context) (waiters []waiter, err error) {
-	const quiet, longest = 3 * time.Millisecond, 100 * time.Millisecond
-	for began, pause := time.Now(), quiet; time.Since(began) < longest; pause = 5 * quiet {
-		known := len(waiters)
-		time.Sleep(pause)
-		if waiters, err = w.waiters(ctx, nil); err != nil || len(waiters) <= known {
-			break
-		}
-	}
-	return waiters, err
+	w.isSent = true
+	go w.attend()
+	return w, nil
 }
 
 // attend lets the server through each gate that it comes to, until the call is answered.
 func (w *watch) attend() {
 	defer close(w.attended)
-	for began := time.Now(); len(w.gates) > 0 && w.fault == nil && time.Now().Before(w.until); {
-		w.fault = w.look(w.life)
+	times := &clock{began: time.Now(), pinged: time.Now()}
+	for w.fault == nil {
+		if err := w.tend(w.life, times); err != nil {
+			w.fault = err
+		}
+		pause := min(time.Since(times.began)/10, 20*time.Millisecond)
+		if w.hasGivenUp && len(w.server.ids) == 0 { // the id shows only between the first write and the commit
+			pause = time.Millisecond
+		}
 		select {
 		case <-w.answered:
 			if w.fault == nil {
 				return
 			}
-		case <-time.After(min(time.Since(began)/10, 20*lookEvery)):
+		case <-time.After(pause):
 		}
 	}
-	w.giveUp()
+	w.giveUp(w.life)
 }
 
-func (w *watch) look(ctx context.Context) error {
-	w.lastLook = time.Now()
-	waiters, err := w.waiters(ctx, nil)
+// A clock has the times that attend goes by. stalled is when another writer began to wait for us, or zero.
+type clock struct{ began, pinged, stalled time.Time }
+
+// tend takes one look, and does what that calls for.
+func (w *watch) tend(ctx context.Context, times *clock) error {
+	v, err := w.look(ctx)
 	if err != nil {
 		return err
 	}
-	for _, one := range waiters {
-		at := slices.IndexFunc(w.gates, func(g *gate) bool { return g.covers(one.Table) && slices.Contains(one.Blockers, g.holder.pid()) })
-		if at < 0 || !w.isServer(one, w.gates[at]) {
-			continue
-		}
-		w.server = one.PID
-		if err := w.letThrough(ctx, w.gates[at], one); err != nil {
-			return err
+	for _, p := range v.servers {
+		if in := w.barrierBefore(p); in != nil {
+			return w.letThrough(ctx, w.gateOf(p), p, in)
 		}
 	}
-	if w.server == 0 {
-		return nil
+	isWaitingForUs := func(p peer) bool { return slices.ContainsFunc(w.sessions, p.isBehind) }
+	if !slices.ContainsFunc(v.others, isWaitingForUs) {
+		times.stalled = time.Time{}
+	} else if times.stalled.IsZero() {
+		times.stalled = time.Now()
 	}
-	return w.noteTransaction(ctx)
-}
-
-func (w *watch) noteTransaction(ctx context.Context) error {
-	const query = `SELECT transactionid::text FROM pg_locks WHERE pid = $1 AND locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted`
-	ids, err := column[string](ctx, w.monitor, query, pgx.QueryExecModeCacheStatement, int32(w.server))
-	for _, id := range ids {
-		if !slices.Contains(w.transactions, id) {
-			w.transactions = append(w.transactions, id)
+	hasStalledFor := func(limit time.Duration) bool { return !times.stalled.IsZero() && time.Since(times.stalled) > limit }
+	isAwaited := w.server.pid == 0 && w.holder != nil
+	switch {
+	case isAwaited && time.Since(times.began) > maxArrival:
+		return errors.New("the call had not come within " + maxArrival.String())
+	case isAwaited && hasStalledFor(maxStall/5):
+		times.stalled = time.Time{}
+		return w.letOthersPass(ctx)
+	case isAwaited:
+		err = w.divide(ctx, v)
+	case hasStalledFor(maxStall):
+		w.giveUp(ctx)
+	}
+	if time.Since(times.pinged) > suspendedAfter/4 {
+		times.pinged = time.Now()
+		for _, b := range w.barriers {
+			if b.isAnswered() && b.err == nil {
+				err = cmp.Or(err, b.run(ctx, "SELECT"))
+			}
 		}
 	}
 	return err
 }
 
-// isServer recognises the server's session by the text that it runs, or by its name where this role may not see that.
-func (w *watch) isServer(one waiter, g *gate) bool {
-	switch {
-	case w.isOurs(one.PID) || g.before == nil && slices.Contains(g.parked, one.PID):
-		return false
-	case strings.HasPrefix(one.Query, "<insufficient"):
-		return one.Application == ServerName
-	case w.server != 0 && one.PID != w.server && one.Application != ServerName:
-		return false
-	}
-	const enough = 200
-	squeezed := strings.Join(strings.Fields(one.Query), " ")
-	return one.PID == w.server || slices.ContainsFunc(w.script.Statements, func(s sql.Statement) bool {
-		start := plain.Head(strings.Join(strings.Fields(s.Text), " "), enough)
-		return (s.Writes != nil || s.Verb == "SELECT" || s.Verb == "CALL") && strings.Contains(squeezed, start)
-	}) || strings.HasPrefix(w.call.Text, one.Query) && len(one.Query) > enough
-}
-
-// giveUp lets all writers go before the call has been answered. Snapshots stay, but no longer prove whose a change is.
-func (w *watch) giveUp() {
-	for _, g := range w.gates {
-		holder := g.holder
-		g.holder, g.isShared = nil, true
-		switch {
-		case g.before != nil && !holder.isAnswered():
-			_ = holder.conn.PgConn().CancelRequest(w.life) // or its own time-out ends the wait
-			<-holder.answered
-			_ = run(w.life, holder.conn, "ROLLBACK")
-		case g.before == nil && g.isWhole():
-			w.fault = cmp.Or(w.fault, errors.New("the call had not come to "+g.Name+" within "+maxHold.String()))
-			_ = run(w.life, holder.conn, "ROLLBACK")
-		case g.before == nil:
-			g.before = holder
-			w.fault = cmp.Or(w.fault, holder.open(w.life))
-		default:
-			_ = holder.open(w.life) // if it fails, it has no lock
-		}
-		if g.divider != nil && g.divider != g.before {
-			_ = g.divider.open(w.life)
+// barrierBefore returns the barrier that keeps a peer from its table, or nil.
+func (w *watch) barrierBefore(p peer) *barrier {
+	for _, b := range append([]*barrier{w.holder}, w.barriers...) {
+		if b != nil && !p.IsGranted && p.isBehind(b.session) && slices.Contains(b.gates, w.gateOf(p)) {
+			return b
 		}
 	}
+	return nil
 }
 
 func (w *watch) stop() {
@@ -201,23 +165,17 @@ func (w *watch) stop() {
 	<-w.attended
 }
 
+func (w *watch) lowerAll(ctx context.Context) {
+	for _, b := range slices.Clone(w.barriers) {
+		w.lower(ctx, b)
+	}
+}
+
 func (w *watch) End() {
 	w.stop()
-	for _, b := range w.barriers { // first those that hold what the others wait for
-		if b.isAnswered() {
-			w.release(b.conn)
-			b.conn = nil
-		}
-	}
-	for _, b := range w.barriers {
-		if b.conn != nil {
-			_ = b.conn.PgConn().CancelRequest(w.life) // or its own time-out ends the wait
-			<-b.answered
-			_ = b.conn.Close(w.life) // a cancel that comes late must not hit another statement
-		}
-	}
+	w.lowerAll(w.life)
 	w.end()
-	w.release(w.monitor)
+	w.pool.release(w.sessions...)
 }
 
 func (w *watch) Finish(ctx context.Context, succeeded bool) (image database.Image, err error) {
@@ -225,23 +183,23 @@ func (w *watch) Finish(ctx context.Context, succeeded bool) (image database.Imag
 	if w.fault != nil {
 		return image, fmt.Errorf("its tables could not be watched: %w", w.fault)
 	}
-	afters, err := w.openGates(ctx)
-	if err != nil {
+	if err := w.openGates(ctx); err != nil {
 		return image, err
 	}
-	image.Relations, image.Before = w.relations, w.objects
-	if image.After, err = w.listObjects(ctx, w.relations); err != nil {
+	if image, err = w.changedDefinitions(ctx); err != nil {
 		return image, err
 	}
-	wasSeen := w.server != 0 || len(database.Differing(image.Before, image.After)) > 0
-	if succeeded && !wasSeen && w.hasToArrive() {
+	if wasSeen := w.server.pid != 0 || image.ChangesDefinitions(); succeeded && !wasSeen && w.hasToArrive() {
+		if w.hasGivenUp {
+			return image, errors.New("other sessions kept its tables busy, and the call could not be told from them")
+		}
 		return image, database.ErrElsewhere
 	}
-	if err := w.storeRows(ctx, &image, afters); err != nil {
+	if err := w.storeRows(ctx, &image, succeeded); err != nil {
 		return image, fmt.Errorf("its rows could not be stored: %w", err)
 	}
-	if len(image.Tables) == 0 && len(database.Differing(image.Before, image.After)) == 0 {
-		image.Relations, image.Before, image.After = nil, nil, nil
+	if len(image.Tables) == 0 && !image.ChangesDefinitions() {
+		return database.Image{Loss: image.Loss}, nil
 	}
 	return image, nil
 }
@@ -253,48 +211,26 @@ func (w *watch) hasToArrive() bool {
 		slices.ContainsFunc(w.script.Writes(), func(write sql.Write) bool { return write.Action <= sql.Truncates })
 }
 
-// openGates lets the other writers go, and returns for each gate that the server has passed a connection that sees the result.
-func (w *watch) openGates(ctx context.Context) (map[*gate]*pgx.Conn, error) {
-	const isStillOpen = `SELECT EXISTS (SELECT FROM pg_locks WHERE pid = $1 AND locktype = 'transactionid')`
-	isOpen, err := column[bool](ctx, w.monitor, isStillOpen, int32(w.server))
+// openGates takes the snapshot "after" in the monitor's session, and lets the other writers go.
+func (w *watch) openGates(ctx context.Context) error {
+	const isStillOpen = `SELECT EXISTS (SELECT FROM pg_locks WHERE virtualtransaction = ANY($1) AND locktype = 'transactionid')`
+	isOpen, err := value[bool](ctx, w.monitor, isStillOpen, w.server.transactions)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if isOpen[0] {
-		return nil, errors.New("the server has left its transaction open, so what it changed cannot be seen yet")
+	if isOpen {
+		return errors.New("the server has left its transaction open, so what it changed cannot be seen yet")
 	}
+	w.lower(ctx, w.holder) // a writer that a closer waits for may be waiting here
+	w.lower(ctx, w.divider)
 	for _, g := range w.gates {
-		if g.before == nil { // the server never came, and those who did may be waited for at other gates
-			_ = run(ctx, g.holder.conn, "ROLLBACK")
-			if g.divider != nil {
-				_ = g.divider.open(ctx)
-			}
+		if g.closer != nil && !g.closer.gets() { // an intruder is still at work, or the table has gone
+			g.isShared = true
 		}
 	}
-	afters := map[*gate]*pgx.Conn{}
-	for _, g := range w.gates {
-		switch {
-		case g.before == nil:
-		case g.holder != nil && g.holder.open(ctx) == nil:
-			afters[g] = g.holder.conn
-		default: // it was given up, or the table has gone
-			g.isShared = g.isShared || !g.isWhole() || g.holder == nil
-			if afters[g], err = w.snapshot(ctx); err != nil {
-				return nil, err
-			}
-		}
+	if err := w.monitor.restart(ctx, frozen); err != nil {
+		return err
 	}
-	return afters, nil
-}
-
-// snapshot returns a connection that sees the database as it is now.
-func (w *watch) snapshot(ctx context.Context) (*pgx.Conn, error) {
-	conn, err := w.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	b := &barrier{conn: conn, answered: make(chan struct{})}
-	close(b.answered)
-	w.barriers = append(w.barriers, b)
-	return conn, run(ctx, conn, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+	w.lowerAll(ctx)
+	return nil
 }

@@ -164,8 +164,8 @@ func (*subject) Limits() string {
 }
 
 // Stakes rehearses on a copy. Where it may not, it counts the rows that the named tables have.
-func (s *subject) Stakes(ctx context.Context, mayCount bool) (stakes database.Stakes) {
-	if mayCount && s.obstacle == "" {
+func (s *subject) Stakes(ctx context.Context) (stakes database.Stakes) {
+	if s.call.MayRead && s.obstacle == "" {
 		if w, err := s.rehearse(ctx); err == nil {
 			defer w.End()
 			return w.foreseen.Stakes()

@@ -1,0 +1,153 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/chronoguard/chronoguard/internal/redact"
+)
+
+// A pool keeps the connections of one call for the next, as long as calls keep coming.
+type pool struct {
+	config *pgx.ConnConfig
+
+	mu   sync.Mutex // guards the fields below
+	idle []*pgx.Conn
+	// closer ends the idle connections.
+	closer *time.Timer
+	// hasRoom is set once the database was seen to have a connection to spare besides ours, and while we keep those.
+	hasRoom bool
+}
+
+const keptIdleFor = 30 * time.Second
+
+func (p *pool) takeIdle() *pgx.Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	conn := p.idle[0]
+	p.idle = p.idle[1:]
+	return conn
+}
+
+// begin returns a session, which the caller has to release.
+func (p *pool) begin(ctx context.Context, mode string) (*session, error) {
+	const waitForPooler = 3 * time.Second
+	start := func(conn *pgx.Conn) (*session, error) {
+		ctx, cancel := context.WithTimeout(ctx, waitForPooler)
+		defer cancel()
+		s := &session{conn: conn}
+		err := s.restart(ctx, mode)
+		if err == nil {
+			return s, nil
+		}
+		_ = conn.Close(ctx) // it has done nothing
+		if pgconn.Timeout(err) {
+			return nil, errNoneFree
+		}
+		return nil, err
+	}
+	for conn := p.takeIdle(); conn != nil; conn = p.takeIdle() {
+		if s, err := start(conn); err == nil || errors.Is(err, errNoneFree) {
+			return s, err
+		}
+	}
+	conn, err := pgx.ConnectConfig(ctx, p.config)
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if strings.HasPrefix(failure.Code, "28") {
+			return nil, fmt.Errorf("%s; no password is stored, so give it in --database URL, PGPASSWORD or ~/.pgpass", failure.Message)
+		}
+		return nil, errors.New(failure.Message)
+	}
+	if err != nil {
+		return nil, errors.New(redact.Text(err.Error()))
+	}
+	return start(conn)
+}
+
+var errNoneFree = errors.New("the pooler has none free")
+
+// A shortage is how many connections could be had besides one for the server, and why no more.
+type shortage struct {
+	had   int
+	cause error
+}
+
+func (s shortage) Error() string {
+	return fmt.Sprintf("an undo takes %d connections besides the server's, and only %d could be had (%v)", sessionsPerCall, s.had, s.cause)
+}
+
+// beginAll returns the sessions that a call is watched with, or none. It also sees to it that the server can get one.
+func (p *pool) beginAll(ctx context.Context) ([]*session, error) {
+	p.mu.Lock()
+	wanted := sessionsPerCall + 1
+	if p.hasRoom {
+		wanted = sessionsPerCall
+	}
+	p.mu.Unlock()
+	var all []*session
+	for len(all) < wanted {
+		s, err := p.begin(ctx, reading)
+		if err != nil {
+			p.release(all...)
+			p.closeIdle() // so that the server and the application can have them
+			if len(all) == 0 {
+				return nil, err
+			}
+			return nil, shortage{len(all) - 1, err}
+		}
+		all = append(all, s)
+	}
+	for _, spare := range all[sessionsPerCall:] {
+		_ = spare.run(ctx, "ROLLBACK") // or a pooler would close its connection too
+		_ = spare.conn.Close(ctx)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hasRoom = true
+	return all[:sessionsPerCall], nil
+}
+
+// release ends the transactions of some sessions, with all their locks.
+func (p *pool) release(sessions ...*session) {
+	for _, s := range sessions {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		isClean := s.conn.PgConn().TxStatus() == 'I' || s.run(ctx, "ROLLBACK") == nil
+		if !isClean || s.conn.IsClosed() || !p.keep(s.conn) {
+			_ = s.conn.Close(ctx)
+		}
+		cancel()
+	}
+}
+
+func (p *pool) keep(conn *pgx.Conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == sessionsPerCall {
+		return false
+	}
+	p.idle = append(p.idle, conn)
+	if p.closer == nil {
+		p.closer = time.AfterFunc(keptIdleFor, p.closeIdle)
+	}
+	p.closer.Reset(keptIdleFor)
+	return true
+}
+
+func (p *pool) closeIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, conn := range p.idle {
+		_ = conn.Close(context.Background()) // it has no transaction
+	}
+	p.idle, p.hasRoom = nil, false
+}
