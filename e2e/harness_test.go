@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 	demoServer = filepath.Join(binDir, "server-demo")
 	for _, args := range [][]string{
 		append(buildFlags, "-o", binDir, "../cmd/chronoguard"),
-		{"build", "-o", binDir, "./testdata/probe", "./testdata/pauser", "./testdata/puppet", "../examples/server-demo", "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"},
+		{"build", "-o", binDir, "./testdata/probe", "./testdata/pauser", "./testdata/puppet", "./testdata/sqliteshell", "../examples/server-demo", "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"},
 	} {
 		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 			log.Fatalf("%v\n%s", err, out)

@@ -128,12 +128,14 @@ func (r *restoration) change() error {
 	const orphans = `SELECT count(*) FROM pragma_foreign_key_check`
 	orphansBefore, _ := r.number(orphans) // a foreign key that names no key cannot be checked, before or after
 	want := append(database.Missing(r.objects, r.image.After), r.image.Before...)
+	present := slices.Clone(r.objects)
+	r.noteCounters("main", present)
 	isTouched := func(o database.Object) bool {
 		return o.Kind == "trigger" && slices.ContainsFunc(r.image.Tables, func(t database.Table) bool { return strings.EqualFold(t.Name, o.Relation) })
 	}
 	// Triggers would do again what they did for the call, so they are made anew after the rows.
 	for _, o := range slices.Backward(r.objects) {
-		if isTouched(o) || slices.Contains(r.image.After, o) {
+		if isTouched(o) || len(database.Missing([]database.Object{o}, r.image.After)) == 0 {
 			if err := r.run(o.Drop); err != nil {
 				return err
 			}
@@ -150,8 +152,25 @@ func (r *restoration) change() error {
 	if err := cmp.Or(r.createMissing(want, "index"), r.createMissing(want, "view"), r.createMissing(want, "trigger")); err != nil {
 		return err
 	}
+	if err := r.resumeCounters(slices.Concat(present, r.image.Before), want); err != nil {
+		return err
+	}
 	if orphansAfter, _ := r.number(orphans); orphansAfter > orphansBefore && r.removesRows() && !r.image.IsOfUndo {
 		return database.Conflict("rows that were written since refer to its rows")
+	}
+	return nil
+}
+
+// resumeCounters keeps a table that has been made again from giving out an id a second time.
+func (r *restoration) resumeCounters(earlier, now []database.Object) error {
+	for _, o := range earlier {
+		isThere := slices.ContainsFunc(now, func(other database.Object) bool { return other.Name == o.Name })
+		if o.Resume == "" || !isThere {
+			continue
+		}
+		if err := r.run(o.Resume); err != nil {
+			return err
+		}
 	}
 	return nil
 }

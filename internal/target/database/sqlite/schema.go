@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,8 +62,29 @@ func (s *session) shapeOf(schema, table string) (found shape, err error) {
 		}
 		return found, nil
 	}
-	found.key, found.columns, found.hasHiddenKey = []int{len(names)}, append(found.columns, "_rowid_"), true
+	// A column may take any of the rowid's three names for itself.
+	free, err := s.texts(`SELECT value FROM json_each('["_rowid_", "rowid", "oid"]') WHERE value NOT IN (SELECT lower(name) FROM pragma_table_xinfo(?, ?)) ORDER BY key`, table, schema)
+	if err != nil || free == nil {
+		return found, cmp.Or(err, errRowIDHidden)
+	}
+	found.key, found.columns, found.hasHiddenKey = []int{len(names)}, append(found.columns, free[0]), true
 	return found, nil
+}
+
+var errRowIDHidden = errors.New("has columns named rowid, _rowid_ and oid, so its rows cannot be told apart")
+
+// noteCounters gives each table with AUTOINCREMENT the statements that keep its counter from falling when it is made again.
+func (s *session) noteCounters(schema string, objects []database.Object) {
+	const query = `SELECT format('INSERT INTO main.sqlite_sequence SELECT %Q, 0 WHERE NOT EXISTS (SELECT 1 FROM main.sqlite_sequence WHERE name = %Q);' ||
+		'UPDATE main.sqlite_sequence SET seq = max(seq, %d) WHERE name = %Q', name, name, seq, name) FROM `
+	for i, o := range objects {
+		if o.Kind != "table" {
+			continue
+		}
+		if found, _ := s.texts(query+schema+".sqlite_sequence WHERE name = ?", o.Name); found != nil { // most databases have no such table
+			objects[i].Resume = found[0]
+		}
+	}
 }
 
 func (t shape) identity() string {
@@ -109,7 +131,7 @@ func (t shape) asJSON() string {
 	const mostColumns, longest = 60, 2000
 	var members []string
 	for i, name := range t.columns[:min(len(t.columns), mostColumns)] {
-		if name != "_rowid_" {
+		if strings.HasPrefix(name, `"`) { // or it is the rowid
 			key := "'" + strings.ReplaceAll(strings.ReplaceAll(name[1:len(name)-1], `""`, `"`), "'", "''") + "'"
 			members = append(members, fmt.Sprintf("%s, iif(typeof(c%[2]d) = 'blob' OR length(c%[2]d) > %[3]d, length(c%[2]d) || ' bytes', c%[2]d)", key, i, longest))
 		}

@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -141,21 +142,73 @@ type subject struct {
 	call     database.SQL
 	script   lang.Script
 	obstacle string
+	// hasKeyActions is set if a foreign key would pass the call on to other rows, provided that the server has switched those on.
+	hasKeyActions bool
+	// keys has the name of each table's primary key, if that is one column.
+	keys map[string]string
+}
+
+func (s *subject) parameters() (values []any) {
+	for _, value := range s.call.Parameters {
+		values = append(values, value)
+	}
+	return values
 }
 
 // Examine is for [database.Engine].
-func (e *Engine) Examine(_ context.Context, call database.SQL) (database.Subject, error) {
+func (e *Engine) Examine(ctx context.Context, call database.SQL) (database.Subject, error) {
 	info, err := os.Stat(e.Path)
 	if err != nil {
 		return nil, err
 	}
-	s := &subject{Engine: e, call: call, script: lang.ForSQLite(call.Text)}
+	s := &subject{Engine: e, call: call, script: lang.ForSQLite(call.Text), keys: map[string]string{}}
 	s.obstacle = s.script.Unsupported
 	if info.Size() > maxSize {
 		s.obstacle = "the database is over the limit of " + humanize.IBytes(maxSize)
 	}
-	return s, nil
+	if s.obstacle != "" {
+		return s, nil
+	}
+	live, err := open(ctx, e.Path, "rw") // without the right to write, no undo would work
+	if err != nil {
+		return nil, err
+	}
+	defer live.close()
+	return s, s.checkTables(live)
 }
+
+// lacksExtension matches what SQLite says of a part that the server's SQLite has, and ours has not.
+var lacksExtension = regexp.MustCompile(`no such (module|function|collation sequence|tokenizer): [^ ]+|unknown function: [^ ]+`)
+
+// checkTables looks for what would keep the call from being rehearsed, or its rows from going back.
+func (s *subject) checkTables(live *session) error {
+	objects, err := live.objects("main")
+	if err != nil {
+		return err
+	}
+	isReachable := reachable(s.call.Text, objects)
+	for _, o := range objects {
+		if o.Kind != "table" || !isReachable[o.Name] {
+			continue
+		}
+		s.hasKeyActions = s.hasKeyActions || keyAction.MatchString(o.Create)
+		if _, err := live.shapeOf("main", o.Name); errors.Is(err, errRowIDHidden) {
+			s.obstacle = o.Name + " " + err.Error()
+		}
+		if key, _ := live.texts(`SELECT name FROM pragma_table_info(?) WHERE pk > 0`, o.Name); len(key) == 1 {
+			s.keys[o.Name] = key[0]
+		}
+	}
+	for _, statement := range s.script.Statements {
+		// This only compiles the statement, with its triggers. Any other fault is for the server to report.
+		if err := live.run("EXPLAIN "+statement.Text, s.parameters()...); err != nil && lacksExtension.MatchString(err.Error()) {
+			s.obstacle = "it needs a part of SQLite that chronoguard lacks (" + lacksExtension.FindString(err.Error()) + ")"
+		}
+	}
+	return nil
+}
+
+var keyAction = regexp.MustCompile(`(?i)\bON\s+(DELETE|UPDATE)\s+(CASCADE|SET)\b`)
 
 func (s *subject) Obstacle() string { return s.obstacle }
 
@@ -168,7 +221,7 @@ func (s *subject) Stakes(ctx context.Context) (stakes database.Stakes) {
 	if s.call.MayRead && s.obstacle == "" {
 		if w, err := s.rehearse(ctx); err == nil {
 			defer w.End()
-			return w.foreseen.Stakes()
+			return w.stakes()
 		}
 	}
 	live, err := open(ctx, s.Path, "ro")

@@ -15,8 +15,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target/database"
 )
 
-// A watch has three files in a scratch folder: the database before the call, the
-// same after the rehearsal, and the rows that differ.
+// A watch has its files in a scratch folder: the database before the call, the
+// same after each rehearsal, and the rows that differ in each.
 type watch struct {
 	*subject
 	dir  string
@@ -24,9 +24,16 @@ type watch struct {
 	// commits is the database's count as it was copied, and isCounted says whether that is known.
 	commits   uint32
 	isCounted bool
-	// foreseen is what the rehearsal changed, and failure its error, if it had one.
-	foreseen database.Image
-	failure  error
+	// rehearsals has one without foreign keys. A second, with them, follows if that changes more.
+	rehearsals []rehearsal
+}
+
+// A rehearsal is one run of the call on a copy.
+type rehearsal struct {
+	// name starts the names of its files.
+	name    string
+	image   database.Image
+	failure error
 }
 
 func (w *watch) file(name string) string { return filepath.Join(w.dir, name+".db") }
@@ -50,13 +57,10 @@ func (s *subject) rehearse(ctx context.Context) (w *watch, err error) {
 	w.commits, w.isCounted = s.commits()
 	err = copyDatabase(ctx, s.Path, w.file("before"))
 	if err == nil {
-		err = copyDatabase(ctx, w.file("before"), w.file("foreseen"))
+		err = w.rehearseAs(ctx, "foreseen", "OFF")
 	}
-	if err == nil {
-		err = w.runOnCopy(ctx)
-	}
-	if err == nil {
-		w.foreseen, err = w.compare(ctx, w.file("foreseen"), "foreseen")
+	if err == nil && s.hasKeyActions { // each connection chooses for itself whether they hold
+		err = w.rehearseAs(ctx, "cascaded", "ON")
 	}
 	if err != nil {
 		w.End()
@@ -74,27 +78,51 @@ func copyDatabase(ctx context.Context, from, to string) error {
 	return source.copyTo(to)
 }
 
+func (w *watch) rehearseAs(ctx context.Context, name, foreignKeys string) (err error) {
+	r := rehearsal{name: name}
+	if err := copyDatabase(ctx, w.file("before"), w.file(name)); err != nil {
+		return err
+	}
+	if err := w.runOnCopy(ctx, &r, foreignKeys); err != nil {
+		return err
+	}
+	if r.image, err = w.compare(ctx, w.file(name), name); err != nil {
+		return err
+	}
+	if w.rehearsals == nil || r.failure == nil && !w.includes(ctx, w.rehearsals[0], r) {
+		w.rehearsals = append(w.rehearsals, r)
+	}
+	return os.Remove(w.file(name))
+}
+
 // runOnCopy runs the call's statements, none of which can attach or write another file.
-func (w *watch) runOnCopy(ctx context.Context) error {
+func (w *watch) runOnCopy(ctx context.Context, r *rehearsal, foreignKeys string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, rehearseWithin, errors.New("its rehearsal took over "+rehearseWithin.String()))
 	defer cancel()
-	copied, err := open(ctx, w.file("foreseen"), "rw")
+	copied, err := open(ctx, w.file(r.name), "rw")
 	if err != nil {
 		return err
 	}
 	defer copied.close()
-	var parameters []any
-	for _, value := range w.call.Parameters {
-		parameters = append(parameters, value)
-	}
 	const pages = 4 * maxSize / 4096
-	w.failure = copied.run(fmt.Sprintf("PRAGMA synchronous = 0; PRAGMA max_page_count = %d", pages))
+	r.failure = copied.run(fmt.Sprintf("PRAGMA synchronous = 0; PRAGMA max_page_count = %d; PRAGMA foreign_keys = %s", pages, foreignKeys))
 	for _, s := range w.script.Statements {
-		if w.failure == nil {
-			w.failure = copied.run(s.Text, parameters...)
+		if r.failure == nil {
+			r.failure = copied.run(s.Text, w.parameters()...)
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// stakes counts what the call would change at most.
+func (w *watch) stakes() database.Stakes {
+	without, all := w.rehearsals[0].image.Stakes(), w.rehearsals[len(w.rehearsals)-1].image.Stakes()
+	for i, stake := range all.Tables {
+		if !slices.ContainsFunc(without.Tables, func(other database.Stake) bool { return other.Table == stake.Table && other.Rows == stake.Rows }) {
+			all.Tables[i].Verb += ", if the server enforces foreign keys"
+		}
+	}
+	return all
 }
 
 // compare puts the rows that differ between the first copy and another database into the file of rows, in tables whose names start with prefix.
@@ -113,6 +141,8 @@ func (w *watch) compare(ctx context.Context, other, prefix string) (image databa
 		return image, err
 	}
 	image.Before, image.After = database.Missing(before, after), database.Missing(after, before)
+	s.noteCounters("earlier", image.Before)
+	s.noteCounters("later", image.After)
 	all := slices.Concat(before, image.After)
 	isReachable := reachable(w.call.Text, all)
 	seen := map[string]bool{}
@@ -165,12 +195,13 @@ func (w *watch) Finish(ctx context.Context, succeeded bool) (database.Image, err
 	if err != nil {
 		return found, fmt.Errorf("its rows could not be stored: %w", err)
 	}
-	image, prefix, err := w.attribute(ctx, found, succeeded)
+	own, err := w.attribute(ctx, rehearsal{name: "found", image: found}, succeeded)
+	image := own.image
 	if err != nil || len(image.Tables) == 0 {
 		return image, err
 	}
 	return image, w.rows.Write(rowsPart, func(out io.Writer) error {
-		file, err := os.Open(w.file(prefix + "-rows"))
+		file, err := os.Open(w.file(own.name + "-rows"))
 		if err != nil {
 			return err
 		}
@@ -178,79 +209,4 @@ func (w *watch) Finish(ctx context.Context, succeeded bool) (database.Image, err
 		_, err = io.Copy(out, file)
 		return err
 	})
-}
-
-// attribute returns the call's own change, which is the one that was found or else the one that was foreseen, and says which.
-func (w *watch) attribute(ctx context.Context, found database.Image, succeeded bool) (image database.Image, prefix string, err error) {
-	commits, isCounted := w.Engine.commits()
-	commits -= w.commits
-	isCounted = isCounted && w.isCounted
-	isAsForeseen := w.isSame(ctx, found)
-	switch {
-	case succeeded && found.IsEmpty() && !w.foreseen.IsEmpty() && w.failure == nil && !w.isRandom():
-		return image, "", database.ErrElsewhere
-	case found.IsEmpty() && (!succeeded || commits <= 1), !succeeded && w.foreseen.IsEmpty():
-		return image, "", nil
-	case !succeeded && len(w.script.Statements) == 1 && !strings.Contains(strings.ToUpper(w.call.Text), "FAIL"): // a statement fails as a whole
-		return image, "", nil
-	case isAsForeseen && (!isCounted || int(commits) <= len(w.script.Statements)):
-		return found, "found", nil
-	case succeeded && isCounted && commits == 1 && (w.isCoveredBy(found) || w.isRandom()):
-		return found, "found", nil // with cascades that the server has switched on, or the time of day
-	case !succeeded || w.failure != nil:
-		return image, "", errors.New("another process wrote at the same moment, and the call's changes cannot be told from that")
-	}
-	// The undo's own check holds the foreseen rows against the real ones.
-	image = w.foreseen
-	for _, t := range image.Tables {
-		if t.Old.Count > t.New.Count {
-			image.Loss = "rows that another process wrote to " + t.Name + " at the same moment may NOT be among them"
-		}
-	}
-	if image.IsEmpty() {
-		image.Loss = "another process wrote at the same moment, so it is NOT known whether the call changed rows of that"
-	}
-	return image, "foreseen", nil
-}
-
-func (w *watch) isRandom() bool { return slices.Contains(w.script.Calls, "random") }
-
-// isCoveredBy reports whether all that was foreseen is among what was found.
-func (w *watch) isCoveredBy(found database.Image) bool {
-	for _, want := range w.foreseen.Tables {
-		covers := func(t database.Table) bool {
-			return t.Name == want.Name && t.Old.Count >= want.Old.Count && t.New.Count >= want.New.Count
-		}
-		if !slices.ContainsFunc(found.Tables, covers) {
-			return false
-		}
-	}
-	return !w.foreseen.IsEmpty()
-}
-
-// isSame reports whether the real call did just what its rehearsal did.
-func (w *watch) isSame(ctx context.Context, found database.Image) bool {
-	sameCounts := func(a, b database.Table) bool {
-		return a.Name == b.Name && a.Old.Count == b.Old.Count && a.New.Count == b.New.Count
-	}
-	if !slices.EqualFunc(found.Tables, w.foreseen.Tables, sameCounts) || len(database.Differing(found.After, w.foreseen.After)) > 0 {
-		return false
-	}
-	s, err := open(ctx, w.file("found-rows"), "ro")
-	if err != nil {
-		return false
-	}
-	defer s.close()
-	err = s.run("ATTACH ? AS foreseen", w.file("foreseen-rows"))
-	for _, t := range found.Tables {
-		for _, side := range []database.Side{t.Old, t.New} {
-			if side.Count > 0 && err == nil {
-				differing, countErr := s.number(fmt.Sprintf("SELECT count(*) FROM (SELECT * FROM main.%s EXCEPT SELECT * FROM foreseen.%[1]s)", side.Part))
-				if countErr != nil || differing > 0 {
-					return false
-				}
-			}
-		}
-	}
-	return err == nil
 }
