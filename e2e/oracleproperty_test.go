@@ -22,8 +22,8 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 0, "the first seed of the test against the oracle")
-	seedCount = flag.Int("seeds", 0, "how many seeds that test runs, if not its usual number")
+	firstSeed = flag.Uint64("seed", 0, "how far on the seeds of the tests of commands and of SQL start")
+	seedCount = flag.Int("seeds", 0, "how many seeds those tests run, if not their usual number")
 )
 
 // Random commands run on random projects, beside a second writer. Each is held, or undone
@@ -154,7 +154,10 @@ func (t *trial) runCommand(name string, hasCompany bool) {
 	if !hasCompany {
 		t.end(call)
 	}
-	step := trialStep{before, oracle.Differences(before, t.look())}
+	after := t.look()
+	step := trialStep{before, oracle.Differences(before, after)}
+	// What the agent itself destroys is for its undo to bring back, or to name.
+	t.marks = slices.DeleteFunc(t.marks, func(mark string) bool { return !after.Mentions(mark) })
 	if hasCompany {
 		t.writeMeanwhile()
 		t.end(call)

@@ -85,7 +85,6 @@ FROM pg_constraint WHERE conrelid IN (TABLE line) AND conname = $2 AND NOT conva
 
 // lift drops a constraint that old rows need not pass, and returns the statements that make it again. For any other, it returns "".
 func (r *restoration) lift(table, constraint string) (putBack string, err error) {
-	type switches struct{ Off, On string }
 	found, err := structs[switches](r.ctx, r.session, liftQuery, table, constraint)
 	if err != nil || len(found) == 0 {
 		return "", err

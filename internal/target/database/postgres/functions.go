@@ -33,24 +33,27 @@ func usedBy(objects string) string {
 	return `SELECT DISTINCT proname::text FROM pg_depend JOIN pg_proc p ON refclassid = 'pg_proc'::regclass AND refobjid = p.oid WHERE (classid, objid) IN (` + objects + `)`
 }
 
-// fillersQuery finds the functions that run when a row is written to the relations in $1.
-var fillersQuery = `WITH RECURSIVE types AS (SELECT atttypid AS oid FROM pg_attribute WHERE attrelid = ANY($1) AND attnum > 0
-	UNION SELECT typbasetype FROM pg_type JOIN types USING (oid)) ` + usedBy(`
-	SELECT tableoid, oid FROM pg_attrdef WHERE adrelid = ANY($1)
-	UNION ALL SELECT tableoid, oid FROM pg_constraint WHERE conrelid = ANY($1) OR contypid <> 0 AND contypid IN (TABLE types)
-	UNION ALL SELECT tableoid, oid FROM pg_type WHERE typtype = 'd' AND oid IN (TABLE types)
-	UNION ALL SELECT tableoid, oid FROM pg_policy WHERE polrelid = ANY($1)
-	UNION ALL SELECT 'pg_class'::regclass::oid, indexrelid FROM pg_index WHERE indrelid = ANY($1)`)
+const columnTypes = `WITH RECURSIVE types AS (SELECT atttypid AS oid FROM pg_attribute WHERE attrelid = ANY($1) AND attnum > 0
+	UNION SELECT typbasetype FROM pg_type JOIN types USING (oid)) `
+
+// fillersQuery finds the functions that run when the server writes a row to the relations in $1, and checkersQuery those that run for an undo too.
+var (
+	fillersQuery = columnTypes + usedBy(`SELECT tableoid, oid FROM pg_attrdef WHERE adrelid = ANY($1)
+		UNION ALL SELECT tableoid, oid FROM pg_type WHERE typtype = 'd' AND oid IN (TABLE types)
+		UNION ALL SELECT tableoid, oid FROM pg_policy WHERE polrelid = ANY($1)`)
+	checkersQuery = columnTypes + usedBy(`SELECT tableoid, oid FROM pg_constraint WHERE conrelid = ANY($1) OR contypid <> 0 AND contypid IN (TABLE types)
+		UNION ALL SELECT 'pg_class'::regclass::oid, indexrelid FROM pg_index WHERE indrelid = ANY($1)`)
+)
 
 // viewsQuery finds the functions that run when a view with one of the names in $1 is read.
 var viewsQuery = `WITH RECURSIVE views AS (SELECT oid FROM pg_class WHERE relkind = 'v' AND relname = ANY($1) AND relnamespace <> 'pg_catalog'::regnamespace
 	UNION SELECT refobjid FROM views JOIN pg_rewrite r ON ev_class = views.oid JOIN pg_depend ON classid = r.tableoid AND objid = r.oid AND refclassid = 'pg_class'::regclass) ` +
 	usedBy(`SELECT r.tableoid, r.oid FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class AND relkind = 'v' WHERE ev_class IN (TABLE views)`)
 
-// A run is a function under one search path, by which its body's names are found.
+// A run is a function under one setting.
 type run struct {
 	function uint32
-	path     string
+	setting
 }
 
 // followCalls follows what a script calls, by itself or through the views that it reads.
@@ -62,6 +65,25 @@ func (x *examination) followCalls(script sql.Script) error {
 func (x *examination) followFillers(r relation) error {
 	names, err := column[string](x.ctx, x.session, fillersQuery, r.Members)
 	return cmp.Or(err, x.calls(names))
+}
+
+// checkCheckers objects to a check that writes, since it would write again as the rows go back.
+func (x *examination) checkCheckers() error {
+	var tables []uint32
+	for _, w := range x.tables {
+		tables = append(tables, w.Members...)
+	}
+	names, err := column[string](x.ctx, x.session, checkersQuery, tables)
+	if err != nil {
+		return err
+	}
+	checkers := newExamination(x.ctx, &subject{Engine: x.Engine}, x.session)
+	err = checkers.calls(names)
+	x.object(checkers.obstacle)
+	if checkers.tables != nil {
+		x.object("a check on its tables writes to " + checkers.tables[0].Name + ", and would do so again in an undo")
+	}
+	return err
 }
 
 func (x *examination) calls(names []string) error {
@@ -76,15 +98,14 @@ func (x *examination) calls(names []string) error {
 }
 
 func (x *examination) enter(f function) error {
-	this := run{f.ID, cmp.Or(f.Path, x.path)}
+	body := sql.ForFunction(f.Body)
+	this := run{f.ID, setting{cmp.Or(f.Path, x.path), x.isInSubtransaction || body.HasSubtransactions}}
 	if x.runs[this] {
 		return nil
 	}
 	x.runs[this] = true
-	body := sql.ForFunction(f.Body)
 	x.runsCode = x.runsCode || f.IsVolatile
 	x.callsCode = x.callsCode || f.IsVolatile && slices.Contains(x.script.Calls, f.Name)
-	x.hasSubtransactions = x.hasSubtransactions || body.HasSubtransactions
 	switch {
 	case f.Language != "plpgsql" && f.Language != "sql":
 		x.object("it calls " + f.Name + ", whose effect cannot be seen")
@@ -93,21 +114,25 @@ func (x *examination) enter(f function) error {
 		x.object("it calls " + f.Name + ", which " + body.Unsupported + " in it, so its effect cannot be followed")
 		return nil
 	}
-	callers := x.path
-	if err := x.setPath(this.path); err != nil {
+	callers := x.setting
+	if err := x.adopt(this.setting); err != nil {
 		return err
 	}
-	return cmp.Or(x.follow(body, byCode), x.setPath(callers))
+	if err := x.follow(body, byCode); err != nil {
+		return err
+	}
+	return x.adopt(callers)
 }
 
-func (x *examination) setPath(path string) error {
-	if path == x.path {
+func (x *examination) adopt(next setting) error {
+	hasSamePath := next.path == x.path
+	x.setting = next
+	switch {
+	case hasSamePath:
 		return nil
-	}
-	x.path = path
-	if path == "" {
+	case next.path == "":
 		return x.session.run(x.ctx, "SET LOCAL search_path TO DEFAULT")
 	}
-	_, err := value[string](x.ctx, x.session, `SELECT set_config('search_path', $1, true)`, path)
+	_, err := value[string](x.ctx, x.session, `SELECT set_config('search_path', $1, true)`, next.path)
 	return err
 }

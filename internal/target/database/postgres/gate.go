@@ -146,6 +146,9 @@ func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrie
 	if err != nil {
 		return err
 	}
+	if len(w.free) == 0 && g.hasSubtransactions {
+		w.giveUpCloser(ctx)
+	}
 	closer := w.raise([]*gate{g}, time.Hour)
 	v, err := w.viewBehind(ctx, closer)
 	if err != nil {
@@ -208,7 +211,7 @@ func (w *watch) holdTheRest(ctx context.Context, entered *gate, in *barrier) (*b
 }
 
 func (w *watch) giveUpCloser(ctx context.Context) {
-	if at := slices.IndexFunc(w.gates, func(g *gate) bool { return g.closer != nil }); at >= 0 {
+	if at := slices.IndexFunc(w.gates, func(g *gate) bool { return g.closer != nil && !g.hasSubtransactions }); at >= 0 {
 		g := w.gates[at]
 		w.lower(ctx, g.closer)
 		g.closer, g.isShared = nil, true

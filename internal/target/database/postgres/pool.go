@@ -22,8 +22,8 @@ type pool struct {
 	idle []*pgx.Conn
 	// closer ends the idle connections.
 	closer *time.Timer
-	// hasRoom is set once the database was seen to have a connection to spare besides ours, and while we keep those.
-	hasRoom bool
+	// room is how many sessions the database was seen to allow with one to spare. It holds while we keep our connections.
+	room int
 }
 
 const keptIdleFor = 30 * time.Second
@@ -76,22 +76,12 @@ func (p *pool) begin(ctx context.Context, mode string) (*session, error) {
 
 var errNoneFree = errors.New("the pooler has none free")
 
-// A shortage is how many connections could be had besides one for the server, and why no more.
-type shortage struct {
-	had   int
-	cause error
-}
-
-func (s shortage) Error() string {
-	return fmt.Sprintf("an undo takes %d connections besides the server's, and only %d could be had (%v)", sessionsPerCall, s.had, s.cause)
-}
-
-// beginAll returns the sessions that a call is watched with, or none. It also sees to it that the server can get one.
-func (p *pool) beginAll(ctx context.Context) ([]*session, error) {
+// beginAll returns so many sessions, or none. It also sees to it that the server can get one.
+func (p *pool) beginAll(ctx context.Context, count int) ([]*session, error) {
 	p.mu.Lock()
-	wanted := sessionsPerCall + 1
-	if p.hasRoom {
-		wanted = sessionsPerCall
+	wanted := count + 1
+	if count <= p.room {
+		wanted = count
 	}
 	p.mu.Unlock()
 	var all []*session
@@ -100,21 +90,18 @@ func (p *pool) beginAll(ctx context.Context) ([]*session, error) {
 		if err != nil {
 			p.release(all...)
 			p.closeIdle() // so that the server and the application can have them
-			if len(all) == 0 {
-				return nil, err
-			}
-			return nil, shortage{len(all) - 1, err}
+			return nil, fmt.Errorf("an undo takes %d connections besides the server's, and only %d could be had (%w)", count, max(len(all)-1, 0), err)
 		}
 		all = append(all, s)
 	}
-	for _, spare := range all[sessionsPerCall:] {
+	for _, spare := range all[count:] {
 		_ = spare.run(ctx, "ROLLBACK") // or a pooler would close its connection too
 		_ = spare.conn.Close(ctx)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.hasRoom = true
-	return all[:sessionsPerCall], nil
+	p.room = usualSessions
+	return all[:count], nil
 }
 
 // release ends the transactions of some sessions, with all their locks.
@@ -132,7 +119,7 @@ func (p *pool) release(sessions ...*session) {
 func (p *pool) keep(conn *pgx.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == sessionsPerCall {
+	if len(p.idle) == usualSessions {
 		return false
 	}
 	p.idle = append(p.idle, conn)
@@ -149,5 +136,5 @@ func (p *pool) closeIdle() {
 	for _, conn := range p.idle {
 		_ = conn.Close(context.Background()) // it has no transaction
 	}
-	p.idle, p.hasRoom = nil, false
+	p.idle, p.room = nil, 0
 }

@@ -29,8 +29,8 @@ const (
 	// maxScanned is the size of the largest table that is watched, and maxCopied that of one that DDL works on.
 	maxScanned = 4 << 30
 	maxCopied  = 512 << 20
-	// sessionsPerCall is how many connections a call is watched with, whatever its number of tables.
-	sessionsPerCall = 5
+	// usualSessions is how many connections a call is watched with, whatever its number of tables.
+	usualSessions = 5
 	// maxWait bounds each wait for a lock. It is well below the second after which PostgreSQL
 	// looks for a deadlock, so that we give way before the application can be its victim.
 	maxWait = 400 * time.Millisecond

@@ -139,22 +139,29 @@ func (r *restoration) writeRows(tables []*restoredTable) error {
 	return nil
 }
 
+// triggerQuery finds the triggers that a write to the tables in $1 fires: their own, and those that a cascade fires even if it finds no row.
+var triggerQuery = `WITH written AS (SELECT to_regclass(name) AS oid FROM unnest($1::text[]) name)
+SELECT format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', ` + qualified("tgrelid") + `, tgname),
+	format('ALTER TABLE ONLY %s ENABLE %s TRIGGER %I;', ` + qualified("tgrelid") + `, CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname)
+FROM pg_trigger WHERE tgenabled IN ('O', 'A') AND (NOT tgisinternal OR tgconstraint = 0) AND (tgrelid IN (TABLE written)
+	OR tgtype & 1 = 0 AND tgrelid IN (SELECT conrelid FROM pg_constraint WHERE confrelid IN (TABLE written) AND confdeltype::text || confupdtype::text ~ '[cnd]'))`
+
+// switches are the statements that take something out of the way, and that put it back.
+type switches struct{ Off, On string }
+
 // switchOffTriggers keeps them from doing again what they did for the call. It returns the statements that switch them back on.
 func (r *restoration) switchOffTriggers(tables []*restoredTable) (switchOn string, err error) {
-	type trigger struct{ Off, On string }
+	var names []string
 	for _, t := range tables {
-		triggers, err := structs[trigger](r.ctx, r.session, `SELECT format('ALTER TABLE %s DISABLE TRIGGER %I', $1::text, tgname),
-			format('ALTER TABLE %s ENABLE %s TRIGGER %I;', $1::text, CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname)
-			FROM pg_trigger WHERE tgrelid = to_regclass($1) AND tgenabled IN ('O', 'A') AND (NOT tgisinternal OR tgconstraint = 0)`, t.Name)
-		if err != nil {
-			return "", err
-		}
-		for _, one := range triggers {
-			if err := r.session.run(r.ctx, one.Off); err != nil {
-				return "", err
-			}
-			switchOn += one.On
-		}
+		names = append(names, t.Name)
 	}
-	return switchOn, nil
+	triggers, err := structs[switches](r.ctx, r.session, triggerQuery, names)
+	switchOff := ""
+	for _, one := range triggers {
+		switchOff, switchOn = switchOff+one.Off+";", switchOn+one.On
+	}
+	if err != nil {
+		return "", err
+	}
+	return switchOn, r.session.run(r.ctx, switchOff)
 }

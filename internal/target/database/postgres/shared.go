@@ -24,9 +24,9 @@ func listOf(ids map[uint32]bool) string {
 	return strings.Trim(strings.ReplaceAll(fmt.Sprint(slices.Sorted(maps.Keys(ids))), " ", ","), "[]")
 }
 
-// mayHaveUnseenIDs reports whether the server may have written under an id that it was never seen to have.
-func (w *watch) mayHaveUnseenIDs() bool {
-	return w.hasSubtransactions || len(w.server.transactions) > 1 || len(w.script.Statements) > 1 && w.hasGivenUp
+// mayHaveUnseenIDs reports whether the server may have written to a table under an id that it was never seen to have.
+func (w *watch) mayHaveUnseenIDs(g *gate) bool {
+	return g.hasSubtransactions || len(w.server.transactions) > 1 || len(w.script.Statements) > 1 && w.hasGivenUp
 }
 
 // committedIDs is the SQL for the ids of the transactions that have committed since the snapshot in $1.
@@ -139,7 +139,7 @@ func (w *watch) sortOutAt(ctx context.Context, g *gate, all []difference, commit
 		all[i].ended, all[i].made = slices.DeleteFunc(d.ended, isOthers), slices.DeleteFunc(d.made, isOthers)
 		own = append(own, all[i])
 	}
-	if hasUnknown && (len(w.server.ids) == 0 || w.mayHaveUnseenIDs()) {
+	if hasUnknown && (len(w.server.ids) == 0 || w.mayHaveUnseenIDs(g)) {
 		return "", errors.New("another session wrote to " + g.Name + " at the same moment, and its rows cannot be told from the call's")
 	}
 	if !g.ends() && !w.runsCode {

@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +19,8 @@ type watched struct {
 	action sql.Action
 	// isOnlyNamed is set if nothing but the call's own statements writes to it, and isOnlyCascade if nothing but foreign keys does.
 	isOnlyNamed, isOnlyCascade bool
+	// hasSubtransactions is set if its rows may get ids that the server's transaction is never seen to have.
+	hasSubtransactions bool
 	// statement is the first that names it, if any does.
 	statement sql.Statement
 }
@@ -51,9 +52,20 @@ type subject struct {
 	obstacle string
 	// runsCode is set if triggers or functions take part, and callsCode if the statements themselves call such a function.
 	runsCode, callsCode bool
-	hasSubtransactions  bool
 	// isAstray is set if its names may stand for other tables in the server's session than in ours.
 	isAstray bool
+}
+
+// A setting is what the statement or function that is being followed runs under.
+type setting struct {
+	// path is a function's own search path, or "".
+	path               string
+	isInSubtransaction bool
+}
+
+type visit struct {
+	relation string
+	setting
 }
 
 // An examination follows a call's writes through views, foreign keys, triggers and functions.
@@ -61,9 +73,8 @@ type examination struct {
 	*subject
 	ctx     context.Context
 	session *session
-	// path is the search path of the function that is being followed, or "".
-	path    string
-	actions map[string]sql.Action // by the name of a relation
+	setting
+	actions map[visit]sql.Action
 	runs    map[run]bool
 	// statement is the one whose writes are being followed.
 	statement sql.Statement
@@ -71,38 +82,58 @@ type examination struct {
 	dropped []relation
 }
 
+func newExamination(ctx context.Context, s *subject, in *session) *examination {
+	return &examination{
+		subject: s, ctx: ctx, session: in, actions: map[visit]sql.Action{}, runs: map[run]bool{},
+		setting: setting{isInSubtransaction: s.script.HasSubtransactions},
+	}
+}
+
 // Examine is for [database.Engine].
 func (e *Engine) Examine(ctx context.Context, call database.SQL) (database.Subject, error) {
 	s := &subject{Engine: e, call: call, script: sql.ForPostgres(call.Text)}
-	s.obstacle, s.hasSubtransactions = s.script.Unsupported, s.script.HasSubtransactions
-	sessions, err := e.pool.beginAll(ctx)
-	if errors.As(err, new(shortage)) { // the card can still say what is at stake
-		s.object(err.Error())
-		sessions = make([]*session, 1)
-		sessions[0], err = e.pool.begin(ctx, reading)
-	}
+	s.obstacle = s.script.Unsupported
+	in, err := e.pool.begin(ctx, reading)
 	if err != nil {
 		return nil, err
 	}
-	e.pool.release(sessions[1:]...)
-	defer e.pool.release(sessions[0])
-	x := &examination{subject: s, ctx: ctx, session: sessions[0], actions: map[string]sql.Action{}, runs: map[run]bool{}}
-	if err := x.checkServer(); err != nil {
-		return nil, err
+	err = newExamination(ctx, s, in).examine()
+	e.pool.release(in)
+	if err != nil || s.obstacle != "" {
+		return s, err
 	}
-	if err := x.followStatements(); err != nil {
-		return nil, err
+	sessions, err := e.pool.beginAll(ctx, s.sessionsNeeded())
+	if err != nil {
+		s.object(err.Error())
 	}
-	if err := x.readDefinitions(); err != nil {
-		return nil, err
+	e.pool.release(sessions...)
+	return s, nil
+}
+
+// sessionsNeeded has one more for each table that only a closer can show to be the server's alone.
+func (s *subject) sessionsNeeded() int {
+	needed := usualSessions
+	for _, w := range s.tables {
+		if w.hasSubtransactions && len(s.tables) > 2 {
+			needed++
+		}
+	}
+	return needed
+}
+
+func (x *examination) examine() (err error) {
+	for _, step := range []func() error{x.checkServer, x.followStatements, x.readDefinitions} {
+		if err := step(); err != nil {
+			return err
+		}
 	}
 	x.checkLimits()
-	for _, check := range []func() error{x.checkCarried, x.checkOldRows, x.checkBytes} {
-		if s.obstacle == "" && err == nil {
+	for _, check := range []func() error{x.checkCarried, x.checkCheckers, x.checkOldRows, x.checkBytes} {
+		if x.obstacle == "" && err == nil {
 			err = check()
 		}
 	}
-	return s, err
+	return err
 }
 
 func (x *examination) readDefinitions() (err error) {
@@ -197,10 +228,10 @@ func (x *examination) write(name string, action sql.Action, by cause) error {
 	if isTable {
 		x.watch(r, action, by)
 	}
-	if x.actions[r.Name]&action == action {
+	if x.actions[visit{r.Name, x.setting}]&action == action {
 		return nil
 	}
-	x.actions[r.Name] |= action
+	x.actions[visit{r.Name, x.setting}] |= action
 	if r.Obstacle != "" {
 		x.object(r.Name + " " + r.Obstacle)
 	}
@@ -276,6 +307,7 @@ func (x *examination) watch(r relation, action sql.Action, by cause) {
 	}
 	w := x.tables[at]
 	w.action |= action
+	w.hasSubtransactions = w.hasSubtransactions || x.isInSubtransaction
 	w.isOnlyNamed, w.isOnlyCascade = w.isOnlyNamed && by == byStatement, w.isOnlyCascade && by == byForeignKey
 	if by == byStatement && w.statement.Verb == "" {
 		w.statement = x.statement

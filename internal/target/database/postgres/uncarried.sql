@@ -39,6 +39,8 @@ SELECT oid::regclass::text, what FROM rel, LATERAL (VALUES
     'has a NOT NULL constraint with a name or settings of its own'),
   (EXISTS (SELECT FROM pg_constraint k JOIN pg_class child ON child.oid = conrelid WHERE confrelid = rel.oid AND NOT pg_has_role(child.relowner, 'USAGE')),
     'is referred to by a table of another role'),
+  (EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND rel.oid IN (conrelid, confrelid) AND (row_security_active(conrelid) OR row_security_active(confrelid))),
+    'has a foreign key to or from a table that hides rows from this role'),
   (EXISTS (SELECT FROM pg_constraint WHERE conrelid = rel.oid AND contype = 'f' AND NOT has_any_column_privilege(confrelid, 'REFERENCES')),
     'refers to a table that this role may not refer to')
 ) features(holds, what) WHERE holds

@@ -53,7 +53,7 @@ type server struct {
 }
 
 func (s *subject) Watch(ctx context.Context, rows database.Rows) (database.Watch, error) {
-	sessions, err := s.pool.beginAll(ctx)
+	sessions, err := s.pool.beginAll(ctx, s.sessionsNeeded())
 	if err != nil {
 		return nil, err
 	}

@@ -141,7 +141,7 @@ func (w *watch) amend(side *database.Side, gone, come string) error {
 func (w *watch) storeWhole(ctx context.Context, image *database.Image, g *gate) (err error) {
 	isShared := g.isShared && w.othersCommitted(ctx)
 	condition := "true"
-	if isShared && g.action&sql.Reshapes == 0 && len(w.server.ids) > 0 && !w.mayHaveUnseenIDs() { // what others have added since is theirs
+	if isShared && g.action&sql.Reshapes == 0 && len(w.server.ids) > 0 && !w.mayHaveUnseenIDs(g) { // what others have added since is theirs
 		condition = fmt.Sprintf("t.xmin::text::bigint IN (%s)", listOf(w.server.ids))
 	}
 	for _, t := range g.copy.tables {
