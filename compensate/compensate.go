@@ -90,9 +90,10 @@ type binding struct {
 
 // A gap is a condition with what to say if it holds. Blocks have the same form.
 type gap struct {
-	When  string `json:"when,omitempty"`
-	Say   string `json:"say"`
-	Fatal bool   `json:"fatal,omitempty"`
+	When    string `json:"when,omitempty"`
+	Say     string `json:"say"`
+	Fatal   bool   `json:"fatal,omitempty"`
+	Partial bool   `json:"partial,omitempty"`
 }
 
 type inverse struct {

@@ -44,6 +44,7 @@ type planData struct {
 	Op            string          `json:"op,omitempty"`
 	Reversibility Reversibility   `json:"reversibility"`
 	Gaps          []string        `json:"gaps,omitempty"`
+	Losses        []string        `json:"losses,omitempty"`
 	My            json.RawMessage `json:"my,omitempty"`
 	Before        State           `json:"before,omitempty"`
 	After         State           `json:"after,omitempty"`
@@ -126,6 +127,9 @@ func (p *Plan) prepare(ctx context.Context, reader Reader) error {
 			return nil
 		case applies:
 			p.d.Gaps = append(p.d.Gaps, g.Say)
+			if g.Partial {
+				p.d.Losses = append(p.d.Losses, g.Say)
+			}
 		}
 	}
 	return p.checkInputPaths()
@@ -282,6 +286,9 @@ func (p *Plan) Via(ctx context.Context) (tools []string) {
 
 // Reversibility says whether this call can be undone.
 func (p *Plan) Reversibility() Reversibility { return cmp.Or(p.d.Reversibility, Unknown) }
+
+// Losses returns those of the gaps that keep the call from being undone in full, although its inverses are sent.
+func (p *Plan) Losses() []string { return slices.Clone(p.d.Losses) }
 
 // Gaps returns what an undo would not restore, or why there can be none.
 func (p *Plan) Gaps() []string {

@@ -132,7 +132,9 @@ func inverses(into *[]inverse) yamlfile.Reader {
 func remarks(into *[]gap, withoutSay string) yamlfile.Reader {
 	return yamlfile.List(func(n yamlfile.Node) error {
 		var g gap
-		err := n.Read(yamlfile.Fields{"when": condition(&g.When), "say": yamlfile.String(&g.Say), "fatal": yamlfile.Bool(&g.Fatal)})
+		err := n.Read(yamlfile.Fields{
+			"when": condition(&g.When), "say": yamlfile.String(&g.Say), "fatal": yamlfile.Bool(&g.Fatal), "partial": yamlfile.Bool(&g.Partial),
+		})
 		if err == nil && g.Say == "" {
 			return n.Errorf("%s", withoutSay)
 		}

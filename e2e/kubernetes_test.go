@@ -54,7 +54,7 @@ func (k cluster) remove(kind, name string) (tool, arguments string) {
 		return "kubectl_delete", fmt.Sprintf(`{"resourceType":%q,"name":%q}`, strings.ToLower(kind), name)
 	}
 	version := "v1"
-	if kind == "Deployment" {
+	if kind == "Deployment" || kind == "StatefulSet" {
 		version = "apps/v1"
 	}
 	return "resources_delete", fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"name":%q}`, version, kind, name)
@@ -99,6 +99,8 @@ func TestKubernetesProfiles(t *testing.T) {
 		k.controllersAreNoConflict()
 		k.someThingsCannotComeBack()
 		k.secretsAreMasked()
+		k.lossesAreSaidBeforehand()
+		k.aRestoredSecretStaysOutOfTheLog()
 	})
 }
 
@@ -161,6 +163,47 @@ func (k cluster) secretsAreMasked() {
 		return
 	}
 	equal(k, k.api("GET", secrets, "").Get("items.#").Int(), 0)
+}
+
+func (k cluster) lossesAreSaidBeforehand() {
+	const pods = `"template":{"metadata":{"labels":{"app":"db"}},"spec":{"restartPolicy":%q,"containers":[{"name":"main","image":"busybox"}]}}`
+	const claims = "/api/v1/namespaces/default/persistentvolumeclaims"
+	set := `{"apiVersion":"apps/v1","kind":"StatefulSet","metadata":{"name":"db"},"spec":{"replicas":%d,"selector":{"matchLabels":{"app":"db"}},` + pods + `,
+		"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Delete","whenScaled":"Delete"},
+		"volumeClaimTemplates":[{"metadata":{"name":"disk"},"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}}]}}`
+	k.api("POST", "/apis/apps/v1/namespaces/default/statefulsets", fmt.Sprintf(set, 1, "Always"))
+	k.api("POST", configMaps, object("ConfigMap", "open", `,"data":{"a":"1"}`))
+	eventually(k, "the set to own its claim", func() bool {
+		return k.api("GET", claims, "").Get(`items.#(metadata.name=="disk-db-0").metadata.ownerReferences`).Exists()
+	})
+	c := k.guard(before("--mode auto", k.server...)...)
+	card := k.cardOf(c)
+	contains(k, card(k.apply(fmt.Sprintf(set, 0, "Always"))), `"partial"`, "deletes the volume claims")
+	contains(k, card(k.apply(`{"apiVersion":"batch/v1","kind":"Job","metadata":{"name":"once"},"spec":{`+fmt.Sprintf(pods, "Never")+`}}`)), `"partial"`, "a new job")
+	contains(k, card(k.apply(object("ConfigMap", "open", `,"immutable":true`))), "irreversible", "immutable")
+	c.succeeds(k.apply(object("ConfigMap", "sealed", `,"immutable":true`)))
+	k.run("undo", "--yes")
+
+	call := c.begin(k.remove("StatefulSet", "db"))
+	id := k.heldID()
+	contains(k, k.run("approvals"), "only in part", "deletes the volume claims")
+	k.run("approve", id, "--yes")
+	c.await(call)
+	equal(k, column(k.list("undo", "--dry-run"), "would"), "partial")
+	contains(k, k.exits(1, "undo", "--yes"), "partial", "deletes the volume claims", "!verified")
+	k.api("GET", "/apis/apps/v1/namespaces/default/statefulsets/db", "")
+	c.close()
+}
+
+func (k cluster) aRestoredSecretStaysOutOfTheLog() {
+	const encoded = "cXVpbmNlamVsbHk="
+	k.env = append(k.env, "MASK_SECRETS=false")
+	c := k.guard(before("--mode log", k.server...)...)
+	c.succeeds(k.apply(object("Secret", "word", `,"data":{"a":"`+encoded+`"}`)))
+	c.succeeds(k.remove("Secret", "word"))
+	out := k.run("undo", "--yes", "--step", fmt.Sprint(k.newestStep()))
+	equal(k, k.api("GET", secrets+"/word", "").Get("data.a").Str, encoded)
+	contains(k, out+k.run("log", "--patch")+k.auditLog(), "secret/word", "!"+encoded)
 }
 
 func (k cluster) reset(*rand.Rand) {

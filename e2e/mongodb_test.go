@@ -107,6 +107,53 @@ func TestMongoDBProfile(t *testing.T) {
 	contains(t, card("drop-collection", inOrders()), "!compensable", "more than the server will read at once")
 }
 
+// export has the collection's options and indexes besides its documents.
+func (o orders) export() string {
+	var indexes []bson.Raw
+	check(must(o.collection.Indexes().List(o.Context())).All(o.Context(), &indexes))
+	collections := must(o.collection.Database().ListCollectionSpecifications(o.Context(), bson.D{}))
+	return fmt.Sprint(collections[0].Options, indexes, o.dump())
+}
+
+func TestACollectionsOptionsAreHeededBeforehand(t *testing.T) {
+	o := newOrders(t)
+	run := func(command string) {
+		var parsed bson.D
+		check(bson.UnmarshalExtJSON([]byte(command), false, &parsed))
+		check(o.collection.Database().RunCommand(t.Context(), parsed).Err())
+	}
+	c := o.guard(before("--mode auto", o.server...)...)
+	card := o.cardOf(c)
+	run(`{"create":"orders","capped":true,"size":4096,"max":1}`)
+	o.insert(`{"_id":1}`)
+	contains(t, card("insert-many", inOrders(`"documents":[{"_id":2}]`)), "irreversible", "capped")
+
+	check(o.collection.Drop(t.Context()))
+	o.insert(`{"_id":1}`, `{"_id":2,"total":5}`)
+	run(`{"collMod":"orders","validator":{"$jsonSchema":{"required":["total"]}},"validationLevel":"moderate"}`)
+	contains(t, card("delete-many", inOrders(`"filter":{"_id":1}`)), "irreversible", "validator")
+	contains(t, card("drop-collection", inOrders()), `"partial"`, "validator")
+	want := o.export()
+	c.succeeds("delete-many", inOrders(`"filter":{"_id":2}`))
+	o.run("undo", "--yes")
+	equal(t, o.export(), want)
+
+	check(o.collection.Drop(t.Context()))
+	o.insert(`{"_id":1,"total":5}`)
+	run(`{"createIndexes":"orders","indexes":[{"key":{"total":-1},"name":"plain"}]}`)
+	want = o.export()
+	c.succeeds("drop-collection", inOrders())
+	o.run("undo", "--yes")
+	equal(t, o.export(), want)
+
+	run(`{"createIndexes":"orders","indexes":[{"key":{"total":1},"name":"once","unique":true}]}`)
+	want, call := o.dump(), c.begin("drop-collection", inOrders())
+	o.run("approve", o.heldID(), "--yes")
+	c.await(call)
+	contains(t, o.exits(1, "undo", "--yes"), "partial", "unique", "!verified")
+	equal(t, o.dump(), want)
+}
+
 func (o orders) reset(*rand.Rand) {
 	check(o.collection.Drop(o.Context()))
 	o.insert(`{"_id":1,"n":1.0,"tags":["a"],"box":{"z":1,"a":2}}`, `{"_id":2,"n":{"$numberLong":"2"}}`, `{"_id":3,"n":"three","tags":"x"}`)

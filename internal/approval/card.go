@@ -47,7 +47,7 @@ type Card struct {
 
 // Encode returns the card as it is stored, with its secrets taken out.
 func (c Card) Encode() string {
-	c.Arguments, c.Reason = redact.JSON(string(c.Arguments)), redact.Text(c.Reason)
+	c.Arguments, c.Reason = redact.Arguments(string(c.Arguments), c.Diff), redact.Text(c.Reason)
 	for _, texts := range []*[]string{&c.Gaps, &c.Warnings, &c.Touches} {
 		*texts = slices.Clone(*texts)
 		for i, text := range *texts {
@@ -129,6 +129,8 @@ func (c Card) Facts() (lines []Line) {
 		add("Undo", via+", checked against the state", Good)
 	case c.Reversibility == compensate.Compensable:
 		add("Undo", via+" (unverified)", Good)
+	case c.Reversibility == compensate.Partial:
+		add("Undo", "only in part, via "+strings.Join(c.Inverses, ", "), Danger)
 	case c.Reversibility == compensate.Irreversible:
 		add("Undo", "irreversible", Danger)
 	case c.Reversibility == compensate.Unknown:

@@ -44,6 +44,7 @@ let:
         'kind': kind == 'list' ? fail('it names several kinds at once') : kind,
         'isNew': read == null,
         'isOwned': object.?metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)),
+        'claimPolicy': object.?spec.?persistentVolumeClaimRetentionPolicy.orValue({}),
         ?'replicas': object.?spec.?replicas}))))
 
 recipes:
@@ -65,6 +66,9 @@ recipes:
     gaps:
       - when: before != null && args.replicas < before.replicas
         say: pods that it stops come back as new pods
+      - when: before != null && args.replicas < before.replicas && my.targets[0].claimPolicy.?whenScaled.orValue('') == 'Delete'
+        say: &lost-claims the stateful set deletes the volume claims of its pods, and their data does not come back
+        partial: true
     undo: &scale-back
       - when: before != null
         call: kubectl_scale
@@ -77,6 +81,8 @@ recipes:
       args.?manifest.orValue('') != '' || tool == 'kubectl_patch' || tool == 'kubectl_delete' && args.?filename.orValue('') == ''
     let:
       deletes: tool == 'kubectl_delete'
+      # The objects or the merge patch that the call brings. A patch that is a list of operations is not among them.
+      changes: "my.deletes ? [] : my.documents + [args.?patchData.orValue(null)].filter(patch, type(patch) == map)"
       # Deleting one of these takes along whatever has been put in it, so an undo never does.
       holders: "['namespace', 'persistentvolume', 'persistentvolumeclaim', 'customresourcedefinition']"
       undone: my.targets.filter(target, my.deletes || !target.isNew || !(target.kind in my.holders))
@@ -123,9 +129,27 @@ recipes:
       - when: my.deletes && before.exists(key, before[key] != null)
         say: it comes back with a new uid and no finalizers, and its pods start anew
       - when: >-
-          !my.deletes && my.targets.exists(target, !target.isNew
-            && (target.kind == 'persistentvolumeclaim' || args.?force.orValue(false) || toJSON(args).contains('immutable')))
+          my.changes.exists(change, before.exists(key, before[key] != null && change.?kind.orValue(before[key].kind) == before[key].kind
+            && change.?metadata.?name.orValue(before[key].metadata.name) == before[key].metadata.name && (
+              change.?immutable.orValue(false) && !before[key].?immutable.orValue(false)
+              || before[key].kind == 'PersistentVolumeClaim' && change.?spec.?resources.hasValue() && change.spec.resources != before[key].spec.resources)))
+          || !my.deletes && my.targets.exists(target, !target.isNew) && (args.?force.orValue(false) || my.changes == [] && toJSON(args).matches('/immutable|/resources/requests/storage'))
         say: Kubernetes does not let a volume shrink, or an immutable field change back
+        fatal: true
+      - when: >-
+          my.targets.exists(target, my.deletes ? target.claimPolicy.?whenDeleted.orValue('') == 'Delete'
+            : target.kind == 'statefulset' && !target.isNew && (my.changes == [] || my.changes.exists(change, change.?spec.?replicas.orValue(target.replicas) < target.replicas))
+              && (target.claimPolicy.?whenScaled.orValue('') == 'Delete' || toJSON(args).matches(r'whenScaled\W+Delete')))
+        say: *lost-claims
+        partial: true
+      - when: >-
+          !my.deletes && my.targets.exists(target, target.isNew && (target.kind in ['job', 'replicationcontroller']
+            || target.kind == 'statefulset' && toJSON(args).contains('volumeClaimTemplates')))
+        say: what a new job does, and the pods or volume claims that it or a new set leaves behind, stay
+        partial: true
+      - when: my.deletes && before.exists(key, before[key].?spec.?type.orValue('') == 'LoadBalancer')
+        say: the service may come back with another outside address
+        partial: true
     undo: &objects-back
       - each: my.undone.filter(target, before[target.key] == null && after[target.key] != null).reverse()
         call: kubectl_delete

@@ -23,6 +23,9 @@ let:
 
 recipes:
   - tools: resources_scale
+    let:
+      dropsClaims: >-
+        server.attempt('resources_get', my.targets[0].get).data.?spec.?persistentVolumeClaimRetentionPolicy.?whenScaled.orValue('') == 'Delete'
     state: >-
       cel.bind(read, server.read('resources_get', my.targets[0].get, '" not found$'),
         read == null ? dyn(null) : {'replicas': read.data.spec.replicas})
@@ -38,6 +41,9 @@ recipes:
     gaps:
       - when: before != null && args.?scale.orValue(before.replicas) < before.replicas
         say: pods that it stops come back as new pods
+      - when: my.dropsClaims && args.?scale.orValue(before.replicas) < before.replicas
+        say: &lost-claims the stateful set deletes the volume claims of its pods, and their data does not come back
+        partial: true
     undo: &scale-back
       - when: before != null
         call: resources_scale
@@ -97,8 +103,27 @@ recipes:
         say: a namespace, volume or custom resource definition that it creates stays
       - when: my.deletes && before.exists(key, before[key] != null)
         say: it comes back with a new uid and no finalizers, and its pods start anew
-      - when: my.documents.exists(d, d.?immutable.orValue(false) || d.kind == 'PersistentVolumeClaim') && before.exists(key, before[key] != null)
+      - when: >-
+          my.documents.exists(d, before.exists(key, before[key].?kind.orValue('') == d.kind && before[key].metadata.name == d.metadata.name && (
+            d.?immutable.orValue(false) && !before[key].?immutable.orValue(false)
+            || d.kind == 'PersistentVolumeClaim' && d.?spec.?resources.hasValue() && d.spec.resources != before[key].spec.resources)))
         say: Kubernetes does not let a volume shrink, or an immutable object change back
+        fatal: true
+      - when: >-
+          before.exists(key, cel.bind(policy, before[key].?spec.?persistentVolumeClaimRetentionPolicy.orValue({}),
+            my.deletes ? policy.?whenDeleted.orValue('') == 'Delete' : my.documents.exists(d, d.kind == 'StatefulSet' && before[key].?kind.orValue('') == d.kind
+              && 'Delete' in [policy.?whenScaled.orValue(''), d.spec.?persistentVolumeClaimRetentionPolicy.?whenScaled.orValue('')]
+              && d.spec.?replicas.orValue(1) < before[key].spec.?replicas.orValue(1))))
+        say: *lost-claims
+        partial: true
+      - when: >-
+          my.documents.exists(d, (d.kind in ['Job', 'ReplicationController'] || d.?spec.?volumeClaimTemplates.hasValue())
+            && my.targets.exists(target, target.get.kind == d.kind && target.get.name == d.metadata.name && my.found[target.key] == null))
+        say: what a new job does, and the pods or volume claims that it or a new set leaves behind, stay
+        partial: true
+      - when: my.deletes && before.exists(key, before[key].?spec.?type.orValue('') == 'LoadBalancer')
+        say: the service may come back with another outside address
+        partial: true
       - when: before.exists(key, before[key] != null)
         say: the server becomes a manager of the fields that come back, so a later apply through it may remove those that it leaves out
     undo: &objects-back

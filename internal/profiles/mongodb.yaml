@@ -38,6 +38,10 @@ let:
   # For an update: the fields that it names, and the documents of which only those are kept.
   fields: "[]"
   partial: "{}"
+  # The collection's options, such as a cap or a validator. They are null if this user may not read them.
+  options: >-
+    cel.bind(read, server.attempt('aggregate', merged(my.at, {'pipeline': [{'$listCatalog': {}}, {'$project': {'options': '$md.options'}}]})),
+      read.failed ? dyn(null) : inOrder(omit(read.data.documents[?0].?options.orValue({}), ['uuid', 'recordIdsReplicated'])))
 
 recipes:
   - tools: delete-many
@@ -50,6 +54,11 @@ recipes:
             ? fail('it concerns more than ' + string(my.limit) + ' documents, or more than the server will read at once')
             : inOrder(all)))
       ids: inOrder(my.found.map(document, document._id))
+      # A document that is older than the validator need not pass it, and would be refused on its way back.
+      hasInvalid: &invalid >-
+        my.options != null && 'validator' in my.options && my.options.?validationAction.orValue('') != 'warn'
+        && my.options.?validationLevel.orValue('') != 'off' && size(server.read('aggregate', merged(my.at, {'pipeline': [
+          {'$match': inOrder(args.?filter.orValue({}))}, {'$match': {'$nor': [inOrder(my.options.validator)]}}, {'$limit': 1}, {'$project': {'_id': 1}}]})).data.documents) > 0
     # The state has each document under the JSON of its id. Where the server's answer shows
     # that the call changed others too, it has one more entry, which no undo can take away.
     # The order of top-level fields counts only for a delete, since undoing an update can change it.
@@ -76,6 +85,18 @@ recipes:
         when: toJSON(before).contains('{"$inexact":true}')
         say: a document has a regular expression, code, a field whose name starts with $, or more than 11 levels, which the server cannot write back exactly
         fatal: true
+      - &ordered
+        when: my.options != null && (my.options.?capped.orValue(false) || 'timeseries' in my.options)
+        say: the collection is capped or a time series, which keeps its own order and drops old documents by itself
+        fatal: true
+      - &refused
+        when: my.hasInvalid
+        say: a document does not pass the collection's validator, which would refuse it on its way back
+        fatal: true
+      - &unknown-options
+        when: my.options == null
+        say: the collection's options could not be read, so a cap or a validator may keep documents from coming back
+        partial: true
       - &numbered
         when: toJSON(before).matches(r'[{,]"[0-9]+":')
         say: fields whose names are numbers may come back in another order
@@ -121,6 +142,8 @@ recipes:
       - when: toJSON(my.found).contains('{"$inexact":true}')
         say: a document has a value that the server cannot read exactly, so a later change to it could not be told
         fatal: true
+      - *ordered
+      - *unknown-options
       - when: my.isNew
         say: the collection that it creates stays, empty
     undo: *put-back
@@ -134,6 +157,7 @@ recipes:
       fields: >-
         (args.update.map(operator, args.update[operator].map(path, path)).flatten() + args.update[?'$rename'].orValue({}).transformList(from, to, to))
           .map(path, path.split('.')[0])
+      hasInvalid: *invalid
       inserts: args.?upsert.orValue(false) && size(my.found) == 0
       # An upsert takes its id from the filter, if that names one outright.
       namedId: >-
@@ -159,6 +183,9 @@ recipes:
           my.inserts && size(my.namedId) == 0 && ('_id' in my.fields || toJSON(args.?filter.orValue({})).matches(r'"_id[".]'))
         say: the id of the document that it would insert cannot be told
         fatal: true
+      - *ordered
+      - *refused
+      - *unknown-options
       - *numbered
       - when: "'$unset' in args.update || '$rename' in args.update"
         say: a field that it takes away comes back as the last of its document
@@ -198,9 +225,13 @@ recipes:
       - *inexact
       - *numbered
       - when: tool == 'drop-collection' && before != null
-        say: the collection's options (such as a validator, a collation or a cap) and search indexes are not restored
+        say: search indexes are not restored
+      - when: tool == 'drop-collection' && before != null && (my.options == null || size(my.options) > 0)
+        say: the collection's options (such as a validator, a collation or a cap) are not restored
+        partial: true
       - when: tool == 'drop-collection' && my.losesIndexes
         say: indexes that have options (such as unique), or that this user may not list, are not restored
+        partial: true
     undo: &collection-back
       - when: after != null
         call: drop-collection

@@ -82,10 +82,10 @@ func StartKubernetes(t testing.TB) *Cluster {
 	return c
 }
 
-// StartControllers starts the controllers that change a deployment, and that make its replica sets and pods.
+// StartControllers starts the controllers of deployments, stateful sets and jobs, which make their pods and claims.
 func (c *Cluster) StartControllers() {
 	cmd := exec.Command(Program(c.t, "kube-controller-manager"), "--kubeconfig", c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
-		"--controllers=deployment-controller,replicaset-controller,serviceaccount-controller,garbage-collector-controller")
+		"--controllers=statefulset-controller,job-controller,deployment-controller,replicaset-controller,serviceaccount-controller,garbage-collector-controller")
 	fatalIf(c.t, cmd.Start())
 	c.t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	Eventually(c.t, "the controllers to start", func() bool {

@@ -44,6 +44,9 @@ func (p *plan) Encode() string {
 func (p *plan) Facts() target.Facts {
 	facts := p.facts
 	facts.Reversibility = p.recipe.Reversibility()
+	if p.losses() != "" && facts.Reversibility == compensate.Compensable {
+		facts.Reversibility, facts.InPart = compensate.Partial, true
+	}
 	facts.Verified = p.recipe.ReadsState()
 	facts.Foreseen = p.recipe.Expected(context.Background()) != ""
 	facts.Remote = p.link.isRemote()

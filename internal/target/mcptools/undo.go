@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -34,9 +36,38 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 		return undo.Step, err
 	}
 	server.beforeInverse = undo.Journal.LogInverse
-	after := saga.Undo(ctx, undo.Step, undo.Journal, server, undo.Options)
+	after := saga.Undo(ctx, undo.Step, candidJournal{undo.Journal, p}, server, undo.Options)
+	after.Status, after.Detail = p.withLosses(after.Status, after.Detail)
 	after.Plan = nil
 	return after, nil
+}
+
+// losses says what of the call's effect stays after its inverses, or returns "".
+func (p *plan) losses() string {
+	if p.recipe.ReadsState() && p.recipe.After() == p.recipe.Before() { // it has had none
+		return ""
+	}
+	return strings.Join(p.recipe.Losses(), "; ")
+}
+
+func (p *plan) withLosses(status saga.Status, detail string) (saga.Status, string) {
+	if status != saga.Compensated || p.losses() == "" {
+		return status, detail
+	}
+	remarks := strings.Split(strings.Replace(detail, ", verified", "", 1), "; ")
+	remarks = slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" || strings.Contains(p.losses(), remark) })
+	return saga.PartlyUndone, strings.Join(append(remarks, "NOT undone: "+p.losses()), "; ")
+}
+
+// A candidJournal never stores a step with losses as undone, not even for a moment.
+type candidJournal struct {
+	target.Journal
+	plan *plan
+}
+
+func (j candidJournal) Save(ctx context.Context, step saga.Step) error {
+	step.Status, step.Detail = j.plan.withLosses(step.Status, step.Detail)
+	return j.Journal.Save(ctx, step)
 }
 
 func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.Assumed) (target.Forecast, error) {
@@ -46,7 +77,9 @@ func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.As
 	}
 	state := assumed[p.textName()].Text
 	if len(assumed) > 0 && state == "" {
-		return target.Forecast{Status: saga.Compensated, Detail: target.NotCheckedYet, Diff: p.Show(ctx, target.Reversed).Diff}, nil
+		f := target.Forecast{Diff: p.Show(ctx, target.Reversed).Diff}
+		f.Status, f.Detail = p.withLosses(saga.Compensated, target.NotCheckedYet)
+		return f, nil
 	}
 	server, err := p.reach(&undo)
 	if err != nil {
@@ -57,6 +90,7 @@ func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.As
 
 func (p *plan) forecastOf(ctx context.Context, f saga.Forecast) target.Forecast {
 	forecast := target.Forecast{Status: f.Status, Detail: f.Detail, Replaces: ident.Digest(string(f.From))}
+	forecast.Status, forecast.Detail = p.withLosses(f.Status, f.Detail)
 	if f.Status != saga.Compensated {
 		return forecast
 	}
