@@ -97,3 +97,15 @@ func TestACommandTakesOnlyTheFlagsThatItObeys(t *testing.T) {
 	equal(t, status, 2)
 	contains(t, a.exits(2, "acp", "--listen", "x", "--", "agent"), "unknown flag")
 }
+
+func TestAPasswordInAnEditOrAnInsertReachesNeitherCardNorLog(t *testing.T) {
+	a := newWorld(t).agent("--mode gate --hold 0s")
+	a.write(".env", "DB_PASSWORD=plumcake\n")
+	a.write("settings.py", "PASSWORD = 'plumcake'\n")
+	for _, name := range []string{".env", "settings.py"} {
+		a.event("PreToolUse", a.newCall("Edit", members{"file_path": name, "old_string": "plumcake", "new_string": "figtree7"}))
+	}
+	a.event("PreToolUse", a.shellCall(`psql -c "INSERT INTO u (password) VALUES ('plumcake')"`))
+	equal(t, len(a.list("approvals")), 3)
+	contains(t, a.run("approvals")+a.run("approvals", "--json")+a.auditLog(), "DB_PASSWORD", "INSERT INTO u", "!plumcake", "!figtree7")
+}

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -166,7 +167,12 @@ func (u *Undoing) Save(ctx context.Context, step saga.Step) error {
 
 // LogInverse returns once the record of an inverse is on the disk. The inverse may be sent only then.
 func (u *Undoing) LogInverse(call compensate.Call) error {
-	return u.journal.audit.Sync(auditlog.Inverse, auditlog.Entry{Server: u.step.Server, Tool: call.Tool, Saga: u.step.Saga, Step: u.step.ID, Arguments: []byte(call.Arguments)})
+	const mostNamed = 20
+	touches := u.step.Resources.Names
+	return u.journal.audit.Sync(auditlog.Inverse, auditlog.Entry{
+		Server: u.step.Server, Tool: call.Tool, Saga: u.step.Saga, Step: u.step.ID,
+		Arguments: []byte(call.Arguments), Text: strings.Join(touches[:min(len(touches), mostNamed)], ", "),
+	})
 }
 
 // LogEnd records how the undo has left the step.

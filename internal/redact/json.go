@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,13 @@ const maxDepth = 32
 // down to 32 levels, and numbers keep their digits.
 func JSON(raw string) jsontext.Value {
 	w := walker{maxString: math.MaxInt, maxValue: math.MaxInt}
+	return w.walk(raw)
+}
+
+// Arguments is JSON for a card that also has a diff, whose secrets are masked. A part of a line, as an edit gives
+// it, lacks the name that would show it to be a secret. So where secrets are near, it stays only if the diff has it.
+func Arguments(raw, diff string) jsontext.Value {
+	w := walker{maxString: math.MaxInt, maxValue: math.MaxInt, diff: diff}
 	return w.walk(raw)
 }
 
@@ -56,16 +64,21 @@ type walker struct {
 	out                 []byte
 	maxString, maxValue int
 	omitsFiles          bool
+	diff                string
 	omitted             []string // what stands in out as its digest
 }
 
 // A place is what the surroundings of a value say about it.
 type place struct {
-	depth   int
-	secret  bool   // it stands under the name of a secret
-	nearby  bool   // the path of a file stands beside it, or beside what holds it
-	content bool   // it is what a file holds
-	program string // the command that it is the arguments of
+	depth          int
+	secret         bool         // it stands under the name of a secret
+	nearby         bool         // the path of a file stands beside it, or beside what holds it
+	content        bool         // it is what a file holds
+	program        string       // the command that it is the arguments of
+	isEdit         bool         // it is a part of a file
+	inSecretFile   bool         // the path that stands near it is that of a file of secrets
+	inSecretObject bool         // it is a part of a Kubernetes Secret
+	secretItems    map[int]bool // which items of it are secrets, if it is a list
 }
 
 func (w *walker) walk(raw string) jsontext.Value {
@@ -81,10 +94,12 @@ func (w *walker) value(v gjson.Result, at place) {
 	switch {
 	case isScalar && at.secret && v.String() != "" && !isSetting(v.String()):
 		w.text(Mark)
+	case at.isEdit && v.Type == gjson.String && (at.inSecretFile || strings.Contains(w.diff, Mark)):
+		w.text(w.fragment(v.Str))
 	case v.Type == gjson.String && (len(v.Str) > w.maxString || w.omitsFiles && (at.content || strings.HasPrefix(v.Str, "*** Begin Patch"))):
 		w.digest(v.Str)
 	case v.Type == gjson.String:
-		w.text(Text(v.Str))
+		w.text(textOrJSON(v.Str, at))
 	case at.depth > maxDepth || at.depth > 0 && len(v.Raw) > w.maxValue:
 		w.digest(v.Raw)
 	case v.IsObject():
@@ -96,14 +111,48 @@ func (w *walker) value(v gjson.Result, at place) {
 	}
 }
 
+// fragment masks each line of an edit that cannot be seen to be harmless. A digest would not do, since a password can be guessed from one.
+func (w *walker) fragment(text string) string {
+	if w.omitsFiles {
+		w.omitted = append(w.omitted, text)
+		return Mark
+	}
+	var out strings.Builder
+	for whole := range strings.Lines(text) {
+		line := strings.TrimRight(whole, "\r\n")
+		masked := Text(line)
+		if masked == line && !strings.Contains(w.diff, strings.TrimSpace(line)) {
+			masked = Mark
+		}
+		out.WriteString(masked + whole[len(line):])
+	}
+	return out.String()
+}
+
+// textOrJSON masks a string. If it is an object in JSON, the structure of that can show a secret too.
+func textOrJSON(text string, at place) string {
+	masked := Text(text)
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") || at.depth >= maxDepth || !gjson.Valid(text) {
+		return masked
+	}
+	inner := walker{maxString: math.MaxInt, maxValue: math.MaxInt}
+	inner.value(gjson.Parse(text), place{depth: at.depth + maxDepth/4, inSecretObject: at.inSecretObject})
+	if strings.Count(string(inner.out), Mark) > strings.Count(masked, Mark) {
+		return string(inner.out)
+	}
+	return masked
+}
+
 // list takes a list of strings for the words of a command, in which one word can give the next away.
 func (w *walker) list(items []gjson.Result, at place) {
 	var finder commandFinder
 	finder.secretIn(at.program)
-	inner := place{depth: at.depth + 1, secret: at.secret, nearby: at.nearby, content: at.content}
+	inner := at
+	inner.depth, inner.program, inner.secretItems = at.depth+1, "", nil
 	w.out = append(w.out, '[')
-	for _, item := range items {
+	for i, item := range items {
 		w.separate()
+		inner.secret = at.secret || at.secretItems[i]
 		if masked, isSecret := finder.mask(item.Str); isSecret && !at.content {
 			w.text(masked)
 		} else {
@@ -117,6 +166,8 @@ var (
 	pathKeys = words.NewSet("path filepath filename file relativepath targetfile pathinproject notebookpath")
 	// These hold a file's content if a path stands near them.
 	contentKeys = words.NewSet("content contents text data body code newsource patch diff lines replacement search replace")
+	// secretFile matches the path of a file in which any text may be a secret.
+	secretFile = regexp.MustCompile(`(?i)(^|[/\\])(\.env[^/\\]*|[^/\\]*\.(env|pem|key)|\.(netrc|npmrc|pgpass|pypirc|htpasswd)|(credentials|secrets?)(\.(json|ya?ml|toml|ini))?)$`)
 	// These always do.
 	editKeys = words.NewSet("oldtext newtext oldstring newstring oldstr newstr filetext filecontent filecontents")
 )
@@ -136,12 +187,17 @@ func (w *walker) object(v gjson.Result, at place) {
 	}
 	// Headers, variables and key-value stores name the secret in a sibling.
 	namedBySibling := slices.Contains(keys, "value") && (Name(sibling("name")) || Name(sibling("key")))
-	isSecretKind, program := sibling("kind") == "Secret", sibling("command")
+	isSecretKind := at.inSecretObject || sibling("kind") == "Secret" || strings.TrimSuffix(strings.ToLower(sibling("resourceType")), "s") == "secret"
+	inSecretFile := at.inSecretFile || slices.ContainsFunc(keys, func(key string) bool { return pathKeys[squash(key)] && secretFile.MatchString(sibling(key)) })
+	program := sibling("command")
 	nearby := at.nearby || slices.ContainsFunc(keys, func(key string) bool { return pathKeys[squash(key)] })
 
 	w.out = append(w.out, '{')
 	for i, key := range keys {
-		inner := place{depth: at.depth + 1, nearby: nearby, program: program}
+		inner := place{depth: at.depth + 1, nearby: nearby, program: program, isEdit: editKeys[squash(key)], inSecretFile: inSecretFile, inSecretObject: isSecretKind}
+		if key == "params" || key == "parameters" {
+			inner.secretItems = secretParameters(sibling("sql") + sibling("query"))
+		}
 		inner.secret = Name(key) || at.secret && !namesSetting(key) ||
 			key == "value" && namedBySibling || isSecretKind && (key == "data" || key == "stringData")
 		inner.content = editKeys[squash(key)] || nearby && contentKeys[squash(key)]

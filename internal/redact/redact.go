@@ -59,9 +59,13 @@ func Text(s string) string {
 	var out strings.Builder
 	var blocks blockFinder
 	var commands commandFinder
+	inserted := insertedSecrets(s)
 	copied, offset := 0, 0
 	for whole := range strings.Lines(s) {
 		l := line{text: strings.TrimRight(whole, "\r\n")}
+		for ; len(inserted) > 0 && inserted[0].start < offset+len(whole); inserted = inserted[1:] {
+			l.hide(inserted[0].start-offset, inserted[0].end-offset)
+		}
 		blocks.find(&l)
 		commands.find(&l)
 		findNamedValues(&l)

@@ -173,3 +173,31 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestASecretIsKnownByItsPlaceInACall(t *testing.T) {
+	for _, arguments := range []string{
+		`{"sql":"INSERT INTO u (password) VALUES ('S3cret')"}`,
+		`{"sql":"insert into u (\"name\",\n \"api_key\") values\n ('keep (a,b)', crypt('S3cret', 'bf')),\n ('it''s', 'S3cret''s')"}`,
+		`{"command":"psql -c \"INSERT INTO u (a, token) VALUES (ARRAY[1, 2], 'S3cret')\" keep"}`,
+		`{"sql":"INSERT INTO u (name, password) VALUES ($2, $1)","params":["S3cret","keep"]}`,
+		`{"sql":"UPDATE u SET name = ?, password = ?","params":["keep","S3cret"]}`,
+		`{"file_path":"/keep/.env","old_string":"S3cret","new_string":"S3cret2"}`,
+		`{"path":"keep/.env.local","edits":[{"oldText":"S3cret","newText":"x"}]}`,
+		`{"resource":"{\"kind\":\"Secret\",\"data\":{\"keep\":\"S3cret\"}}"}`,
+		`{"resourceType":"secrets","patchData":{"stringData":{"keep":"S3cret"}}}`,
+	} {
+		for _, masked := range []string{string(Arguments(arguments, "")), string(Summary(arguments, 512, 4096))} {
+			if strings.Contains(masked, "S3cret") || strings.Contains(masked, "sha256") || strings.Contains(arguments, "keep") && !strings.Contains(masked, "keep") {
+				t.Errorf("%s\nbecame %s", arguments, masked)
+			}
+		}
+	}
+	const edit = `{"file_path":"settings.py","old_string":"S3cret","new_string":"DEBUG = 1"}`
+	if masked := string(Arguments(edit, "-PASSWORD = "+Mark+"\n+DEBUG = 1\n")); strings.Contains(masked, "S3cret") || !strings.Contains(masked, "DEBUG") {
+		t.Errorf("beside its diff, the edit became %s", masked)
+	}
+	const hidden = `SELECT '(password) VALUES ('; DROP TABLE t; SELECT ')'`
+	if masked := Text(hidden); !strings.Contains(masked, "DROP TABLE") {
+		t.Errorf("a statement has been hidden: %s", masked)
+	}
+}

@@ -26,7 +26,7 @@ type caller struct {
 	server *upstream.Server
 	// pins can refuse a tool, for reading state or as an inverse. It may be nil.
 	pins *pin.File
-	// beforeInverse is called ahead of each inverse. If it fails, that is not sent.
+	// beforeInverse gets the outline of each inverse ahead of it. If it fails, that is not sent.
 	beforeInverse func(compensate.Call) error
 }
 
@@ -51,13 +51,17 @@ func (c caller) Read(ctx context.Context, call compensate.Call) (compensate.Resu
 func (c caller) Call(ctx context.Context, call compensate.Call) (compensate.Result, error) {
 	err := c.checkPin(ctx, call.Tool)
 	if err == nil {
-		err = c.beforeInverse(call)
+		err = c.beforeInverse(compensate.Call{Tool: call.Tool, Arguments: outline(call.Arguments)})
 	}
 	if err != nil {
 		return compensate.Result{}, fmt.Errorf("%w: %w", saga.ErrNotSent, err)
 	}
 	defer c.server.Wrote()
-	return c.send(ctx, call)
+	result, err := c.send(ctx, call)
+	if result.Failed {
+		result.Text = withoutValues(result.Text, call.Arguments)
+	}
+	return result, err
 }
 
 // checkPin lists the tools anew, since a server need not announce a change.
