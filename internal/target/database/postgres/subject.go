@@ -266,6 +266,9 @@ func (x *examination) define(r relation) {
 	}
 	switch {
 	case x.statement.OnlyAddsColumns:
+		if r.Obstacle != "" { // an undo has to see that nobody has used the column
+			x.object(r.Name + " " + r.Obstacle)
+		}
 		if !slices.ContainsFunc(x.widened, func(other relation) bool { return other.Name == r.Name }) {
 			x.widened = append(x.widened, r)
 		}

@@ -19,7 +19,7 @@ func (w *watch) attribute(ctx context.Context, found rehearsal, succeeded bool) 
 	commits -= w.commits
 	isCounted = isCounted && w.isCounted
 	foreseen, isClear := w.likeliest(ctx, found)
-	isAsForeseen := w.includes(ctx, found, foreseen) && w.includes(ctx, foreseen, found)
+	isAsForeseen := w.isSame(ctx, found, foreseen)
 	switch {
 	case succeeded && found.image.IsEmpty() && !foreseen.image.IsEmpty() && foreseen.failure == nil && !w.isRandom():
 		return rehearsal{}, database.ErrElsewhere
@@ -51,10 +51,16 @@ func (w *watch) attribute(ctx context.Context, found rehearsal, succeeded bool) 
 // likeliest returns the rehearsal that ran as the server did. isClear is false if only some of a cascade is found.
 func (w *watch) likeliest(ctx context.Context, found rehearsal) (_ rehearsal, isClear bool) {
 	plain, last := w.rehearsals[0], w.rehearsals[len(w.rehearsals)-1]
-	if len(w.rehearsals) == 1 || w.includes(ctx, found, last) {
+	switch {
+	case len(w.rehearsals) == 1 || w.isSame(ctx, found, plain):
+		return plain, true
+	case w.includes(ctx, found, last):
 		return last, true
 	}
 	for _, t := range last.image.Tables {
+		if t.Old.Count == 0 {
+			continue
+		}
 		also, err := w.count(ctx, t.Old.Part, "SELECT * FROM b.%[1]s INTERSECT SELECT * FROM a.%[1]s", found, last)
 		anyway := int64(0)
 		if at := indexOf(plain.image, t.Name); at >= 0 {
@@ -91,6 +97,10 @@ func hasAsMany(more, fewer database.Image) bool {
 		at := indexOf(more, want.Name)
 		return at < 0 || more.Tables[at].Old.Count < want.Old.Count || more.Tables[at].New.Count < want.New.Count
 	})
+}
+
+func (w *watch) isSame(ctx context.Context, a, b rehearsal) bool {
+	return w.includes(ctx, a, b) && w.includes(ctx, b, a)
 }
 
 // includes reports whether one run has made every change that another has.

@@ -89,7 +89,7 @@ func (w *watch) rehearseAs(ctx context.Context, name, foreignKeys string) (err e
 	if r.image, err = w.compare(ctx, w.file(name), name); err != nil {
 		return err
 	}
-	if w.rehearsals == nil || r.failure == nil && !w.includes(ctx, w.rehearsals[0], r) {
+	if w.rehearsals == nil || r.failure == nil && !w.isSame(ctx, w.rehearsals[0], r) {
 		w.rehearsals = append(w.rehearsals, r)
 	}
 	return os.Remove(w.file(name))
