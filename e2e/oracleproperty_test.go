@@ -287,7 +287,8 @@ func (t *trial) judge(results []gjson.Result, want, found, left oracle.State) {
 		t.fail("a false \"undone\":\n%s", oracle.Describe(stillChanged, want, left))
 	case len(unnamed) > 0:
 		t.fail("this is left, and is not named:\n%s", oracle.Describe(unnamed, want, left))
-	case !saysUndone && stillChanged == nil && !strings.Contains(words, "may be yours"):
+	// If a script has destroyed the repository, what an earlier step added there has gone with it.
+	case !saysUndone && stillChanged == nil && !regexp.MustCompile(`may be yours|repository could not be read`).MatchString(words):
 		t.fail("all is back, and the undo says otherwise")
 	}
 	if len(results) == 1 {

@@ -45,6 +45,9 @@ func (r *restoration) writePastConstraints(tables []*restoredTable) error {
 const indexColumnsQuery = `SELECT '(f.typed).' || quote_ident(attname) FROM pg_index JOIN pg_class i ON i.oid = indexrelid, unnest(indkey) WITH ORDINALITY k(number, place), pg_attribute
 	WHERE indrelid = to_regclass($1) AND i.relname = $2 AND attrelid = indrelid AND attnum = number ORDER BY place`
 
+// unorderedPlans switches the plans by which an UPDATE would not take its rows in the order that it is given.
+const unorderedPlans = "SET LOCAL enable_hashjoin = %s; SET LOCAL enable_mergejoin = %[1]s; SET LOCAL enable_seqscan = %[1]s"
+
 // reorder gives a table its next way to write its rows, and reports whether there was one.
 func (r *restoration) reorder(tables []*restoredTable, name string, failure *pgconn.PgError, try int) (bool, error) {
 	spelled, err := value[string](r.ctx, r.session, "SELECT "+qualified("to_regclass($1)"), name)
@@ -68,13 +71,13 @@ func (r *restoration) reorder(tables []*restoredTable, name string, failure *pgc
 	switch {
 	case try < len(orders):
 		t.order = "ORDER BY " + orders[try]
-		return true, r.run("SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off") // those would lose the order
+		return true, r.run(unorderedPlans, "off")
 	case t.isRefilled:
 		return false, nil
 	}
 	// Two rows that have swapped their values have no such order.
 	t.isRefilled = true
-	return true, r.run("SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on")
+	return true, r.run(unorderedPlans, "on")
 }
 
 // liftQuery finds a NOT VALID constraint of a table, at the ancestor that has handed it down.
