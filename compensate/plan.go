@@ -55,15 +55,15 @@ type planData struct {
 	Span          *span           `json:"span,omitempty"`
 }
 
-// spanVersion is that of a plan with a span, which an earlier release would misread. Any other has version 1.
-const spanVersion = 2
+// planVersion is that of the plans that are written. Version 1 is the same without span.
+const planVersion = 2
 
 // Prepare plans the undo of a call that is about to be made, with the first of
 // recipes that applies, and reads the before-image. op names the call: unique,
 // and safe in a file name. Prepare never fails: what stands in the way of an
 // undo shows in the plan's reversibility and gaps.
 func Prepare(ctx context.Context, recipes []*Recipe, call Call, op string, reader Reader) *Plan {
-	p := &Plan{d: planData{Version: 1, Call: call, Op: op, Reversibility: Unknown}}
+	p := &Plan{d: planData{Version: planVersion, Call: call, Op: op, Reversibility: Unknown}}
 	for _, recipe := range recipes {
 		applies, err := holds(ctx, recipe.spec.When, p.vars(ctx, nil))
 		if err == nil && !applies {
@@ -332,8 +332,8 @@ func (p *Plan) UnmarshalJSON(data []byte) error {
 	if err := rawjson.Decode(string(data), &p.d); err != nil {
 		return err
 	}
-	if p.d.Version > spanVersion {
-		return fmt.Errorf("the plan has version %d, and this chronoguard reads up to %d; upgrade it", p.d.Version, spanVersion)
+	if p.d.Version > planVersion {
+		return fmt.Errorf("the plan has version %d, and this chronoguard reads up to %d; upgrade it", p.d.Version, planVersion)
 	}
 	return nil
 }

@@ -25,7 +25,8 @@ type span struct {
 // op names the change, as for [Prepare]; "" keeps the name.
 func (p *Plan) Between(ctx context.Context, from, to State, op string) *Plan {
 	other := &Plan{d: p.d}
-	other.d.Version, other.d.After = spanVersion, ""
+	other.d.Version = planVersion
+	other.d.After = ""
 	other.d.Span = &span{From: from, To: to, Own: p.ownDigest(ctx)}
 	if op != "" {
 		other.d.Op = op

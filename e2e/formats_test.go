@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"database/sql"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -45,28 +46,46 @@ func TestEveryFormatOfTheTeamStoreStillOpens(t *testing.T) {
 	}
 }
 
-// A guard of format 1 may still be running when another process migrates the
-// store. These are the statements by which it journals a write.
-var formatOneWrite = []string{
-	`INSERT INTO sagas (id, scope, owner, state, started, idle_at, undone_at) VALUES ('oldguard22', 'guard old', 'old', 'open', 1, 1, 0)`,
-	`INSERT INTO steps (saga, place, guard, machine, launch, server_key, server, tool, class, arguments, reversibility, request, started, status)
-		SELECT 'oldguard22', 1, 'old', machine, launch, server_key, server, tool, class, arguments, reversibility, '', started, 'running' FROM steps`,
-	`INSERT INTO plans VALUES ((SELECT max(seq) FROM steps), (SELECT plan FROM plans))`,
-	`UPDATE steps SET status = 'done', detail = '', partial = FALSE, progress = '{}' WHERE saga = 'oldguard22'`,
-}
-
-func TestAGuardOfFormatOneCanWriteToAMigratedStore(t *testing.T) {
+// onBothStores runs a test on a sample's own store, and on a team's.
+func onBothStores(t *testing.T, sample string, test func(*world, *sql.DB)) {
 	for name, team := range map[string]bool{"SQLite": false, "PostgreSQL": true} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			db := w.fromSample("testdata/formats/1", team)
-			w.run("saga", "list")
-			for _, statement := range formatOneWrite {
-				must(db.Exec(statement))
-			}
-			contains(t, w.run("undo", "--yes"), "oldguard22", "create_record: compensated")
+			test(w, w.fromSample(sample, team))
 		})
 	}
+}
+
+func TestAGuardThatIsOlderThanItsStoreIsToldSo(t *testing.T) {
+	onBothStores(t, "testdata/formats/2", func(w *world, db *sql.DB) {
+		w.run("saga", "list")
+		// These are the statements by which a guard of format 2, still running, begins a write.
+		must(db.Exec(`SELECT id, scope, owner, state, started, idle_at, undone_at, keep, paused, chosen, title FROM sagas`))
+		_, err := db.Exec(`INSERT INTO steps (saga, place, call_id, guard, deadline, machine, target, launch, server_key,
+				server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, status)
+			VALUES ('s', 1, 'c', 'g', 0, 'm', 'mcp', 'l', 'k', 's', 't', 'mutating', '{}', 'unknown', '', 1, '', '', '', '{}', 0, 'running')`)
+		contains(w, fmt.Sprint(err), "this guard is older than its store", "upgrade chronoguard and restart the guard")
+	})
+}
+
+func TestAStoreOfFormatOneKeepsItsApproversAndItsChoiceOfSteps(t *testing.T) {
+	onBothStores(t, "testdata/formats/1", func(w *world, db *sql.DB) {
+		// A second step, approved by two people, and a rollback that was to keep the first and was cut short.
+		must(db.Exec(`INSERT INTO requests (id, digest, image, holder, needed, via, created, expires, state, taken, votes, slack, card)
+			VALUES ('approved22', 'd', '', '', 2, '', 1, 2, 'approved', TRUE,
+				'[{"by":"first","via":"terminal","approve":true},{"by":"second","via":"slack","approve":true}]', FALSE, '{"agent":"planner","env":"staging"}')`))
+		must(db.Exec(`INSERT INTO steps (saga, place, guard, machine, launch, server_key, server, tool, class, arguments, reversibility, request, started, status)
+			SELECT saga, 2, guard, machine, launch, server_key, server, tool, class, arguments, reversibility, 'approved22', started, status FROM steps`))
+		must(db.Exec(`UPDATE sagas SET state = 'rolling_back', keep = 1`))
+
+		w.run("saga", "list")
+		var chosen, consents, owner string
+		check(db.QueryRow(`SELECT chosen, (SELECT string_agg(consent, ' ' ORDER BY seq) FROM steps),
+			(SELECT agent || ' ' || env FROM steps WHERE place = 2) FROM sagas`).Scan(&chosen, &consents, &owner))
+		equal(w, chosen, "[2]")
+		contains(w, consents, `{"decision":"approved","by":"first, second","via":"terminal`, "slack", "!{}")
+		equal(w, owner, "planner staging")
+	})
 }
 
 func TestStoredSnapshotsAndRowsStillOpen(t *testing.T) {

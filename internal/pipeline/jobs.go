@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"context"
+
 	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/undo"
@@ -24,60 +26,58 @@ func (r *rollbacks) serve(changed <-chan struct{}) {
 		case <-changed:
 		}
 		r.desk.WithdrawBarred()
-		jobs, _ := r.Home.Store.Jobs(ctx, r.presence.Name()) // the leader gives up on a job that nobody takes
-		for _, step := range jobs {
-			r.doJob(step)
+		jobs, err := r.Home.Store.Jobs(ctx, r.presence.Name())
+		if err != nil && ctx.Err() == nil {
+			r.Logf("the guard cannot see whether another process wants a step undone: %v", err)
 		}
-		errands, _ := r.Home.Store.Errands(ctx, r.presence.Name())
-		for _, errand := range errands {
-			r.doErrand(errand)
+		for _, job := range jobs {
+			if err := r.doJob(ctx, job); err != nil {
+				r.Logf("a step could not be undone or redone for another process: %v", err)
+			}
 		}
 	}
 }
 
-func (r *rollbacks) doJob(step store.Step) {
-	ctx, db := r.work.Context(), r.Home.Store
-	turn, err := r.takeTurn(ctx)
-	defer turn.leave()
+// doJob answers a job, unless it has been withdrawn. After an error, the wait of whoever asked runs out.
+func (r *rollbacks) doJob(ctx context.Context, stored store.Job) error {
+	var job undo.Job
+	if err := rawjson.Decode(stored.Request, &job); err != nil {
+		return err
+	}
+	db := r.Home.Store
+	step, err := db.Step(ctx, job.Step)
 	if err != nil {
-		return
+		return err
 	}
-	if taken, _ := db.MoveJob(ctx, step.ID, step.Job, store.JobTaken); !taken {
-		return
-	}
-	after, err := undo.Step(ctx, r.Home, r.targetOf(step.Target), step.ID, step.Job.Options())
-	if err != nil {
-		r.Logf("%s could not be undone: %v", step.Tool, err)
-	} else {
-		r.Logf("saga %s: %s", step.Saga, undo.Line(after))
-		r.notices.addUndone(step.Saga, after)
-	}
-	_, _ = db.MoveJob(ctx, step.ID, store.JobTaken, store.NoJob) // or the leader's wait runs out
-}
-
-func (r *rollbacks) doErrand(stored store.Errand) {
-	ctx, db := r.work.Context(), r.Home.Store
-	var errand undo.Errand
-	if rawjson.Decode(stored.Request, &errand) != nil {
-		return
-	}
-	step, err := db.Step(ctx, errand.Step)
-	if err != nil {
-		return
-	}
-	if errand.Writes() {
+	if job.Action.Writes() {
 		turn, err := r.takeTurn(ctx)
 		defer turn.leave()
 		if err != nil {
-			return
+			return err
 		}
 	}
-	if taken, _ := db.TakeErrand(ctx, stored.ID); !taken {
-		return
+	if taken, err := db.TakeJob(ctx, stored.ID); !taken {
+		return err
 	}
-	answer := errand.Run(ctx, r.Home, r.targetOf(step.Target), r.presence.Name())
-	if answer.NewStep != 0 && answer.Forecast.Status == saga.Compensated {
+	answer := job.Run(ctx, r.Home, r.targetOf(step.Target), r.presence.Name())
+	r.tellOf(ctx, job, step, answer)
+	return db.AnswerJob(ctx, stored.ID, rawjson.Encode(answer))
+}
+
+// tellOf lets the agent know that another process has had its step undone or redone.
+func (r *rollbacks) tellOf(ctx context.Context, job undo.Job, step store.Step, answer undo.Answer) {
+	switch {
+	case job.Action == undo.MakeUndo && answer.Error != "":
+		r.Logf("%s could not be undone: %s", step.Tool, answer.Error)
+	case job.Action == undo.MakeUndo:
+		if current, err := r.Home.Store.Step(ctx, step.ID); err == nil {
+			step = current
+		}
+		step.Status = answer.Forecast.Status
+		step.Detail = answer.Forecast.Detail
+		r.Logf("saga %s: %s", step.Saga, undo.Line(step.Step))
+		r.notices.addUndone(step.Saga, step.Step)
+	case answer.NewStep != 0 && answer.Forecast.Status == saga.Compensated:
 		r.notices.addRedone(step.Step)
 	}
-	_ = db.AnswerErrand(ctx, stored.ID, rawjson.Encode(answer)) // or the wait for it runs out
 }

@@ -124,7 +124,8 @@ func (r *rollbacks) finishInterrupted() {
 		}
 		steps, _ := db.Steps(ctx, cut.ID)
 		if slices.ContainsFunc(steps, func(step store.Step) bool { return step.ServerKey == r.source.Key }) {
-			report, _ := r.lead(undo.Leader{}, undo.Interrupted(cut, steps), auditlog.Entry{Reason: "an earlier rollback was cut short"})
+			rollback := store.Rollback{Saga: cut.ID, Chosen: cut.Chosen, Pause: cut.Paused}
+			report, _ := r.lead(undo.Leader{}, rollback, auditlog.Entry{Reason: "an earlier rollback was cut short"})
 			r.notices.Add(report)
 		}
 	}

@@ -134,7 +134,7 @@ func fromStore(ctx context.Context, h *home.Home, filter Filter, local []Row) (r
 			return nil, err
 		}
 		if logged := steps[fmt.Sprint(step.Saga, step.ID)]; logged == nil {
-			rows = append(rows, rowOfStep(ctx, h.Store, step))
+			rows = append(rows, rowOfStep(step))
 		} else if logged.Status != string(step.Status) {
 			logged.Status, logged.Vouched = string(step.Status), false
 		}
@@ -148,24 +148,13 @@ func fromStore(ctx context.Context, h *home.Home, filter Filter, local []Row) (r
 	return rows, err
 }
 
-func rowOfStep(ctx context.Context, db *store.Store, step store.Step) Row {
+func rowOfStep(step store.Step) Row {
 	consent := step.Consent
-	row := Row{
+	return Row{
 		Time: step.Started.UTC(), Server: step.Server, Tool: step.Tool, Env: step.Env, Agent: step.Agent, Class: string(step.Class),
 		Decision: consent.Decision, By: decider(consent.By, consent.Rule, consent.Via), Via: consent.Via, Status: string(step.Status),
 		Saga: step.Saga, Step: step.ID, Request: step.Request, Machine: step.Machine, Arguments: jsontext.Value(step.Arguments),
 	}
-	if consent.Decision != "" {
-		return row
-	}
-	// A step of format 1 has only its request, and that only until it is pruned.
-	row.Decision, row.By = string(approval.Allowed), ""
-	if r, err := db.Request(ctx, step.Request); err == nil && r.State == store.Approved {
-		card := approval.CardOf(r)
-		row.Decision, row.Env, row.Agent = string(approval.Approved), card.Env, card.Agent
-		row.By, row.Via = approval.Deciders(r)
-	}
-	return row
 }
 
 func rowOfDenial(r store.Request) Row {

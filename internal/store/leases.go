@@ -84,13 +84,13 @@ func (s *Store) Join(ctx context.Context, group, member string) error {
 
 // Leave takes a member off a group's list.
 func (s *Store) Leave(ctx context.Context, group, member string) error {
-	_, err := s.change(ctx, on(group), "", `DELETE FROM members WHERE club = $1 AND member = $2`, group, member)
+	_, err := s.change(ctx, on(group), "", `DELETE FROM members WHERE saga_group = $1 AND member = $2`, group, member)
 	return err
 }
 
 // Attended reports whether a member of the group is alive.
 func (s *Store) Attended(ctx context.Context, group string) (bool, error) {
-	members, err := list(s.direct(ctx), text, `SELECT member FROM members WHERE club = $1`, group)
+	members, err := list(s.direct(ctx), text, `SELECT member FROM members WHERE saga_group = $1`, group)
 	for _, member := range members {
 		if s.Alive(ctx, member) {
 			return true, nil

@@ -17,7 +17,7 @@ import (
 // kept once and compressed, and its own row only lists them.
 const (
 	longPlan = 8 << 10
-	// listPrefix starts such a list. A release that knows no pieces takes it for a plan of a later version, and says so.
+	// listPrefix starts such a list. No plan has this version.
 	listPrefix = `{"version":100,"pieces":`
 )
 

@@ -68,6 +68,12 @@ func openPostgres(url string) (*Store, error) {
 
 func (*postgres) serial() string { return "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY" }
 
+func (*postgres) refuseOlderGuards() string {
+	return `CREATE FUNCTION refuse_older_guards() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN IF ` + isOfOlderGuard + ` THEN RAISE '` + guardIsTooOld + `'; END IF; RETURN NEW; END $$;
+		CREATE TRIGGER refuse_older_guards BEFORE INSERT ON steps FOR EACH ROW EXECUTE FUNCTION refuse_older_guards()`
+}
+
 func lockKey(name string) int64 {
 	h := fnv.New64a()
 	h.Write([]byte("chronoguard " + name))

@@ -22,7 +22,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) (p Pruned, err erro
 		}
 	}
 	if err == nil {
-		err = s.pruneErrands(ctx)
+		err = s.pruneJobs(ctx)
 	}
 	if err != nil {
 		return p, err
@@ -54,12 +54,12 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) (p Pruned, err erro
 	return p, err
 }
 
-// pruneErrands drops those that were left when a command was killed. They can hold the text of a file.
-func (s *Store) pruneErrands(ctx context.Context) error {
-	guards, err := list(s.direct(ctx), text, `SELECT DISTINCT guard FROM errands`)
+// pruneJobs drops those that were left when a command was killed. They can hold the text of a file.
+func (s *Store) pruneJobs(ctx context.Context) error {
+	guards, err := list(s.direct(ctx), text, `SELECT DISTINCT guard FROM jobs`)
 	for _, guard := range guards {
 		if err == nil && !s.Alive(ctx, guard) {
-			_, err = s.change(ctx, on(errandKey), "", `DELETE FROM errands WHERE guard = $1`, guard)
+			_, err = s.change(ctx, allJobs, "", `DELETE FROM jobs WHERE guard = $1`, guard)
 		}
 	}
 	return err

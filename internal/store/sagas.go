@@ -37,8 +37,6 @@ type Saga struct {
 	UndoneAt time.Time
 	Paused   bool    // its scope takes no writes until a person resumes it
 	Chosen   []int64 // the steps that its last rollback was for, or nil for all
-	// Keep stands in for Chosen in a rollback of format 1: it is how many of the first steps are left alone.
-	Keep int
 }
 
 // A Scope is a line of sagas, of which at most one is open.
@@ -55,13 +53,13 @@ type Barred string
 func (e Barred) Error() string { return string(e) }
 
 const (
-	sagaColumns = `SELECT id, scope, owner, state, started, idle_at, undone_at, keep, paused, chosen, title FROM sagas `
+	sagaColumns = `SELECT id, scope, owner, state, started, idle_at, undone_at, paused, chosen, title FROM sagas `
 	// The idle time does not run out under a call.
 	commitIdle = `UPDATE sagas SET state = 'committed' WHERE id = $1 AND state = 'open' AND idle_at <= $2
 		AND NOT EXISTS (SELECT 1 FROM steps WHERE saga = $1 AND status = 'running')`
 )
 
-// allSagas is the lock that guards of format 1 take for each write, so it stays the whole of which scopes are parts.
+// allSagas keeps out every write, as pruning has to. A write locks only a part of it: that of its scope.
 var allSagas = on("sagas")
 
 func sagasOf(scope string) lock { return lock{whole: allSagas.whole, part: scope} }
@@ -80,7 +78,7 @@ func (s *Store) changeSaga(ctx context.Context, topic Topic, query, id string, a
 
 func readSaga(row scan) (s Saga, err error) {
 	var chosen string
-	err = row(&s.ID, &s.Scope, &s.Owner, &s.State, instant{&s.Started}, instant{&s.IdleAt}, instant{&s.UndoneAt}, &s.Keep, &s.Paused, &chosen, &s.Title)
+	err = row(&s.ID, &s.Scope, &s.Owner, &s.State, instant{&s.Started}, instant{&s.IdleAt}, instant{&s.UndoneAt}, &s.Paused, &chosen, &s.Title)
 	if err == nil && chosen != "" {
 		err = rawjson.Decode(chosen, &s.Chosen)
 	}
@@ -220,7 +218,7 @@ func (s *Store) BeginRollback(ctx context.Context, r Rollback) error {
 	if r.Chosen != nil {
 		chosen = rawjson.Encode(r.Chosen)
 	}
-	begun, err := s.changeSaga(ctx, Sagas, `UPDATE sagas SET state = 'rolling_back', keep = 0, chosen = $2, paused = paused OR $3 WHERE id = $1
+	begun, err := s.changeSaga(ctx, Sagas, `UPDATE sagas SET state = 'rolling_back', chosen = $2, paused = paused OR $3 WHERE id = $1
 		AND NOT EXISTS (SELECT 1 FROM steps WHERE saga = $1 AND seq > $4 AND (status <> 'failed' OR partial))`, r.Saga, chosen, r.Pause, newest)
 	if err == nil && !begun {
 		return ErrGrown

@@ -9,7 +9,7 @@ import (
 
 // migrations[n] takes a database from format n to n+1. One that has been
 // released is never edited, and testdata keeps a database of each format.
-var migrations = []string{`
+var migrations = []migration{{script: `
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE members (club TEXT NOT NULL, member TEXT NOT NULL, PRIMARY KEY (club, member));
 
@@ -52,10 +52,7 @@ CREATE TABLE messages (
 	sent BIGINT NOT NULL, delivered BIGINT NOT NULL DEFAULT 0);
 CREATE INDEX messages_by_recipient ON messages (recipient, delivered, seq);
 CREATE TABLE sources (source TEXT PRIMARY KEY)`,
-
-	// Format 2 only adds tables, and columns that have defaults, so a guard of format 1 that
-	// is still running goes on working.
-	`
+}, {script: `
 ALTER TABLE steps ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE steps ADD COLUMN ended BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE steps ADD COLUMN resources TEXT NOT NULL DEFAULT '';
@@ -80,7 +77,37 @@ CREATE TABLE errands (
 CREATE TABLE pieces (digest TEXT PRIMARY KEY, content BYTEA NOT NULL);
 CREATE TABLE agents (name TEXT PRIMARY KEY);
 INSERT INTO agents SELECT DISTINCT recipient FROM messages WHERE delivered > 0`,
+}, {
+	// sagas.keep is no longer read, and steps.launch holds a target's address. They stay as they
+	// are, or a guard of an earlier format would fail on them before it is told why it is refused.
+	script: `
+UPDATE sagas SET chosen = (
+	SELECT '[' || coalesce(string_agg(CAST(step.seq AS TEXT), ','), '') || ']' FROM steps step WHERE step.saga = sagas.id
+	AND (SELECT count(*) FROM steps WHERE saga = step.saga AND place <= step.place) > sagas.keep), keep = 0 WHERE keep > 0;
+UPDATE steps SET call_id = 'step-' || CAST(seq AS TEXT) WHERE call_id = '';
+DROP INDEX steps_with_job;
+ALTER TABLE steps DROP COLUMN job;
+DROP TABLE errands;
+CREATE TABLE jobs (
+	seq SERIAL_KEY, guard TEXT NOT NULL, request TEXT NOT NULL, state TEXT NOT NULL, answer TEXT NOT NULL DEFAULT '');
+ALTER TABLE members RENAME COLUMN club TO saga_group;
+ALTER TABLE steps ADD COLUMN format BIGINT NOT NULL DEFAULT 0;
+REFUSE_OLDER_GUARDS`,
+	finish: addMissingConsents,
+}}
+
+// A migration is a script, and what cannot be said in SQL that both engines take.
+type migration struct {
+	script string
+	finish func(context.Context, *sql.Tx) error
 }
+
+// A guard checks the format only when it starts. So each new step carries the format of its
+// guard, and a trigger refuses it if another process has migrated the store meanwhile.
+const (
+	isOfOlderGuard = `NEW.format < (SELECT version FROM format)`
+	guardIsTooOld  = `this guard is older than its store, which a newer chronoguard has migrated; upgrade chronoguard and restart the guard`
+)
 
 func (s *Store) migrate(ctx context.Context) error {
 	if s.migrated.Load() {
@@ -100,9 +127,8 @@ func (s *Store) migrate(ctx context.Context) error {
 			return fmt.Errorf("it has format %d, and this chronoguard reads up to %d; upgrade chronoguard", version, len(migrations))
 		}
 		for ; version < len(migrations); version++ {
-			script := strings.ReplaceAll(migrations[version], "SERIAL_KEY", s.engine.serial())
-			if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s; DELETE FROM format; INSERT INTO format VALUES (%d)", script, version+1)); err != nil {
-				return err
+			if err := s.apply(ctx, tx, version); err != nil {
+				return fmt.Errorf("migrate it to format %d: %w", version+1, err)
 			}
 		}
 		return nil
@@ -112,4 +138,15 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	s.migrated.Store(true)
 	return nil
+}
+
+// apply takes the database from a format to the next.
+func (s *Store) apply(ctx context.Context, tx *sql.Tx, from int) error {
+	m := migrations[from]
+	script := strings.NewReplacer("SERIAL_KEY", s.engine.serial(), "REFUSE_OLDER_GUARDS", s.engine.refuseOlderGuards()).Replace(m.script)
+	_, err := tx.ExecContext(ctx, fmt.Sprintf("%s; DELETE FROM format; INSERT INTO format VALUES (%d)", script, from+1))
+	if err != nil || m.finish == nil {
+		return err
+	}
+	return m.finish(ctx, tx)
 }

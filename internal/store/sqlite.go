@@ -44,6 +44,11 @@ func OpenSQLite(dir string, coordinator Coordinator) (*Store, error) {
 
 func (*sqlite) serial() string { return "INTEGER PRIMARY KEY AUTOINCREMENT" }
 
+func (*sqlite) refuseOlderGuards() string {
+	return `CREATE TRIGGER refuse_older_guards BEFORE INSERT ON steps WHEN ` + isOfOlderGuard + `
+		BEGIN SELECT RAISE(ABORT, '` + guardIsTooOld + `'); END`
+}
+
 // exclusive queues on a file lock. SQLite's own busy handler starves some
 // writers, and does not cover processes that create the database together.
 func (e *sqlite) exclusive(ctx context.Context, _ lock, do func(*sql.Tx) error) error {

@@ -48,26 +48,18 @@ type Step struct {
 	Redoes     int64 // the undone step that this one makes again, or 0
 
 	Started time.Time // when its before-image was taken
-	Ended   time.Time // zero while it runs, and for a step of format 1
-	Job     Job
+	Ended   time.Time // zero unless its end was seen
 
-	// read is the row's version when this copy was read or last saved.
-	read version
+	// revision is that of the row when this copy was read or last saved.
+	revision int64
 }
 
-// A Consent says who let a step through. It is empty for a step of format 1.
+// A Consent says who let a step through.
 type Consent struct {
 	Decision string `json:"decision,omitempty"`
 	By       string `json:"by,omitempty"`
 	Via      string `json:"via,omitempty"`
 	Rule     string `json:"rule,omitempty"`
-}
-
-// A version tells whether a step's row has changed. Guards of format 1 change
-// the status without raising the revision.
-type version struct {
-	revision int64
-	status   saga.Status
 }
 
 func encodeResources(r target.Resources) string {
@@ -78,18 +70,18 @@ func encodeResources(r target.Resources) string {
 }
 
 const stepColumns = `SELECT seq, saga, call_id, guard, deadline, machine, target, launch, server_key, server, tool, class, arguments,
-	reversibility, request, started, ended, resources, status, detail, partial, progress, job, revision,
+	reversibility, request, started, ended, resources, status, detail, partial, progress, revision,
 	agent, env, consent, redoes, NOT EXISTS (SELECT 1 FROM plans WHERE step = seq) FROM steps `
 
 func readStep(row scan) (s Step, err error) {
 	var resources, progress, consent string
 	err = row(&s.ID, &s.Saga, &s.Call, &s.Guard, instant{&s.Deadline}, &s.Machine, &s.Target, &s.Address, &s.ServerKey,
 		&s.Server, &s.Tool, &s.Class, &s.Arguments, &s.Reversibility, &s.Request, instant{&s.Started}, instant{&s.Ended},
-		&resources, &s.Status, &s.Detail, &s.Partial, &progress, &s.Job, &s.read.revision, &s.Agent, &s.Env, &consent, &s.Redoes, &s.Pruned)
+		&resources, &s.Status, &s.Detail, &s.Partial, &progress, &s.revision, &s.Agent, &s.Env, &consent, &s.Redoes, &s.Pruned)
 	if err != nil {
 		return s, err
 	}
-	s.Subject, s.read.status = subjectOf(s.Arguments), s.Status
+	s.Subject = subjectOf(s.Arguments)
 	err = errors.Join(rawjson.Decode(progress, &s.Progress), rawjson.Decode(consent, &s.Consent))
 	if resources != "" {
 		s.Resources.Known = true
@@ -114,19 +106,18 @@ const nextPlace = `(SELECT coalesce(max(place), 0) + 1 FROM steps WHERE saga = $
 // scope's last saga had fallen idle, that is committed, and its id returned.
 func (s *Store) BeginStep(ctx context.Context, scope Scope, made time.Time, step *Step, plan string) (committed string, err error) {
 	step.Status = saga.Running
-	step.read = version{status: saga.Running}
 	stored := prepareToStore(plan)
 	err = s.transact(ctx, sagasOf(scope.Name), func(q session) (err error) {
 		if step.Saga, committed, err = q.currentSaga(scope, made); err != nil {
 			return err
 		}
 		err = q.row(`INSERT INTO steps (saga, place, call_id, guard, deadline, machine, target, launch, server_key,
-				server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, status)
-			VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, 'running')
+				server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, status)
+			VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, 'running')
 			RETURNING seq`,
 			step.Saga, step.Call, step.Guard, micros(step.Deadline), step.Machine, step.Target, step.Address, step.ServerKey,
 			step.Server, step.Tool, step.Class, step.Arguments, step.Reversibility, step.Request, micros(step.Started),
-			encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes)(&step.ID)
+			encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations))(&step.ID)
 		if err != nil {
 			return err
 		}
@@ -167,9 +158,9 @@ func (s *Store) FinishStep(ctx context.Context, step *Step, plan string) error {
 
 func (s *Store) saveStep(ctx context.Context, step *Step, also func(session) error) error {
 	err := s.transact(ctx, lock{whole: allSagas.whole, part: fmt.Sprint("step ", step.ID)}, func(q session) error {
-		saved, err := q.count(`UPDATE steps SET revision = revision + 1, status = $4, detail = $5, partial = $6, progress = $7, 
-				ended = $8, resources = $9, reversibility = $10
-			WHERE seq = $1 AND revision = $2 AND status = $3`, step.ID, step.read.revision, step.read.status,
+		saved, err := q.count(`UPDATE steps SET revision = revision + 1, status = $3, detail = $4, partial = $5, progress = $6,
+				ended = $7, resources = $8, reversibility = $9
+			WHERE seq = $1 AND revision = $2`, step.ID, step.revision,
 			step.Status, step.Detail, step.Partial, rawjson.Encode(step.Progress), micros(step.Ended), encodeResources(step.Resources), step.Reversibility)
 		switch {
 		case err != nil:
@@ -180,7 +171,7 @@ func (s *Store) saveStep(ctx context.Context, step *Step, also func(session) err
 		return also(q)
 	})
 	if err == nil {
-		step.read = version{step.read.revision + 1, step.Status}
+		step.revision++
 	}
 	return err
 }

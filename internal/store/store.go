@@ -30,6 +30,8 @@ type engine interface {
 	exclusive(ctx context.Context, rows lock, do func(*sql.Tx) error) error
 	// serial is the column type of an ever-rising primary key.
 	serial() string
+	// refuseOlderGuards creates the trigger that fails with guardIsTooOld if a new step isOfOlderGuard.
+	refuseOlderGuards() string
 }
 
 // A Coordinator carries leases and signals between the processes of a store.

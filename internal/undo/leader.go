@@ -145,9 +145,9 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 	for i, step := range chosen {
 		steps[i], byID[step.ID] = step.Step, step
 	}
-	silentGuards := map[string]bool{}
+	jobs := newDispatcher(l.Home, l.Targets, "")
 	undo := func(ctx context.Context, step saga.Step) saga.Step {
-		after, err := l.undoOne(ctx, byID[step.ID], silentGuards)
+		after, err := l.undoOne(ctx, byID[step.ID], jobs)
 		if err != nil {
 			after = l.markNotUndone(ctx, byID[step.ID], err)
 		}
@@ -200,18 +200,13 @@ func (l Leader) end(ctx context.Context, id string, whole saga.Report) error {
 }
 
 // undoOne has a step undone by whichever process can reach its target.
-func (l Leader) undoOne(ctx context.Context, step store.Step, silentGuards map[string]bool) (saga.Step, error) {
+func (l Leader) undoOne(ctx context.Context, step store.Step, jobs *dispatcher) (saga.Step, error) {
 	if step.Reversibility != compensate.Compensable && step.Status != saga.Running {
 		return l.undoHere(ctx, step) // there is nothing to send, only a status to give
 	}
-	if silentGuards[step.Guard] {
-		return step.Step, errSilent
-	}
-	isOurs := l.Guard != nil && step.Guard == l.Guard.Lease()
-	if !isOurs && l.Home.Store.Alive(ctx, step.Guard) {
-		after, err := delegate(ctx, l.Home.Store, step, l.Options)
+	if isOurs := l.Guard != nil && step.Guard == l.Guard.Lease(); !isOurs {
+		after, err := l.undoInItsGuard(ctx, step, jobs)
 		if !errors.Is(err, errGone) {
-			silentGuards[step.Guard] = err != nil
 			return after, err
 		}
 	}
@@ -222,6 +217,19 @@ func (l Leader) undoOne(ctx context.Context, step store.Step, silentGuards map[s
 		return l.Guard.Undo(ctx, step)
 	}
 	return l.undoHere(ctx, step)
+}
+
+func (l Leader) undoInItsGuard(ctx context.Context, step store.Step, jobs *dispatcher) (saga.Step, error) {
+	answer, err := jobs.askGuard(ctx, step, newJob(MakeUndo, l.Options))
+	if err != nil {
+		return step.Step, err
+	}
+	if answer.Error != "" {
+		return step.Step, errors.New(answer.Error)
+	}
+	current, err := l.Home.Store.Step(context.WithoutCancel(ctx), step.ID)
+	current.Detail = answer.Forecast.Detail // that of a step which has not ended is not stored
+	return current.Step, err
 }
 
 func (l Leader) undoHere(ctx context.Context, step store.Step) (saga.Step, error) {
@@ -245,7 +253,7 @@ func (l Leader) markNotUndone(ctx context.Context, step store.Step, why error) s
 		step.Status = saga.CompensationFailed
 	}
 	undoing := journal.New(l.Home).Undoing(step)
-	if step.Job != store.JobTaken && step.Status != saga.Running { // or its guard may yet have the last word
+	if !errors.Is(why, errUnfinished) && step.Status != saga.Running { // or its guard may yet have the last word
 		_ = undoing.Save(ctx, step.Step) // the report says it all the same
 	}
 	undoing.LogEnd(step.Step)

@@ -46,7 +46,7 @@ type Previewer struct {
 func (p Previewer) Undo(ctx context.Context, s Selection) []Forecast {
 	steps := s.Left()
 	slices.Reverse(steps)
-	return p.inTurn(ctx, steps, Errand{Force: p.Options.Force, Merge: p.Options.Merge, Picked: p.Options.Picked})
+	return p.inTurn(ctx, steps, newJob(ForecastUndo, p.Options))
 }
 
 const cannotBeUndone = "CANNOT be undone: "
@@ -77,33 +77,32 @@ func (p Previewer) fromJournal(ctx context.Context, step store.Step) Forecast {
 const noRedo = "it cannot be redone, because "
 
 // inTurn forecasts each step as if those before it in the list had been dealt with.
-func (p Previewer) inTurn(ctx context.Context, steps []store.Step, errand Errand) (forecasts []Forecast) {
-	errands := newDispatcher(p.Home, p.Targets, "")
+func (p Previewer) inTurn(ctx context.Context, steps []store.Step, job Job) (forecasts []Forecast) {
+	jobs := newDispatcher(p.Home, p.Targets, "")
 	assumed := assumptions{}
-	errand.DealtWith = map[int64]saga.Names{}
+	job.DealtWith = map[int64]saga.Names{}
 	follows := make([]bool, len(steps))
 	for i, step := range steps {
 		if follows[i] = p.followsPreview(ctx, step); !follows[i] {
-			errand.NeedsText = append(errand.NeedsText, step.Resources.Names...)
+			job.NeedsText = append(job.NeedsText, step.Resources.Names...)
 		}
 	}
 	for i, step := range steps {
 		f := Forecast{Step: step, Succeeds: true}
-		if !errand.Redo {
+		if job.Action == ForecastUndo {
 			f = p.fromJournal(ctx, step)
 		}
-		isOutOfReach := !errand.Redo && step.Call == "" && p.Home.Store.Alive(ctx, step.Guard) // a guard of format 1 has the state
 		var answer Answer
-		if f.Succeeds && !isOutOfReach {
-			errand.Step, errand.Assumed = step.ID, target.Assumed(assumed)
+		if f.Succeeds {
+			job.Assumed = target.Assumed(assumed)
 			if !follows[i] {
-				errand.Assumed = errand.Assumed.About(namesOf(step))
+				job.Assumed = job.Assumed.About(namesOf(step))
 			}
-			answer = errands.run(ctx, step, errand)
-			f = f.with(answer, errand.Redo)
+			answer = jobs.run(ctx, step, job)
+			f = f.with(answer, job.Action == ForecastRedo)
 		}
 		if f.Acts() {
-			errand.DealtWith[step.ID] = answer.Forecast.Remains
+			job.DealtWith[step.ID] = answer.Forecast.Remains
 		}
 		switch {
 		case follows[i] || len(answer.Forecast.Leaves) > 0:

@@ -90,7 +90,11 @@ func stillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []sto
 
 // Redo reads the present state, and returns a forecast for each step of a redo, first first.
 func (p Previewer) Redo(ctx context.Context, r Redo) []Forecast {
-	return p.inTurn(ctx, r.Steps, Errand{Redo: true, Force: p.Options.Force, Merge: p.Options.Merge || r.Undo.Merged})
+	return p.inTurn(ctx, r.Steps, r.job(ForecastRedo, p.Options))
+}
+
+func (r Redo) job(action Action, options saga.Options) Job {
+	return Job{Action: action, Force: options.Force, Merge: options.Merge || r.Undo.Merged}
 }
 
 // A Redone is what a redo has made of one undone step.
@@ -133,15 +137,16 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 		return nil, err
 	}
 
-	errand := Errand{Redo: true, Force: r.Options.Force, Merge: r.Options.Merge || redo.Undo.Merged, Leader: lease, Person: r.Person}
-	errands := newDispatcher(r.Home, r.Targets, lease)
+	job := redo.job(MakeRedo, r.Options)
+	job.Leader = lease
+	job.Person = r.Person
+	jobs := newDispatcher(r.Home, r.Targets, lease)
 	worthAnotherTry := false
 	for _, step := range redo.Steps {
 		if ctx.Err() != nil {
 			return results, errors.New("it was interrupted; `chronoguard redo` does the rest")
 		}
-		errand.Step = step.ID
-		result := resultOf(step, errands.run(ctx, step, errand))
+		result := resultOf(step, jobs.run(ctx, step, job))
 		worthAnotherTry = worthAnotherTry || result.Status != saga.Done && result.Status != saga.Irreversible
 		results = append(results, result)
 		if r.Done != nil {
@@ -176,7 +181,7 @@ func resultOf(step store.Step, answer Answer) Redone {
 }
 
 // redo undoes the undo of a step, or only says what that would do.
-func (e Errand) redo(ctx context.Context, h *home.Home, on target.Loader, undone store.Step, lease string) (Answer, error) {
+func (j Job) redo(ctx context.Context, h *home.Home, on target.Loader, undone store.Step, lease string) (Answer, error) {
 	plan, err := loadPlan(ctx, h.Store, on, undone.ID)
 	if err != nil && !errors.Is(err, store.ErrPruned) {
 		return Answer{}, err
@@ -192,15 +197,15 @@ func (e Errand) redo(ctx context.Context, h *home.Home, on target.Loader, undone
 		return Answer{Forecast: target.Forecast{Status: saga.Irreversible, Detail: noRedo + err.Error()}}, nil
 	}
 
-	undo := target.Undo{Step: saga.Step{Server: undone.Server, Tool: undone.Tool, Status: saga.Done}, Options: e.options(), IsRedo: true, NeedsText: e.NeedsText}
+	undo := target.Undo{Step: saga.Step{Server: undone.Server, Tool: undone.Tool, Status: saga.Done}, Options: j.options(), IsRedo: true, NeedsText: j.NeedsText}
 	if undo.FollowsKilledRedo, err = h.Store.HasKilledRedo(ctx, undone.ID); err != nil {
 		return Answer{}, err
 	}
-	if !e.Writes() {
-		forecast, err := reversed.Forecast(ctx, undo, e.Assumed)
+	if j.Action == ForecastRedo {
+		forecast, err := reversed.Forecast(ctx, undo, j.Assumed)
 		return Answer{Forecast: forecast}, err
 	}
-	redoing := journal.New(h).Redoing(undone, reversed, redoScope(e.Leader), lease, e.Person, "redo-"+ident.New())
+	redoing := journal.New(h).Redoing(undone, reversed, redoScope(j.Leader), lease, j.Person, "redo-"+ident.New())
 	undo.Journal = redoing
 	after, err := reversed.Restore(ctx, undo)
 	if err != nil {

@@ -159,15 +159,6 @@ func (s Selection) Before(ctx context.Context, h *home.Home) string {
 	return ""
 }
 
-// Interrupted returns what is needed to finish the rollback of a saga that was cut short.
-func Interrupted(cut store.Saga, steps []store.Step) store.Rollback {
-	rollback := store.Rollback{Saga: cut.ID, Chosen: cut.Chosen, Pause: cut.Paused}
-	if cut.Keep > 0 {
-		rollback.Chosen = IDs(steps[min(cut.Keep, len(steps)):])
-	}
-	return rollback
-}
-
 // IDs returns the ids of steps. The list is never nil.
 func IDs(steps []store.Step) []int64 {
 	ids := make([]int64, len(steps))
