@@ -9,7 +9,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // A job is what a tool's name says that it does with text in its arguments.

@@ -1,6 +1,6 @@
 package classify
 
-import "github.com/chronoguard/chronoguard/internal/words"
+import "github.com/chronoguard/chronoguard/internal/lang/words"
 
 // Verbs. Those that are also nouns (get_workflow_run) count only in a verb's place.
 var (

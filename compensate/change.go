@@ -3,7 +3,7 @@ package compensate
 import (
 	"context"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
 )
 
 // A Change says whose work the difference is between the states before and after a call.

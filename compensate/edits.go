@@ -10,7 +10,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
 )
 
 // applyEdits takes a text, a list of [old, new] pairs, and perhaps the value to

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
 )
 
 // Lint returns the faults of a recipe of the named tool that would make an undo

@@ -7,7 +7,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
 	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 

@@ -14,8 +14,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // maxState is the largest state, as JSON, that a plan keeps. It has to be

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 

@@ -13,8 +13,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // maxCalls bounds the reads of one look at the state, and the inverses of one step.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/testenv"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A bridge is `chronoguard acp` with the test at both of its ends.

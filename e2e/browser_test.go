@@ -13,8 +13,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/testenv"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 func (w *world) page() *url.URL {

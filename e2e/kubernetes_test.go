@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/testenv"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A cluster is a real API server behind one of the two MCP servers. Its methods give the same writes in either one's words.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoguard/chronoguard/internal/diff"
 	"github.com/chronoguard/chronoguard/internal/testenv"
+	"github.com/chronoguard/chronoguard/internal/text/diff"
 )
 
 // A shop is a database that a test looks at from outside.

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // markup has no slash, so that it can be a file's name too.

@@ -10,7 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/merge"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A Forecast is what [Undo] would do with a step, if its inverses succeed.

@@ -14,7 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 func (a *app) auditCommand() *cobra.Command {

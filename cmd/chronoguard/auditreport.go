@@ -11,8 +11,8 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/report"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 func (a *app) reportCommand() *cobra.Command {

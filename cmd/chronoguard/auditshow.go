@@ -17,7 +17,7 @@ import (
 	"github.com/chronoguard/chronoguard/audit"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 type recordFilter struct {

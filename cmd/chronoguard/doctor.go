@@ -13,8 +13,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/doctor"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/install"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // guide is install without a client. It asks about each thing that it would do.

@@ -16,7 +16,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/install"
 	"github.com/chronoguard/chronoguard/internal/oauth"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // An installer is one run of install or uninstall.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/quietstart"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/pin"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 func (a *app) pinCommand() *cobra.Command {

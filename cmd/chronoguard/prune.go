@@ -13,7 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/front/hook"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 func (a *app) pruneCommand() *cobra.Command {

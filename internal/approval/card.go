@@ -13,10 +13,10 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
-	"github.com/chronoguard/chronoguard/internal/plain"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
-	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // A Card shows the impact of a call. It is stored with its request, and holds no secret.

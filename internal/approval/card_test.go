@@ -8,8 +8,8 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/diff"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/diff"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 func briefDiff(before, after string) string {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // DiffLines returns a diff as lines that are safe to print. Where the limits

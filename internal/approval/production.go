@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 var (

@@ -6,8 +6,8 @@ package auditlog
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // An Event is what a record tells of. docs/audit.md says when each is written.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/install"
 	"github.com/chronoguard/chronoguard/internal/oauth"
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // checkClients says what each client of this user has guarded, and what not.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/files"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // This file knows where git keeps what: https://git-scm.com/docs/gitrepository-layout

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // plugin is what opencode loads, since it runs no commands as hooks.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/loopback"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // A remote entry is wrapped by renaming its keys: the URL becomes the last

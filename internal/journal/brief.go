@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/files"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // digested matches what the journal has in place of a long value or a file's content.

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/mailbox"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"
 )

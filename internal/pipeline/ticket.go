@@ -9,9 +9,9 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/desk"
 	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/policy"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A Ticket is one call on its way. It alone holds the call's turn among the

@@ -8,7 +8,7 @@ import (
 	"maps"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
 )
 
 // A Mode is what happens to a call that no rule matches.

@@ -8,7 +8,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 
-	"github.com/chronoguard/chronoguard/internal/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/expr"
 	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 

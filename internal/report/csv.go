@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 var columns = strings.Fields("time server tool env agent decision by status via class saga step request machine vouched arguments")

@@ -15,7 +15,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // A Row is one write, whether or not it ran.

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/files"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // The limits of a snapshot.

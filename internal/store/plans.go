@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/packed"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A long plan holds the versions of a file before and after a call, and the next

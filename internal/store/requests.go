@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A RequestState is where a request for approval stands.

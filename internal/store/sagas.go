@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A SagaState is where a saga stands.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // An Undo is one run of an undo or a rollback, which a redo can take back.

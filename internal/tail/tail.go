@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 const maxBytes = 600

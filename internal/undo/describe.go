@@ -3,9 +3,9 @@ package undo
 import (
 	"context"
 
-	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // A Description is what the journal knows of one step's change. Its texts have no secrets.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/mcphttp"
 	"github.com/chronoguard/chronoguard/internal/oauth"
-	"github.com/chronoguard/chronoguard/internal/plain"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )

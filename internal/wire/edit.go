@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // With returns m with a JSON value at path, or without that member if value is "".

@@ -15,8 +15,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/background"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/logonce"
-	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // OnNobody is what happens to a call when no channel has anyone to ask.

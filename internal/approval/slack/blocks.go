@@ -8,8 +8,8 @@ import (
 	"github.com/slack-go/slack/slackutilsx"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // Slack's limits, in characters; we count bytes, which is on the safe side.

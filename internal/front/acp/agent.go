@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/family"
-	"github.com/chronoguard/chronoguard/internal/plain"
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A Client is a program that runs hooks.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp/notice"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )

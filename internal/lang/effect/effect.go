@@ -1,7 +1,7 @@
 // Package effect is what the readers of SQL and shell report.
 package effect
 
-import "github.com/chronoguard/chronoguard/internal/plain"
+import "github.com/chronoguard/chronoguard/internal/text/plain"
 
 // A Level is how much harm a text can do.
 type Level int

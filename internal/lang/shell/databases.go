@@ -9,7 +9,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/options"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 var psqlOptions = options.New(0, `-c|--command= -l|--list -01aAbeEHnqtwWxXz -dFhpPRUv= --csv --dbname= --echo-all --expanded --field-separator=

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // The arguments of find are an expression. These are its parts that only read.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/options"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 var gitOptions = options.New(options.InOrder, "-P -Cc= --bare --git-dir= --literal-pathspecs --no-optional-locks --no-pager --no-replace-objects --work-tree=")

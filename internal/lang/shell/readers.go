@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/lang/options"
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // These take their words as text or as an expression.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // This file reads the statements that change definitions, as far as a watcher has to.

@@ -3,7 +3,7 @@ package sql
 import (
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 func upper(list string) words.Set { return words.NewSet(strings.ToUpper(list)) }

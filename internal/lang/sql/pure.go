@@ -3,7 +3,7 @@ package sql
 import (
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/words"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
 // isPure reports whether a function is built in and has no effect. Each is

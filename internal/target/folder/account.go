@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/gitstate"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/sqlitefile"
-	"github.com/chronoguard/chronoguard/internal/words"
 )
 
 // An explainer says which changes a call's own words account for.

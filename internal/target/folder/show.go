@@ -11,13 +11,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/chronoguard/chronoguard/internal/diff"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/plain"
-	"github.com/chronoguard/chronoguard/internal/redact"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/text/diff"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 func (p *plan) Show(ctx context.Context, side target.Side) target.View {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 

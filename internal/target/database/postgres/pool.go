@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // A pool keeps the connections of one call for the next, as long as calls keep coming.

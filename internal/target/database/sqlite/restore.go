@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/plain"
 	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // A restoration is one transaction that takes an image's change back. The stored rows are attached as "kept".

@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/chronoguard/chronoguard/internal/diff"
-	"github.com/chronoguard/chronoguard/internal/rawjson"
 	_ "github.com/chronoguard/chronoguard/internal/seeded"
+	"github.com/chronoguard/chronoguard/internal/text/diff"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 func TestDiffsApply(t *testing.T) {

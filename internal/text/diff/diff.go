@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/redact"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 const (
