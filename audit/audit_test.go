@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/chronoguard/chronoguard/audit"
-	_ "github.com/chronoguard/chronoguard/internal/seeded"
+	_ "github.com/chronoguard/chronoguard/internal/testenv/seeded"
 )
 
 func must[T any](v T, err error) T {

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // A Log is an audit log on a local disk. It keeps no file open and remembers

@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // A Summary describes a chain that holds.

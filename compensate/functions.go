@@ -11,8 +11,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/lang/expr"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 )
 
 var env = expr.NewEnv(func() []cel.EnvOption {

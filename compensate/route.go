@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/lang/expr"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 )
 
 // A span is a change between two states that the plan's call did not make itself.

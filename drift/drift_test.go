@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/chronoguard/chronoguard/drift"
-	_ "github.com/chronoguard/chronoguard/internal/seeded"
+	_ "github.com/chronoguard/chronoguard/internal/testenv/seeded"
 )
 
 func Example() {

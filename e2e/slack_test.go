@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/slackmock"
+	"github.com/chronoguard/chronoguard/internal/testenv/slackmock"
 )
 
 type workspace struct {

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/chronoguard/chronoguard/compensate"
-	_ "github.com/chronoguard/chronoguard/internal/seeded"
+	_ "github.com/chronoguard/chronoguard/internal/testenv/seeded"
 	"github.com/chronoguard/chronoguard/saga"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/chronoguard/chronoguard/audit"
 	"github.com/chronoguard/chronoguard/internal/checkpoints"
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

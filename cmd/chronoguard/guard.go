@@ -19,7 +19,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/coral"
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
 	"github.com/chronoguard/chronoguard/internal/front/mcp/listen"
 	"github.com/chronoguard/chronoguard/internal/heap"
@@ -28,6 +27,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 

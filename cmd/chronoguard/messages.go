@@ -14,10 +14,10 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/config"
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 
 	"github.com/chronoguard/chronoguard/internal/auditlog"
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 	"github.com/chronoguard/chronoguard/internal/target/folder"

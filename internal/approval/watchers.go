@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 )
 
 // watchers names the group of the open inboxes of each channel that has any.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/audit"
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // How often a checkpoint is sent elsewhere, at most.

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // This file knows where git keeps what: https://git-scm.com/docs/gitrepository-layout

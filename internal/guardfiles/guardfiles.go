@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // A clientFolder is where a client keeps settings, in a project or in the home folder.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // IsGuarded reports whether a tool, as a client's hook is told its name, belongs to

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 var variable = regexp.MustCompile(`^\$\{(\w+):?([^}]*)\}`)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/loopback"
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )

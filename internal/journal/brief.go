@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/wait"
 )
 
 // longestWait is how long a result waits for a store on the network. Once one has

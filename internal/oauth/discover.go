@@ -14,7 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
-	"github.com/chronoguard/chronoguard/internal/loopback"
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 )
 
 // Discovery follows https://modelcontextprotocol.io/specification/2025-11-25/basic/authorization.

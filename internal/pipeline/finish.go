@@ -5,9 +5,9 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
-	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/saga"
 )
 

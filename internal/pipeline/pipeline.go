@@ -24,13 +24,13 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/approval/desk"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
-	"github.com/chronoguard/chronoguard/internal/background"
 	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
-	"github.com/chronoguard/chronoguard/internal/logonce"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
+	"github.com/chronoguard/chronoguard/internal/sys/logonce"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 )
 
 // A RuleFile has the rules of a config file, and reads them again when the file

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/packed"
+	"github.com/chronoguard/chronoguard/internal/sys/packed"
 )
 
 // A Digest names content. The zero value names none.

@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/chronoguard/chronoguard/internal/packed"
+	"github.com/chronoguard/chronoguard/internal/sys/packed"
 )
 
 // An undo has to write its journal before it changes anything. So that it can do so on

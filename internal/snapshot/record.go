@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/gitstate"
-	"github.com/chronoguard/chronoguard/internal/packed"
+	"github.com/chronoguard/chronoguard/internal/sys/packed"
 )
 
 // A Record is what one step, or one undo, did to a folder. It is stored with

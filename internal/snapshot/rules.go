@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // The limits of a snapshot.

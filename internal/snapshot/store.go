@@ -22,7 +22,7 @@ import (
 	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // registers the driver
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // DefaultLimit is the size that a store keeps within, unless it is given another.

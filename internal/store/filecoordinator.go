@@ -12,8 +12,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/gofrs/flock"
 
-	"github.com/chronoguard/chronoguard/internal/files"
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 )
 
 // A fileCoordinator serves the processes of one machine. It keeps leases as file

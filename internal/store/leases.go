@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 )
 
 // A Lease is a name that one holder has at a time. It ends with its process,

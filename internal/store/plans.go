@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/packed"
+	"github.com/chronoguard/chronoguard/internal/sys/packed"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 

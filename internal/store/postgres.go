@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
-	"github.com/chronoguard/chronoguard/internal/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 )
 
 // postgres keeps leases as advisory locks, and signals with NOTIFY. Both belong

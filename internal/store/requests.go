@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 

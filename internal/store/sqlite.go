@@ -11,7 +11,7 @@ import (
 
 	_ "modernc.org/sqlite" // the driver
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // sqlite is the engine of a store in the state folder.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/mcphttp"
 	"github.com/chronoguard/chronoguard/internal/oauth"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/family"
+	"github.com/chronoguard/chronoguard/internal/sys/family"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

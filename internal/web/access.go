@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/loopback"
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 )
 
 // maxForm is room for the ids of the most steps that one undo takes.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 

@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"

@@ -17,7 +17,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/doctor"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/loopback"
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 

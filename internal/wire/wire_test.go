@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/chronoguard/chronoguard/internal/seeded"
+	_ "github.com/chronoguard/chronoguard/internal/testenv/seeded"
 )
 
 const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read","arguments":{"a":1}}}`

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/background"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/logonce"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
+	"github.com/chronoguard/chronoguard/internal/sys/logonce"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/background"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/wire"

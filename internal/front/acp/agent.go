@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/family"
+	"github.com/chronoguard/chronoguard/internal/sys/family"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/internal/wire"

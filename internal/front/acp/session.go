@@ -9,9 +9,9 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
-	"github.com/chronoguard/chronoguard/internal/ident"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/wire"

@@ -2,7 +2,7 @@ package mcp
 
 import (
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // This file knows the programs that print paths, for $(…), xargs and read.

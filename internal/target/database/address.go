@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/files"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // IsPostgres reports whether an address is that of a PostgreSQL database.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/chronoguard/chronoguard/internal/packed"
+	"github.com/chronoguard/chronoguard/internal/sys/packed"
 )
 
 // MaxCaptured is how many bytes of rows, before they are compressed, one step may store.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/merge"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 

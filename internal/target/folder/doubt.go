@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 

@@ -13,9 +13,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )

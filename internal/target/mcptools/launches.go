@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/files"
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/upstream"
 )

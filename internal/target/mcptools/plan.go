@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/chronoguard/chronoguard/compensate"
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/diff"
 	"github.com/chronoguard/chronoguard/internal/text/plain"

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/chronoguard/chronoguard/internal/seeded"
+	_ "github.com/chronoguard/chronoguard/internal/testenv/seeded"
 	"github.com/chronoguard/chronoguard/internal/text/diff"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/loopback"
 	"github.com/chronoguard/chronoguard/internal/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

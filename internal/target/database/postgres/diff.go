@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 )
 

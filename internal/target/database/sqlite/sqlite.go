@@ -21,8 +21,8 @@ import (
 	"github.com/dustin/go-humanize"
 	driver "modernc.org/sqlite"
 
-	"github.com/chronoguard/chronoguard/internal/files"
 	lang "github.com/chronoguard/chronoguard/internal/lang/sql"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 )
 

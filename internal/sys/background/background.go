@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/wait"
 )
 
 // A Group is safe for concurrent use.

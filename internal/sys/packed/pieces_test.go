@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoguard/chronoguard/internal/packed"
+	"github.com/chronoguard/chronoguard/internal/sys/packed"
 )
 
 func FuzzPieces(f *testing.F) {
