@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // walk is the floor for a snapshot: two workers that lstat every path, and keep nothing.

@@ -82,7 +82,7 @@ func checkVector(t *testing.T, recipes []*compensate.Recipe, v gjson.Result) {
 }
 
 func TestShippedProfilesFitTheSchema(t *testing.T) {
-	for _, path := range append(must(filepath.Glob("../internal/profiles/*.yaml")), "../examples/sql-profile/profile.yaml") {
+	for _, path := range append(must(filepath.Glob("../internal/target/mcptools/profiles/*.yaml")), "../examples/sql-profile/profile.yaml") {
 		var profile any
 		if err := yaml.Unmarshal(must(os.ReadFile(path)), &profile); err != nil {
 			t.Fatal(err)

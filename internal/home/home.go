@@ -14,10 +14,10 @@ import (
 
 	"github.com/chronoguard/chronoguard/audit"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
-	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // Dir returns the state folder's path. It does not follow XDG_*, which some

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
-	"github.com/chronoguard/chronoguard/internal/snapshot"
-	"github.com/chronoguard/chronoguard/internal/sqlitefile"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/sqlitefile"
 )
 
 // An explainer says which changes a call's own words account for.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 func TestACommandExplainsOnlyWhatItNames(t *testing.T) {

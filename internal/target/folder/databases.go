@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
-	"github.com/chronoguard/chronoguard/internal/sqlitefile"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/sqlitefile"
 )
 
 // This file makes one change of a SQLite database and the files beside it, and compares such states by their data.

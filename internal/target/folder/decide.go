@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
-	"github.com/chronoguard/chronoguard/internal/merge"
-	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
+	"github.com/chronoguard/chronoguard/internal/target/folder/merge"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // Why a path is left alone. Each completes a sentence that starts with its name.

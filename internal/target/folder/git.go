@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // This file decides what an undo does with the refs and indexes that a step changed, and does it.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // The work trees of one repository share its refs, and other people and agents work in them.

@@ -3,8 +3,8 @@ package folder
 import (
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
-	"github.com/chronoguard/chronoguard/internal/sqlitefile"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/sqlitefile"
 )
 
 // This file takes back the actions that would remove a folder with more in it than the step made.

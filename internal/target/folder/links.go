@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // A file with hard links has several names, and some may lie outside the folder.

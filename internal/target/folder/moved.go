@@ -3,7 +3,7 @@ package folder
 import (
 	"path"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // keepMovedFiles leaves a file where the step has moved it, if it cannot go back to where it was.

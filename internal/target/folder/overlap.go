@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
-	"github.com/chronoguard/chronoguard/internal/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // Calls overlap, and so do their folders. The snapshots around one call then hold the changes

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // whileWriting is what the owner of a folder may do with it until all that belongs in it is there.

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 )
 
 // tracking asks git, once for each repository, in which folders it has files. It is safe for concurrent use.

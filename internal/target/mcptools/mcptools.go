@@ -12,8 +12,8 @@ import (
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
 	"github.com/chronoguard/chronoguard/internal/pin"
-	"github.com/chronoguard/chronoguard/internal/profiles"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
 	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 

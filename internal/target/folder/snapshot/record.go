@@ -7,8 +7,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/gitstate"
 	"github.com/chronoguard/chronoguard/internal/sys/packed"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 )
 
 // A Record is what one step, or one undo, did to a folder. It is stored with

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoguard/chronoguard/internal/merge"
+	"github.com/chronoguard/chronoguard/internal/target/folder/merge"
 	"github.com/chronoguard/chronoguard/internal/testenv"
 )
 
