@@ -17,8 +17,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/declared"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/mcp/declared"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

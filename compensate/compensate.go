@@ -20,8 +20,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/declared"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
+	"github.com/chronoguard/chronoguard/internal/mcp/declared"
 )
 
 // recipeKey is where a server puts a recipe in a tool's _meta.

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 )
 
 // An Example is a call that a profile's author has chosen to try its recipe with.

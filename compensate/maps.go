@@ -7,8 +7,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/lang/expr"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 // This file has the functions of recipes that take documents apart and put them together.

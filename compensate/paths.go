@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/declared"
+	"github.com/chronoguard/chronoguard/internal/mcp/declared"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/lang/expr"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 const maxRetries = 20

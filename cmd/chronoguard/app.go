@@ -14,14 +14,14 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/config"
-	"github.com/chronoguard/chronoguard/internal/guardfiles"
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 // An app is what the commands share: the settings, and the state folder.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chronoguard/chronoguard/audit"
-	"github.com/chronoguard/chronoguard/internal/checkpoints"
+	"github.com/chronoguard/chronoguard/internal/auditlog/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/plain"

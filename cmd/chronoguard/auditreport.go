@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chronoguard/chronoguard/internal/auditlog/report"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/report"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

@@ -17,12 +17,12 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

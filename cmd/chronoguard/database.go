@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 	"github.com/chronoguard/chronoguard/internal/target/database/postgres"
 	"github.com/chronoguard/chronoguard/internal/target/database/sqlite"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 
 func rowStoreOf(h *home.Home) database.Store {

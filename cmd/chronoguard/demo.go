@@ -12,7 +12,7 @@ import (
 	"github.com/chronoguard/chronoguard/examples/server-demo/shop"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/demo"
-	"github.com/chronoguard/chronoguard/internal/doctor"
+	"github.com/chronoguard/chronoguard/internal/install/doctor"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/web"
 )

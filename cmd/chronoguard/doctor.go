@@ -12,7 +12,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
-	"github.com/chronoguard/chronoguard/internal/doctor"
+	"github.com/chronoguard/chronoguard/internal/install/doctor"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )

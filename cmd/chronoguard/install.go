@@ -15,7 +15,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/install"
-	"github.com/chronoguard/chronoguard/internal/oauth"
+	"github.com/chronoguard/chronoguard/internal/mcp/oauth"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/oauth"
+	"github.com/chronoguard/chronoguard/internal/mcp/oauth"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

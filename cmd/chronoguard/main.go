@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chronoguard/chronoguard/internal/quietstart"
+	"github.com/chronoguard/chronoguard/internal/approval/terminal/quietstart"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/text/redact"

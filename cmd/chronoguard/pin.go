@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/pin"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 

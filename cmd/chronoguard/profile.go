@@ -12,11 +12,11 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 
 func (a *app) profileCommand() *cobra.Command {

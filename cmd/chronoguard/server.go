@@ -14,8 +14,8 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chronoguard/chronoguard/internal/doctor"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/install/doctor"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/web"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 // A File is a config file. It is empty if there is none.

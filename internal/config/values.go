@@ -10,8 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 // The types here are pflag values that take what people type, and say what

@@ -9,8 +9,8 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
-	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"

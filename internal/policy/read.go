@@ -8,8 +8,8 @@ import (
 
 	"cel.dev/cel-go/cel"
 
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/lang/expr"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 // This file reads rules from the config.

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/report"
+	"github.com/chronoguard/chronoguard/internal/auditlog/report"
 	"github.com/chronoguard/chronoguard/internal/store"
 )
 

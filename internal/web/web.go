@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/doctor"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/install/doctor"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/target"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/chronoguard/chronoguard/internal/config/yamlfile"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/yamlfile"
 )
 
 // A Config is the slack section of the config file.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp/notice"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )

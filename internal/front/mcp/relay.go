@@ -8,8 +8,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/desk"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -13,7 +13,8 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
-	"github.com/chronoguard/chronoguard/internal/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -21,7 +22,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp/notice"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
-	"github.com/chronoguard/chronoguard/internal/guardfiles"
+	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"

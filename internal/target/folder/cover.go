@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
+	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
-	"github.com/chronoguard/chronoguard/internal/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/saga"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 
 // Launches is the folder of the records that say how to start a server again

@@ -11,10 +11,10 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 
 // Kind is the kind of this target. Every step of format 1 has it.

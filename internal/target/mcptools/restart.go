@@ -6,10 +6,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/pin"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/tail"
 	"github.com/chronoguard/chronoguard/internal/target"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 
 // A Restarter starts servers again whose guards have gone.

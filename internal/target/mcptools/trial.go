@@ -10,10 +10,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 	"github.com/chronoguard/chronoguard/saga"
 )
 

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )

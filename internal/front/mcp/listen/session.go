@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )

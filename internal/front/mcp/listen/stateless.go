@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/upstream"
 )
 
 // Draft returns a profile to start from. It has the writes that declare nothing, and promises no undo for them.

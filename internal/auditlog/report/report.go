@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/chronoguard/chronoguard/internal/checkpoints"
+	"github.com/chronoguard/chronoguard/internal/auditlog/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
-	"github.com/chronoguard/chronoguard/internal/declared"
+	"github.com/chronoguard/chronoguard/internal/mcp/declared"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/wire"
 )

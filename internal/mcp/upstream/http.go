@@ -17,8 +17,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/mcphttp"
-	"github.com/chronoguard/chronoguard/internal/oauth"
+	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/mcp/oauth"
 	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/wire"

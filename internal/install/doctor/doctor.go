@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
-	"github.com/chronoguard/chronoguard/internal/checkpoints"
+	"github.com/chronoguard/chronoguard/internal/auditlog/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/install"
-	"github.com/chronoguard/chronoguard/internal/oauth"
+	"github.com/chronoguard/chronoguard/internal/mcp/oauth"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
