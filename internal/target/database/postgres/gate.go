@@ -37,13 +37,16 @@ type gate struct {
 
 // closeGates keeps all writers out of the watched tables.
 func (w *watch) closeGates(ctx context.Context) error {
-	for began := time.Now(); ; {
-		w.holder = w.raise(w.gates, maxWait)
-		<-w.holder.answered
-		if failureWith(w.holder.err, queryCanceled, deadlockDetected) == nil {
-			return cmp.Or(w.holder.err, w.settle(ctx))
+	order := slices.Clone(w.gates)
+	for began := time.Now(); ; slices.Reverse(order) { // an application may take the tables in either order
+		w.holder = w.raise(slices.Clone(order), maxWait)
+		if w.gets(ctx, w.holder) {
+			return w.settle(ctx)
 		}
 		w.lower(ctx, w.holder)
+		if err := w.holder.err; err != nil && failureWith(err, queryCanceled, deadlockDetected) == nil {
+			return err
+		}
 		if time.Since(began) > patience || len(w.free) == 0 {
 			return errors.New("another session has an open transaction on them")
 		}
@@ -115,7 +118,7 @@ func (w *watch) passToDivider(ctx context.Context) error {
 	}
 	w.lower(ctx, w.holder)
 	w.holder, w.divider = w.divider, nil
-	if !w.holder.gets() {
+	if !w.gets(ctx, w.holder) {
 		w.giveUp(ctx)
 	}
 	return nil
@@ -154,7 +157,7 @@ func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrie
 	if err != nil {
 		return err
 	}
-	hasIntruders := len(g.ahead(v.others, closer)) > 0
+	hasIntruders := len(g.intruders(v, server, closer)) > 0
 	if w.isCopying {
 		hasIntruders, err = w.completeCopies(ctx, g, server, in, closer, hasIntruders)
 	}
@@ -171,6 +174,16 @@ func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrie
 		w.takeOver(ctx, next)
 	}
 	return err
+}
+
+// intruders returns those who can write to a table before the server does, or while it does.
+// A reader is one if the server runs DDL, for PostgreSQL lets it pass all who wait for it.
+func (g *gate) intruders(v view, server peer, closer *barrier) []peer {
+	ahead := g.ahead(v.others, closer)
+	if server.isForAll() {
+		return append(ahead, g.at(v.readers)...)
+	}
+	return ahead
 }
 
 func (w *watch) viewBehind(ctx context.Context, closer *barrier) (view, error) {
@@ -223,7 +236,7 @@ func (w *watch) takeOver(ctx context.Context, next *barrier) {
 	if w.holder = next; next == nil {
 		return
 	}
-	if !next.gets() {
+	if !w.gets(ctx, next) {
 		w.giveUpHolder(ctx)
 		return
 	}

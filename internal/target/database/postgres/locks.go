@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 // This file asks for the locks of tables, and reads who else has them or waits for them.
@@ -63,14 +60,20 @@ func (b *barrier) isAnswered() bool {
 	}
 }
 
-// gets waits a moment for a barrier's locks, and reports whether it has them.
-func (b *barrier) gets() bool {
-	select {
-	case <-b.answered:
-		return b.err == nil
-	case <-time.After(maxWait):
-		return false
+// gets waits a moment for a barrier's locks, and reports whether it has them. It stops waiting
+// as soon as the barrier is part of a deadlock, for which the application could be made to fail.
+func (w *watch) gets(ctx context.Context, b *barrier) bool {
+	for began := time.Now(); time.Since(began) < maxWait; {
+		select {
+		case <-b.answered:
+			return b.err == nil
+		case <-time.After(deadlockPoll):
+		}
+		if len(b.gates) > 1 && w.monitor.seesDeadlockOf(ctx, b.pid) {
+			return false
+		}
 	}
+	return false
 }
 
 // lower lets a barrier's locks go, or ends its wait for them. Its session is free again, unless the connection is lost.
@@ -125,11 +128,18 @@ SELECT l.pid, l.virtualtransaction,
 	coalesce(a.application_name, ''), coalesce(a.query, '')
 FROM locks l LEFT JOIN pg_stat_get_activity(l.pid) a ON true
 WHERE l.locktype = 'relation' AND l.relation = ANY('{%s}') AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-	AND l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock')`
+	AND (l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock') OR l.granted AND %t)`
+
+// onlyReads reports whether its lock lets it write no row.
+func (p peer) onlyReads() bool {
+	return p.Mode == "AccessShareLock" || p.Mode == "RowShareLock" || p.Mode == "ShareUpdateExclusiveLock"
+}
 
 // A view is one look at the watched tables' locks.
 type view struct {
 	ours, servers, others []peer
+	// readers are others that have read a table. They are listed only for a call that copies whole tables.
+	readers []peer
 }
 
 func (w *watch) look(ctx context.Context) (v view, err error) {
@@ -139,10 +149,14 @@ func (w *watch) look(ctx context.Context) (v view, err error) {
 			tables = append(tables, fmt.Sprint(oid))
 		}
 	}
-	all, err := structs[peer](ctx, w.monitor, fmt.Sprintf(peerQuery, strings.Join(tables, ",")), pgx.QueryExecModeExec)
+	all, err := structs[peer](ctx, w.monitor, fmt.Sprintf(peerQuery, strings.Join(tables, ","), len(w.wholeGates()) > 0), pgx.QueryExecModeExec)
 	for _, p := range all {
+		isOurs := slices.ContainsFunc(w.sessions, func(s *session) bool { return s.pid == p.PID })
 		switch {
-		case slices.ContainsFunc(w.sessions, func(s *session) bool { return s.pid == p.PID }):
+		case p.onlyReads() && isOurs:
+		case p.onlyReads():
+			v.readers = append(v.readers, p)
+		case isOurs:
 			v.ours = append(v.ours, p)
 		case w.isServer(p):
 			v.servers = append(v.servers, p)
@@ -152,38 +166,8 @@ func (w *watch) look(ctx context.Context) (v view, err error) {
 			w.noteOther(p)
 		}
 	}
+	v.readers = slices.DeleteFunc(v.readers, func(p peer) bool { return slices.Contains(w.server.transactions, p.Transaction) })
 	return v, err
-}
-
-// isServer recognises the server's transaction by the text that it runs, or by its name where this role may not see that.
-func (w *watch) isServer(p peer) bool {
-	switch {
-	case slices.Contains(w.server.transactions, p.Transaction):
-		return true
-	case !w.isSent || w.earlier[p.Transaction]:
-		return false
-	case strings.HasPrefix(p.Query, "<insufficient"):
-		return p.Application == ServerName
-	case w.server.pid != 0 && p.Application != w.server.application:
-		return false
-	}
-	const enough = 200
-	squeezed := strings.Join(strings.Fields(p.Query), " ")
-	isCutOffCall := strings.HasPrefix(w.call.Text, p.Query) && len(p.Query) > enough
-	return isCutOffCall || slices.ContainsFunc(w.script.Statements, func(s sql.Statement) bool {
-		start := plain.Head(strings.Join(strings.Fields(s.Text), " "), enough)
-		return (s.Writes != nil || s.Verb == "SELECT" || s.Verb == "CALL") && strings.Contains(squeezed, start)
-	})
-}
-
-func (w *watch) noteServer(p peer) {
-	w.server.pid, w.server.application = p.PID, p.Application
-	if !slices.Contains(w.server.transactions, p.Transaction) {
-		w.server.transactions = append(w.server.transactions, p.Transaction)
-	}
-	for _, id := range p.IDs {
-		w.server.ids[id] = true
-	}
 }
 
 func (w *watch) noteOther(p peer) {

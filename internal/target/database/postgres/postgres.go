@@ -13,6 +13,7 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -31,8 +32,7 @@ const (
 	maxCopied  = 512 << 20
 	// usualSessions is how many connections a call is watched with, whatever its number of tables.
 	usualSessions = 5
-	// maxWait bounds each wait for a lock. It is well below the second after which PostgreSQL
-	// looks for a deadlock, so that we give way before the application can be its victim.
+	// maxWait bounds each wait for a lock. Other writers queue behind a session that waits.
 	maxWait = 400 * time.Millisecond
 	// maxStall is how long another writer is kept waiting while the call runs.
 	maxStall = time.Second
@@ -45,6 +45,8 @@ const (
 type Engine struct {
 	address string
 	pool    *pool
+	// serverHasOurName is set once the server has been seen to log in as ServerName.
+	serverHasOurName atomic.Bool
 }
 
 // New returns the engine of a URL.

@@ -54,9 +54,10 @@ func (e *Engine) Restore(ctx context.Context, image database.Image, rows databas
 			return errors.New("an earlier try is still running in the database")
 		}
 	}
+	defer e.pool.cancelDeadlocks(ctx, s.pid)()
 	for began := time.Now(); ; {
 		err := (&restoration{ctx: ctx, session: s, image: image, rows: rows}).restore(how)
-		if failureWith(err, lockNotAvailable, deadlockDetected) == nil {
+		if failureWith(err, lockNotAvailable, deadlockDetected, queryCanceled) == nil || ctx.Err() != nil {
 			return explain(err)
 		}
 		if time.Since(began) > 2*patience {

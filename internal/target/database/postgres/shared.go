@@ -29,16 +29,20 @@ func (w *watch) mayHaveUnseenIDs(g *gate) bool {
 	return g.hasSubtransactions || len(w.server.transactions) > 1 || len(w.script.Statements) > 1 && w.hasGivenUp
 }
 
-// committedIDs is the SQL for the ids of the transactions that have committed since the snapshot in $1.
-const committedIDs = `SELECT id % 4294967296 FROM generate_series(txid_snapshot_xmin($1::text::txid_snapshot), txid_snapshot_xmax(txid_current_snapshot()) - 1) id
-	WHERE NOT txid_visible_in_snapshot(id, $1::text::txid_snapshot) AND txid_visible_in_snapshot(id, txid_current_snapshot()) AND txid_status(id) = 'committed'`
+// recentIDs is the SQL for the ids that have committed, from the oldest that was running at the snapshot in $1.
+const recentIDs = `SELECT id % 4294967296 FROM generate_series(txid_snapshot_xmin($1::text::txid_snapshot), txid_snapshot_xmax(txid_current_snapshot()) - 1) id
+	WHERE txid_status(id) = 'committed'`
 
-func (w *watch) committedSince(ctx context.Context) (map[uint32]bool, error) {
+// committedIDs are those that have committed since that snapshot. It lacks the subtransactions that had begun by then.
+const committedIDs = recentIDs + ` AND NOT txid_visible_in_snapshot(id, $1::text::txid_snapshot) AND txid_visible_in_snapshot(id, txid_current_snapshot())`
+
+// idsSince runs one of those queries for the snapshot "before".
+func (w *watch) idsSince(ctx context.Context, query string) (map[uint32]bool, error) {
 	first, err := value[string](ctx, w.before, `SELECT txid_current_snapshot()::text`)
 	if err != nil {
 		return nil, err
 	}
-	list, err := column[uint32](ctx, w.monitor, committedIDs, first)
+	list, err := column[uint32](ctx, w.monitor, query, first)
 	ids := map[uint32]bool{}
 	for _, id := range list {
 		ids[id] = true
@@ -48,34 +52,32 @@ func (w *watch) committedSince(ctx context.Context) (map[uint32]bool, error) {
 
 // othersCommitted reports whether any transaction but the server's has committed since the snapshot "before". In doubt it says yes.
 func (w *watch) othersCommitted(ctx context.Context) bool {
-	ids, err := w.committedSince(ctx)
+	ids, err := w.idsSince(ctx, committedIDs)
 	maps.DeleteFunc(ids, func(id uint32, _ bool) bool { return w.server.ids[id] })
 	return err != nil || len(ids) > 0
 }
 
 // sortOut takes the work of others out of the differences. It says what may be missing then, or returns "".
 func (w *watch) sortOut(ctx context.Context, differences map[*gate][]difference, succeeded bool) (loss string, err error) {
-	var shared []*gate
-	for _, g := range w.gates {
-		if g.isShared && differences[g] != nil {
-			shared = append(shared, g)
-		}
-	}
-	if shared == nil {
+	isShared := func(g *gate) bool { return g.isShared && differences[g] != nil }
+	if !slices.ContainsFunc(w.gates, isShared) && w.isAllTheServers(differences) {
 		return "", nil
 	}
-	committed, err := w.committedSince(ctx)
+	if err := w.resolveGroups(ctx, differences); err != nil {
+		return "", err
+	}
+	w.doubtGates(differences)
+	committed, err := w.idsSince(ctx, committedIDs)
 	if err != nil {
 		return "", err
 	}
-	for g, all := range differences {
-		for _, d := range all {
-			if err := w.resolveGroups(ctx, d.ended, committed); err != nil {
-				return "", err
-			}
-			for _, v := range slices.Concat(d.ended, d.made) {
-				w.server.ids[v.transaction] = w.server.ids[v.transaction] || !g.isShared
-			}
+	var shared []*gate
+	for _, g := range w.gates {
+		if isShared(g) {
+			shared = append(shared, g)
+		}
+		for id := range idsIn(differences[g]) {
+			w.server.ids[id] = w.server.ids[id] || !g.isShared
 		}
 	}
 	maps.DeleteFunc(w.server.ids, func(_ uint32, isServers bool) bool { return !isServers })
@@ -96,23 +98,72 @@ func (w *watch) sortOut(ctx context.Context, differences map[*gate][]difference,
 		}
 		loss = cmp.Or(loss, missing)
 	}
+	if w.writesOnce() && len(idsIn(slices.Concat(slices.Collect(maps.Values(differences))...))) > 1 {
+		return "", errTwin
+	}
 	return loss, nil
 }
 
+var errTwin = errors.New("another session ran the same statement at the same moment, and cannot be told from the server")
+
+// idsIn returns the ids of the transactions that have made or ended some versions.
+func idsIn(all []difference) map[uint32]bool {
+	ids := map[uint32]bool{}
+	for _, d := range all {
+		for _, v := range d.ended {
+			ids[v.transaction] = true
+		}
+		for _, v := range d.made {
+			ids[v.transaction] = true
+		}
+	}
+	return ids
+}
+
+// isAllTheServers reports whether the ids of some versions fit with nobody but the server having written them.
+func (w *watch) isAllTheServers(differences map[*gate][]difference) bool {
+	ids := idsIn(slices.Concat(slices.Collect(maps.Values(differences))...))
+	for id := range ids {
+		if w.othersIDs[id] || w.writesOnce() && len(w.server.ids) > 0 && !w.server.ids[id] {
+			return false
+		}
+	}
+	return len(ids) <= 1 || !w.writesOnce()
+}
+
+// doubtGates marks the gates as shared at which nobody was seen to come in, if their rows say otherwise.
+func (w *watch) doubtGates(differences map[*gate][]difference) {
+	unshared := maps.Clone(differences)
+	maps.DeleteFunc(unshared, func(g *gate, _ []difference) bool { return g.isShared })
+	if w.isAllTheServers(unshared) {
+		return
+	}
+	for g := range unshared {
+		g.isShared = true
+		g.missesNone = false
+	}
+}
+
 // resolveGroups gives a row that others had locked as it was changed the id of the one that changed it. It has the number of their group.
-func (w *watch) resolveGroups(ctx context.Context, ended []version, committed map[uint32]bool) (err error) {
+func (w *watch) resolveGroups(ctx context.Context, differences map[*gate][]difference) error {
 	const query = `SELECT xid::text::bigint FROM pg_get_multixact_members($1::bigint::text::xid) WHERE mode IN ('upd', 'nokeyupd')`
+	isTransaction, err := w.idsSince(ctx, recentIDs)
+	if err != nil {
+		return err
+	}
 	resolved := map[uint32]uint32{}
-	for i, v := range ended {
-		if committed[v.transaction] {
-			continue
-		}
-		if _, isKnown := resolved[v.transaction]; !isKnown {
-			if resolved[v.transaction], err = value[uint32](ctx, w.monitor, query, v.transaction); err != nil {
-				return err
+	for _, d := range slices.Concat(slices.Collect(maps.Values(differences))...) {
+		for i, v := range d.ended {
+			if isTransaction[v.transaction] {
+				continue
 			}
+			if _, isKnown := resolved[v.transaction]; !isKnown {
+				if resolved[v.transaction], err = value[uint32](ctx, w.monitor, query, v.transaction); err != nil {
+					return err
+				}
+			}
+			d.ended[i].transaction = resolved[v.transaction]
 		}
-		ended[i].transaction = resolved[v.transaction]
 	}
 	return nil
 }

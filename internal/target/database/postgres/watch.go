@@ -43,15 +43,6 @@ type watch struct {
 	stopOnce           sync.Once
 }
 
-// server is what has been seen of the server's session.
-type server struct {
-	pid         uint32
-	application string
-	// transactions are virtual ids, and ids those that it has written under.
-	transactions []string
-	ids          map[uint32]bool
-}
-
 func (s *subject) Watch(ctx context.Context, rows database.Rows) (database.Watch, error) {
 	sessions, err := s.pool.beginAll(ctx, s.sessionsNeeded())
 	if err != nil {
@@ -127,6 +118,7 @@ func (w *watch) tend(ctx context.Context, times *clock) error {
 		times.stalled = time.Now()
 	}
 	hasStalledFor := func(limit time.Duration) bool { return !times.stalled.IsZero() && time.Since(times.stalled) > limit }
+	w.noteUpgrades(v)
 	isAwaited := w.server.pid == 0 && w.holder != nil
 	switch {
 	case isAwaited && time.Since(times.began) > maxArrival:
@@ -136,7 +128,7 @@ func (w *watch) tend(ctx context.Context, times *clock) error {
 		return w.letOthersPass(ctx)
 	case isAwaited:
 		err = w.divide(ctx, v)
-	case hasStalledFor(maxStall):
+	case hasStalledFor(maxStall) || !times.stalled.IsZero() && w.keepsServerWaiting(ctx, v):
 		w.giveUp(ctx)
 	}
 	if time.Since(times.pinged) > suspendedAfter/4 {
@@ -148,6 +140,27 @@ func (w *watch) tend(ctx context.Context, times *clock) error {
 		}
 	}
 	return err
+}
+
+// keepsServerWaiting reports whether the server waits for one who waits behind a closer.
+// PostgreSQL would end that by letting them pass the closer, perhaps between two looks.
+func (w *watch) keepsServerWaiting(ctx context.Context, v view) bool {
+	isWaiting := func(p peer) bool { return len(p.Blockers) > 0 }
+	isDeadlocked := func(g *gate) bool { return g.closer != nil && w.monitor.seesDeadlockOf(ctx, g.closer.pid) }
+	return slices.ContainsFunc(v.servers, isWaiting) && slices.ContainsFunc(w.gates, isDeadlocked)
+}
+
+// noteUpgrades marks the tables where the server has written, and now waits for a reader in order to run DDL.
+// That reader passes the closer if it goes on to write.
+func (w *watch) noteUpgrades(v view) {
+	for _, p := range v.servers {
+		isAwaited := func(reader peer) bool { return slices.Contains(p.Blockers, reader.PID) }
+		g := w.gateOf(p)
+		if g.isEntered && !p.IsGranted && slices.ContainsFunc(g.at(v.readers), isAwaited) {
+			g.isShared = true
+			g.missesNone = false
+		}
+	}
 }
 
 // barrierBefore returns the barrier that keeps a peer from its table, or nil.
@@ -182,6 +195,9 @@ func (w *watch) Finish(ctx context.Context, succeeded bool) (image database.Imag
 	w.stop()
 	if w.fault != nil {
 		return image, fmt.Errorf("its tables could not be watched: %w", w.fault)
+	}
+	if w.server.hasTwin {
+		return image, errTwin
 	}
 	if err := w.openGates(ctx); err != nil {
 		return image, err
@@ -224,7 +240,7 @@ func (w *watch) openGates(ctx context.Context) error {
 	w.lower(ctx, w.holder) // a writer that a closer waits for may be waiting here
 	w.lower(ctx, w.divider)
 	for _, g := range w.gates {
-		if g.closer != nil && !g.closer.gets() { // an intruder is still at work, or the table has gone
+		if g.closer != nil && !w.gets(ctx, g.closer) { // an intruder is still at work, or the table has gone
 			g.isShared = true
 		}
 	}

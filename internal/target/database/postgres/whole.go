@@ -58,12 +58,9 @@ func (w *watch) copyWholeTables(ctx context.Context) error {
 func (w *watch) completeCopies(ctx context.Context, g *gate, server peer, in, closer *barrier, hasIntruders bool) (bool, error) {
 	if g.isWhole() && server.isForAll() && hasIntruders { // they may finish first, since our reading keeps the server waiting
 		w.lower(ctx, in)
-		for began := time.Now(); hasIntruders && time.Since(began) < maxWait; {
-			v, err := w.look(ctx)
-			if err != nil {
-				return true, err
-			}
-			hasIntruders = slices.ContainsFunc(g.ahead(v.others, closer), func(p peer) bool { return p.IsGranted || !slices.Contains(p.Blockers, server.PID) })
+		var err error
+		if hasIntruders, err = w.outwaitIntruders(ctx, g, server, closer); err != nil {
+			return true, err
 		}
 	}
 	if w.othersCommitted(ctx) {
@@ -76,6 +73,27 @@ func (w *watch) completeCopies(ctx context.Context, g *gate, server peer, in, cl
 	w.isCopying = false
 	// The snapshot is taken first, for the server may go on as soon as both sessions have let go.
 	return hasIntruders, cmp.Or(w.before.restart(ctx, frozen), w.monitor.restart(ctx, reading))
+}
+
+// outwaitIntruders waits for those whom the server's DDL has to wait for in any case. It reports whether some are left.
+func (w *watch) outwaitIntruders(ctx context.Context, g *gate, server peer, closer *barrier) (bool, error) {
+	goesFirst := func(p peer) bool { return p.IsGranted || !slices.Contains(p.Blockers, server.PID) }
+	waitsOnlyForUs := func(p peer) bool {
+		return slices.ContainsFunc(w.sessions, p.isBehind) && !slices.Contains(p.Blockers, server.PID)
+	}
+	for began := time.Now(); ; time.Sleep(min(time.Since(began)/10, 20*time.Millisecond)) {
+		v, err := w.look(ctx)
+		if err != nil {
+			return true, err
+		}
+		if !slices.ContainsFunc(g.intruders(v, server, closer), goesFirst) {
+			return false, nil
+		}
+		holdsOthersUp := len(w.gates) > 1 || slices.ContainsFunc(slices.Concat(v.others, v.readers), waitsOnlyForUs)
+		if len(v.servers) == 0 || holdsOthersUp && time.Since(began) > maxWait {
+			return true, nil
+		}
+	}
 }
 
 func (w *watch) catchUp(ctx context.Context, g *gate) error {
