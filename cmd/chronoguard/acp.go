@@ -38,7 +38,7 @@ dies is started again. Most agents write without asking; only hooks can hold tha
 				return err
 			}
 			g.Policy.Rules = a.watchRules(g.Home, g.Policy.Current())
-			relay := &acp.Relay{Config: g, Command: args, Label: o.label, Keeper: keeperOf(g.Home), Folder: o.folder}
+			relay := &acp.Relay{Config: g, Command: args, Label: o.label, Storage: folderStorageOf(g.Home), Folder: o.folder}
 			relay.Silence, relay.MaxLine = silence, o.server.maxLine
 			if relay.Guard, err = a.guardOfServers(cmd.Flags()); err != nil {
 				return err

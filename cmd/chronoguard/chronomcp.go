@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// meetChronoMCP makes the command lines of ChronoMCP work, or fail with the name of what we have instead.
-func (a *app) meetChronoMCP(root *cobra.Command) {
+// acceptChronoMCPCommands makes the command lines of ChronoMCP work, or fail with the name of what we have instead.
+func (a *app) acceptChronoMCPCommands(root *cobra.Command) {
 	verify := a.verifyCommand()
 	verify.Hidden = true
 	root.AddCommand(verify)

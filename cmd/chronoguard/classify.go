@@ -17,13 +17,13 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 type classRow struct {
@@ -87,13 +87,13 @@ func (c *classifier) configure(a *app, flags *pflag.FlagSet) error {
 }
 
 func (c *classifier) answerAll(ctx context.Context) (status error) {
-	lines := wire.NewReader(files.DecodeText(os.Stdin), wire.DefaultMaxLine)
+	lines := jsonrpc.NewReader(files.DecodeText(os.Stdin), jsonrpc.DefaultMaxLine)
 	for number := 1; ; number++ {
 		line, err := lines.Next()
 		if errors.Is(err, io.EOF) {
 			return status
 		}
-		if err != nil && !errors.As(err, new(*wire.TooLong)) {
+		if err != nil && !errors.As(err, new(*jsonrpc.TooLong)) {
 			return err
 		}
 		row, isCall := c.answer(ctx, line)

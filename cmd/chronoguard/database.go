@@ -35,14 +35,14 @@ func engineFor(address string, rows database.Store) (database.Engine, error) {
 }
 
 // databases finds a step's database again. Its address has no password, so --database stands in if it names the same one.
-func (o *serverOptions) databases(h *home.Home) database.Keeper {
+func (o *serverOptions) databases(h *home.Home) database.Finder {
 	connect := func(address string) (database.Engine, error) {
 		if database.SameDatabase(address, o.database) {
 			address = o.database
 		}
 		return engineFor(address, rowStoreOf(h))
 	}
-	return database.Keeper{Store: rowStoreOf(h), Connect: connect}
+	return database.Finder{Store: rowStoreOf(h), Connect: connect}
 }
 
 func (o *serverOptions) wantsAutoDatabase() bool { return strings.EqualFold(o.database, "auto") }

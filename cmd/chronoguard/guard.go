@@ -14,13 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
 	"github.com/chronoguard/chronoguard/internal/auditlog/checkpoints"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
 	"github.com/chronoguard/chronoguard/internal/front/mcp/listen"
-	"github.com/chronoguard/chronoguard/internal/heap"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/mailbox/coral"
 	"github.com/chronoguard/chronoguard/internal/mcp/pin"
@@ -32,7 +31,7 @@ import (
 )
 
 type guardOptions struct {
-	asking                  desk.Settings
+	asking                  hold.Settings
 	sagas                   pipeline.SagaSettings
 	label, name, env, agent string
 	agentTools              bool
@@ -64,7 +63,7 @@ func (o *guardOptions) flags(flags *pflag.FlagSet) {
 	s.add("hold", config.NewDuration(&o.asking.Hold, 50*time.Second), "how long a call waits for a decision before the agent is told to retry")
 	s.add("approval-timeout", config.NewDuration(&o.asking.Timeout, 15*time.Minute), "how long a request stays open")
 	s.add("approve-via", &o.via, "of terminal, web, slack, client and tty (default all but tty that are available)")
-	s.add("on-no-tty", config.OneOf(&o.asking.OnNobody, desk.Wait, desk.Deny, desk.Allow), "when no channel has anyone to ask")
+	s.add("on-no-tty", config.OneOf(&o.asking.OnNobody, hold.Wait, hold.Deny, hold.Allow), "when no channel has anyone to ask")
 	o.asking.Notify = true
 	s.add("notify", (*config.Bool)(&o.asking.Notify), "show a desktop notification when a call waits and no inbox is open")
 
@@ -230,7 +229,7 @@ func (o *guardOptions) channels(file *config.File) (via []store.Channel, chat *s
 func (o *guardOptions) serve(interrupt context.Context, g *mcp.Guard, chat *slack.Config) error {
 	// A client that has closed our output must not end us before we have ended the server.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	g.OnHeavyCall = heap.Tighten().MakeRoom
+	g.OnHeavyCall = tightenHeap().MakeRoom
 	ctx, stop := context.WithCancel(context.WithoutCancel(interrupt))
 	var helpers sync.WaitGroup
 	defer helpers.Wait()

@@ -114,7 +114,7 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, e
 	if chat != nil {
 		g.Asking.OnHold = sync.OnceFunc(func() { helpers.Go(func() { slack.Run(ctx, chat, g.Home, logf) }) })
 	}
-	h := hook.Hook{Config: g, Client: client, Keeper: keeperOf(g.Home), Folder: o.folder, Label: o.label, Out: os.Stdout}
+	h := hook.Hook{Config: g, Client: client, Storage: folderStorageOf(g.Home), Folder: o.folder, Label: o.label, Out: os.Stdout}
 	h.IsGuarded = func(e hook.Event) bool { return install.IsGuarded(client.Name, e.Tool, e.ServerCommand) }
 	return h.Handle(ctx, event)
 }

@@ -49,7 +49,7 @@ func (o *logOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 	}
 	targets := new(serverOptions).targets(h)
 	defer targets.Close()
-	limit, listed := o.mostSteps(), 0
+	limit, listed := o.maxSteps(), 0
 	for step, err := range log.Timeline(ctx, o.filter()) {
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func (o *logOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 	return nil
 }
 
-func (o *logOptions) mostSteps() int {
+func (o *logOptions) maxSteps() int {
 	const promptLines = 3
 	switch {
 	case o.limit > 0:
@@ -108,7 +108,7 @@ func logLine(step store.Step, width int) string {
 	if step.Agent != "" && step.Agent != step.Server {
 		where = step.Agent + "@" + where
 	}
-	state, tone := undo.Standing(step)
+	state, tone := undo.StatusLabel(step)
 	stateWidth, nameWidth := 16, 14
 	if 0 < width && width < roomyWidth { // what the step touched matters more than straight columns
 		stateWidth, nameWidth = 13, 0

@@ -86,7 +86,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	a.meetChronoMCP(root)
+	a.acceptChronoMCPCommands(root)
 	return root
 }
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // serverOptions say which server a command is about.
@@ -38,7 +38,7 @@ func (o *serverOptions) connectionFlags(flags *pflag.FlagSet) {
 	s := settings{flags}
 	s.add("header", &o.headers, "a header for the remote server, as `\"K: V\"`; ${VAR} and ${file:PATH} are filled in")
 	s.text("database", &o.database, "undo SQL over a connection to this `URL|auto`: postgres://…, sqlite:///path, or auto for the server's own")
-	s.add("max-line-bytes", config.NewCount(&o.maxLine, wire.DefaultMaxLine), "the largest message, in either direction")
+	s.add("max-line-bytes", config.NewCount(&o.maxLine, jsonrpc.DefaultMaxLine), "the largest message, in either direction")
 }
 
 func (o *serverOptions) trustFlags(flags *pflag.FlagSet) {

@@ -20,7 +20,7 @@ import (
 // kinds lists every kind of target, with the way to find one again for an undo.
 func (o *serverOptions) kinds(h *home.Home) target.Kinds {
 	restarter := mcptools.Restarter{Launches: mcptools.LaunchesIn(h.Dir), Options: o.upstream(h), Headers: o.headers}
-	return target.Kinds{mcptools.Kind: restarter.Open, folder.Kind: keeperOf(h).Open, database.Kind: o.databases(h).Open}
+	return target.Kinds{mcptools.Kind: restarter.Open, folder.Kind: folderStorageOf(h).Open, database.Kind: o.databases(h).Open}
 }
 
 // markDropped returns what a store calls when it has dropped before-images for want of room.
@@ -31,8 +31,8 @@ func markDropped(h *home.Home) func(calls []string) {
 	}
 }
 
-func keeperOf(h *home.Home) *folder.Keeper {
-	return &folder.Keeper{Store: h.Snapshots, StateFolder: h.Dir, Dropped: markDropped(h), Warnf: logf}
+func folderStorageOf(h *home.Home) *folder.Storage {
+	return &folder.Storage{Store: h.Snapshots, StateFolder: h.Dir, Dropped: markDropped(h), Warnf: logf}
 }
 
 // realFolder checks the value of --folder, and returns it without symbolic links.
@@ -55,7 +55,7 @@ func realFolder(typed string) (string, error) {
 func (o *guardOptions) ownTargets(h *home.Home) (targets []target.Target) {
 	if o.folder != "" {
 		read := func(call target.Call) (folder.Intent, bool) { return folder.ServerIntent(call), true }
-		targets = append(targets, &folder.Target{Keeper: keeperOf(h), Root: o.folder, Dir: o.folder, Read: read})
+		targets = append(targets, &folder.Target{Storage: folderStorageOf(h), Root: o.folder, Dir: o.folder, Read: read})
 	}
 	return targets
 }

@@ -1,5 +1,5 @@
 // Package approval is what a person sees of a held call, and what they can do
-// about it. The subfolder desk holds calls for a guard, and each other subfolder
+// about it. The subfolder hold holds calls for a guard, and each other subfolder
 // is a channel that shows their requests.
 package approval
 

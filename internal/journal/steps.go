@@ -167,11 +167,11 @@ func (u *Undoing) Save(ctx context.Context, step saga.Step) error {
 
 // LogInverse returns once the record of an inverse is on the disk. The inverse may be sent only then.
 func (u *Undoing) LogInverse(call compensate.Call) error {
-	const mostNamed = 20
+	const maxNamed = 20
 	touches := u.step.Resources.Names
 	return u.journal.audit.Sync(auditlog.Inverse, auditlog.Entry{
 		Server: u.step.Server, Tool: call.Tool, Saga: u.step.Saga, Step: u.step.ID,
-		Arguments: []byte(call.Arguments), Text: strings.Join(touches[:min(len(touches), mostNamed)], ", "),
+		Arguments: []byte(call.Arguments), Text: strings.Join(touches[:min(len(touches), maxNamed)], ", "),
 	})
 }
 

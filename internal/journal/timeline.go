@@ -140,7 +140,7 @@ func HasUndo(step store.Step) bool {
 
 // Touched says in one line what a step worked on. The text may need escaping.
 func Touched(step store.Step) string {
-	const mostNames = 3
+	const maxNames = 3
 	for _, key := range []string{"command", "sql", "query"} {
 		if text := gjson.Get(step.Arguments, key); text.Type == gjson.String {
 			return strings.Join(strings.Fields(text.Str), " ")
@@ -153,8 +153,8 @@ func Touched(step store.Step) string {
 		}
 	}
 	switch {
-	case len(names) > mostNames:
-		return redact.Text(fmt.Sprintf("%s and %d more", strings.Join(names[:mostNames], ", "), len(names)-mostNames))
+	case len(names) > maxNames:
+		return redact.Text(fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames))
 	case len(names) > 0:
 		return redact.Text(strings.Join(names, ", "))
 	case step.Subject != "":

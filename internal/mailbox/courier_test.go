@@ -21,16 +21,16 @@ func TestMessagesThatDidNotFitAreKnownOfWhileTheResultIsWritten(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	courier := &mailbox.Courier{Home: h, Agent: "bob", Presence: h.Store.NewPresence()}
-	defer courier.Presence.End()
+	deliverer := &mailbox.Deliverer{Home: h, Agent: "bob", Presence: h.Store.NewPresence()}
+	defer deliverer.Presence.End()
 
 	for _, want := range []struct {
 		text       string
 		isMoreLeft bool
 	}{{"1 more waiting", true}, {"second", false}} {
-		err := courier.Deliver(t.Context(), 300, func(block string) error {
-			if !strings.Contains(block, want.text) || courier.Maybe() != want.isMoreLeft {
-				t.Errorf("want %+v, but Maybe is %t while this is written:\n%s", want, courier.Maybe(), block)
+		err := deliverer.Deliver(t.Context(), 300, func(block string) error {
+			if !strings.Contains(block, want.text) || deliverer.Maybe() != want.isMoreLeft {
+				t.Errorf("want %+v, but Maybe is %t while this is written:\n%s", want, deliverer.Maybe(), block)
 			}
 			return nil
 		})

@@ -65,7 +65,7 @@ func Register(ctx context.Context, h *home.Home, agent string) {
 
 // Warning says so if no guard has ever run for an agent, and returns "" otherwise.
 func Warning(ctx context.Context, h *home.Home, agent string) string {
-	const mostNames = 20
+	const maxNames = 20
 	seen, err := h.Store.Agents(ctx)
 	name, _ := Name(agent) // Send has accepted it
 	switch {
@@ -75,5 +75,5 @@ func Warning(ctx context.Context, h *home.Home, agent string) string {
 		return "no guard has run with --agent yet, so the message waits until one does as " + name
 	}
 	return fmt.Sprintf("no guard has run for %s yet, so the message waits; the agents that have been seen are: %s",
-		name, strings.Join(seen[:min(len(seen), mostNames)], ", "))
+		name, strings.Join(seen[:min(len(seen), maxNames)], ", "))
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -22,7 +22,7 @@ type rollbackQuestion struct {
 	failed   *Ticket
 	cause    string
 	rollback store.Rollback
-	held     *desk.Held
+	held     *hold.Held
 }
 
 // askFirst leaves the choice to a person, for as long as a request lives. It
@@ -61,19 +61,19 @@ func (r *rollbacks) openQuestion(q *rollbackQuestion) (err error) {
 		Server: r.source.Name(), Tool: "roll back saga " + q.rollback.Saga, Class: classify.Mutating, Reason: q.cause,
 		Agent: r.Agent, Env: r.Env, Production: approval.Production(r.Env, r.source.Name(), ""), Arguments: []byte(`{"undo":` + rawjson.Encode(tools) + `}`),
 	}
-	question := desk.Question{
+	question := hold.Question{
 		Call: q.failed.id, Digest: ident.Digest(q.failed.id), Card: card, Strict: true,
 		Scope: q.failed.scope.Name, Made: time.Now(),
 	}
 	if q.failed.Client != nil {
 		question.Client = cannotRepeat{q.failed.Client}
 	}
-	q.held, err = r.desk.Open(ctx, question)
+	q.held, err = r.holder.Open(ctx, question)
 	return err
 }
 
 // cannotRepeat is the client of a call that has been made, and so cannot come again with a form's answer.
-type cannotRepeat struct{ desk.Client }
+type cannotRepeat struct{ hold.Client }
 
 func (cannotRepeat) ReturnForm(context.Context, store.Request) error { return nil }
 

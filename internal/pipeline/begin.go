@@ -131,11 +131,11 @@ func (p *Pipeline) admit(ctx context.Context, t *Ticket) error {
 			return nil
 		}
 
-		t.turn.leave() // a write that waits for a person blocks no other
+		t.slot.leave() // a write that waits for a person blocks no other
 		if err := p.hold(ctx, t, image); err != nil {
 			return err
 		}
-		t.turn = p.lane.join()
+		t.slot = p.writes.join()
 	}
 }
 
@@ -150,13 +150,13 @@ func denial(t *Ticket) error {
 // prepare waits for a write's turn and plans its undo.
 func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
 	if !t.IsWrite() {
-		t.turn.leave()
+		t.slot.leave()
 		return nil
 	}
 	if t.Deadline.IsZero() {
 		p.rollbacks.serveOthers()
 	}
-	if err := t.turn.wait(ctx); err != nil {
+	if err := t.slot.wait(ctx); err != nil {
 		return err
 	}
 	t.planned, t.production = time.Now(), p.production(t)
@@ -226,20 +226,20 @@ func (p *Pipeline) newStep(t *Ticket) (*store.Step, error) {
 // start marks the call as one that is being made.
 func (p *Pipeline) start(ctx context.Context, t *Ticket) {
 	if !t.IsWrite() {
-		t.turn.leave()
+		t.slot.leave()
 		return
 	}
 	if t.facts.Verified && !t.facts.Foreseen {
 		t.unforeseen = t.foreseen(ctx).From
 	}
-	t.turn.setRunning(t)
+	t.slot.setRunning(t)
 }
 
 // Sent takes the news that a write is on its way. Unless writes have to run one
 // at a time, the next may then follow it.
 func (p *Pipeline) Sent(t *Ticket) {
 	if !p.isSerial(t) {
-		t.turn.leave()
+		t.slot.leave()
 	}
 }
 

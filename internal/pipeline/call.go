@@ -8,7 +8,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
@@ -26,7 +26,7 @@ type Call struct {
 	// Peer tells apart anonymous callers, as far as they can be.
 	Peer string
 	// Client is the agent's client, if it can show a form or progress.
-	Client desk.Client
+	Client hold.Client
 	// Deadline is set if this process will not stay with the call. Another may
 	// then finish its ticket until that time, after which its outcome is unknown.
 	Deadline time.Time

@@ -5,7 +5,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/journal"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/saga"
@@ -61,12 +61,12 @@ func (p *Pipeline) noteHeavyCall() {
 // check has the target look at what a write has done.
 func (p *Pipeline) check(t *Ticket, result target.Result) journal.Outcome {
 	ctx := p.work.Context()
-	t.turn.setRunning(nil)
-	lostItsTurn := p.isSerial(t) && !t.turn.isQueued()
-	if !result.NotSent && !result.IsLate && (lostItsTurn || t.paused) {
-		t.turn.leave()
-		t.turn = p.lane.join()
-		_ = t.turn.wait(ctx)                    // if the session ends, the state cannot be read below
+	t.slot.setRunning(nil)
+	lostItsSlot := p.isSerial(t) && !t.slot.isQueued()
+	if !result.NotSent && !result.IsLate && (lostItsSlot || t.paused) {
+		t.slot.leave()
+		t.slot = p.writes.join()
+		_ = t.slot.wait(ctx)                    // if the session ends, the state cannot be read below
 		_ = p.Home.Store.MoveLast(ctx, *t.step) // if this fails, so does saving the outcome
 	}
 	result.Interrupted = t.unwatched.Load()
@@ -102,14 +102,14 @@ func (p *Pipeline) saveOutcome(t *Ticket, outcome journal.Outcome) {
 		unsaved := *t.step
 		t.step.Status = outcome.Status
 		p.work.Go(func() {
-			for wait.For(ctx, time.Second) {
+			for background.Sleep(ctx, time.Second) {
 				if p.journal.Finish(ctx, &unsaved, outcome) == nil {
 					return
 				}
 			}
 		})
 	}
-	p.desk.ReportOutcome(t.answer, string(outcome.Status))
+	p.holder.ReportOutcome(t.answer, string(outcome.Status))
 }
 
 func (p *Pipeline) setsOffRollback(t *Ticket, outcome Outcome) bool {

@@ -6,7 +6,7 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -23,12 +23,12 @@ func (p *Pipeline) hold(ctx context.Context, t *Ticket, image string) error {
 		}
 		p.sagas.keepTime(t.scope)
 	}
-	question := desk.Question{
+	question := hold.Question{
 		Call: t.id, Digest: p.Digest(t), Image: image, Card: p.card(ctx, t, t.foreseen(ctx)),
 		Needed: t.ruling.Approvals, Via: store.ChannelsNamed(t.ruling.Via), Strict: t.ruling.Name != "" || t.needsFreshApproval(),
 		Scope: t.scope.Name, Made: t.made, IsWrite: t.IsWrite(), Client: t.Client,
 	}
-	held, err := p.desk.Open(ctx, question)
+	held, err := p.holder.Open(ctx, question)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (p *Pipeline) isGranted(ctx context.Context, t *Ticket) bool {
 	if !t.isGrantable() {
 		return false
 	}
-	answer, granted := p.desk.Granted(ctx, p.source.Key, t.Tool, p.Digest(t))
+	answer, granted := p.holder.Granted(ctx, p.source.Key, t.Tool, p.Digest(t))
 	if granted {
 		t.answer = answer
 	}

@@ -25,7 +25,7 @@ func (r *rollbacks) serve(changed <-chan struct{}) {
 			return
 		case <-changed:
 		}
-		r.desk.WithdrawBarred()
+		r.holder.WithdrawBarred()
 		jobs, err := r.Home.Store.Jobs(ctx, r.presence.Name())
 		if err != nil && ctx.Err() == nil {
 			r.Logf("the guard cannot see whether another process wants a step undone: %v", err)
@@ -50,8 +50,8 @@ func (r *rollbacks) doJob(ctx context.Context, stored store.Job) error {
 		return err
 	}
 	if job.Action.Writes() {
-		turn, err := r.takeTurn(ctx)
-		defer turn.leave()
+		slot, err := r.takeSlot(ctx)
+		defer slot.leave()
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ const (
 // and messages from other agents. They are safe for concurrent use.
 type Notices struct {
 	*setup
-	courier *mailbox.Courier // nil if the agent has no name
+	deliverer *mailbox.Deliverer // nil if the agent has no name
 
 	mu     sync.Mutex // guards texts and undone
 	texts  []string
@@ -35,9 +35,9 @@ func newNotices(s *setup) *Notices {
 	if s.Agent == "" {
 		return n
 	}
-	n.courier = &mailbox.Courier{Home: s.Home, Agent: s.Agent, Presence: s.presence, ReadAgain: s.source.ReadAgain}
+	n.deliverer = &mailbox.Deliverer{Home: s.Home, Agent: s.Agent, Presence: s.presence, ReadAgain: s.source.ReadAgain}
 	if !s.source.IsBrief {
-		n.courier.Start(s.work.Context())
+		n.deliverer.Start(s.work.Context())
 		s.work.Go(func() { mailbox.Register(s.work.Context(), s.Home, s.Agent) })
 	}
 	return n
@@ -48,7 +48,7 @@ func (n *Notices) MayWait() bool {
 	n.mu.Lock()
 	hasReports := len(n.texts) > 0 || len(n.undone) > 0
 	n.mu.Unlock()
-	return hasReports || n.courier != nil && n.courier.Maybe()
+	return hasReports || n.deliverer != nil && n.deliverer.Maybe()
 }
 
 // Add queues a report. Where calls come from many clients it is dropped, since it could reach the wrong one.
@@ -89,8 +89,8 @@ func (n *Notices) TakeReports() string {
 	return plain.Clip(paragraphs(texts...), 2*noticeBytes)
 }
 
-// A Carrier is a result on which notices can ride.
-type Carrier struct {
+// A Delivery is a result on which notices can ride.
+type Delivery struct {
 	// Report is what Finish returned for its call. It rides in any case.
 	Report string
 	// TakesReports and TakesMessages say what else would reach the model on this result.
@@ -100,7 +100,7 @@ type Carrier struct {
 }
 
 // Deliver sends a result with all that it can carry. If that fails, all of it waits for the next.
-func (n *Notices) Deliver(c Carrier) {
+func (n *Notices) Deliver(c Delivery) {
 	reports := c.Report
 	if c.TakesReports {
 		reports = paragraphs(reports, n.TakeReports())
@@ -109,8 +109,8 @@ func (n *Notices) Deliver(c Carrier) {
 
 	var err error
 	room := noticeBytes - len(reports)
-	if c.TakesMessages && n.courier != nil && n.courier.Maybe() && room > noticeBytes/4 {
-		err = n.courier.Deliver(n.work.Context(), room, send)
+	if c.TakesMessages && n.deliverer != nil && n.deliverer.Maybe() && room > noticeBytes/4 {
+		err = n.deliverer.Deliver(n.work.Context(), room, send)
 	} else {
 		err = send("")
 	}

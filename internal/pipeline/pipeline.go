@@ -11,7 +11,7 @@
 // and neither waits nor touches the disk on it.
 //
 // The package knows no wire format. It reaches state only through
-// [target.Target], and people only through a [desk.Desk].
+// [target.Target], and people only through a [hold.Holder].
 package pipeline
 
 import (
@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
@@ -38,7 +38,7 @@ import (
 type Config struct {
 	Home   *home.Home
 	Policy policy.Policy
-	Asking desk.Settings
+	Asking hold.Settings
 	Sagas  SagaSettings
 	// Kinds opens the targets of other guards' steps.
 	Kinds target.Kinds
@@ -112,9 +112,9 @@ type Pipeline struct {
 	// Notices has what waits for the agent's next result.
 	Notices *Notices
 
-	desk      *desk.Desk
-	lane      *lane
-	sagas     *sagaKeeper
+	holder    *hold.Holder
+	writes    *writeQueue
+	sagas     *sagaScopes
 	rollbacks *rollbacks
 
 	// warnOnce is for what would otherwise be said at every call.
@@ -131,10 +131,10 @@ func New(config Config, source Source, work *background.Group) *Pipeline {
 		Config: config, source: source, work: work, journal: journal.New(config.Home),
 		presence: config.Home.Store.NewPresence(), disconnected: make(chan struct{}),
 	}
-	p := &Pipeline{setup: s, lane: &lane{}, Notices: newNotices(s), warnOnce: logonce.Wrap(config.Logf)}
-	p.desk = desk.New(config.Asking, config.Home, s.presence, work, s.disconnected, config.Logf)
-	p.sagas = newSagaKeeper(s, p.desk.HasOpenRequest)
-	p.rollbacks = &rollbacks{setup: s, desk: p.desk, lane: p.lane, notices: p.Notices}
+	p := &Pipeline{setup: s, writes: &writeQueue{}, Notices: newNotices(s), warnOnce: logonce.Wrap(config.Logf)}
+	p.holder = hold.New(config.Asking, config.Home, s.presence, work, s.disconnected, config.Logf)
+	p.sagas = newSagaScopes(s, p.holder.HasOpenRequest)
+	p.rollbacks = &rollbacks{setup: s, holder: p.holder, writes: p.writes, notices: p.Notices}
 	return p
 }
 

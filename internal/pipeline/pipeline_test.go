@@ -195,7 +195,7 @@ func TestThePipelineKnowsNoWireFormat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, forbidden := range []string{"internal/wire", "internal/mcp/upstream", "internal/front/", "internal/target/", "modelcontextprotocol"} {
+	for _, forbidden := range []string{"internal/jsonrpc", "internal/mcp/upstream", "internal/front/", "internal/target/", "modelcontextprotocol"} {
 		if strings.Contains(string(dependencies), forbidden) {
 			t.Errorf("the pipeline depends on %s", forbidden)
 		}

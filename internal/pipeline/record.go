@@ -72,7 +72,7 @@ func (p *Pipeline) refuse(t *Ticket, err error) error {
 	entry := p.decisionEntry(t, refusal.Decision)
 	entry.Reason = refusal.Reason
 	p.Home.Audit.Record(auditlog.Decision, entry)
-	p.desk.ReportOutcome(t.answer, "not run: "+refusal.Reason)
+	p.holder.ReportOutcome(t.answer, "not run: "+refusal.Reason)
 	p.observe(t, string(refusal.Decision))
 	if refusal.Decision != approval.Pending {
 		p.Logf("%s on %s was not run: %s", t.Tool, p.source.Name(), refusal.Reason)
@@ -101,7 +101,7 @@ func (p *Pipeline) logRead(t *Ticket, outcome Outcome) {
 	}
 	p.Home.Audit.Note(auditlog.Outcome, entry)
 	p.observe(t, entry.Status)
-	p.desk.ReportOutcome(t.answer, entry.Status)
+	p.holder.ReportOutcome(t.answer, entry.Status)
 }
 
 func (p *Pipeline) observe(t *Ticket, outcome string) {

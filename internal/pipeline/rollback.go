@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -21,8 +21,8 @@ import (
 // off, and undoes its own steps for rollbacks that other processes lead.
 type rollbacks struct {
 	*setup
-	desk    *desk.Desk
-	lane    *lane
+	holder  *hold.Holder
+	writes  *writeQueue
 	notices *Notices
 	serving sync.Once
 }
@@ -42,14 +42,14 @@ func (r *rollbacks) afterFailure(t *Ticket) string {
 		return fmt.Sprintf("[chronoguard] %s. Saga %s was committed while it ran, so nothing was rolled back.", cause, rollback.Saga)
 	}
 	if r.Sagas.OnFailure == AskOnFailure {
-		t.turn.leave()
+		t.slot.leave()
 		return r.askFirst(t, rollback, cause)
 	}
 
 	// The writes behind this one are barred before they get their turn.
 	entry := auditlog.Entry{Server: r.source.Name(), Reason: cause}
 	begun := r.journal.BeginRollback(ctx, rollback, entry) == nil // the leader reports a store that is down
-	t.turn.leave()
+	t.slot.leave()
 	report, _ := r.lead(undo.Leader{Begun: begun}, rollback, entry)
 	return report
 }
@@ -61,7 +61,7 @@ func (r *rollbacks) lead(leader undo.Leader, rollback store.Rollback, cause audi
 	leader.Options.Unattended = true
 	cause.Server = r.source.Name()
 	report, err := leader.Run(r.work.Context(), cause, rollback)
-	r.desk.WithdrawBarred()
+	r.holder.WithdrawBarred()
 	for line := range strings.Lines(describeRollback(rollback, cause.Reason, report, err, math.MaxInt)) {
 		r.Logf("%s", strings.TrimSuffix(line, "\n"))
 	}
@@ -91,20 +91,20 @@ func (r *rollbacks) Undo(ctx context.Context, step store.Step) (saga.Step, error
 	if on == nil || step.ServerKey != r.source.Key {
 		return step.Step, fmt.Errorf("its guard has gone; `chronoguard undo %s` can start its server again", step.Saga)
 	}
-	turn, err := r.takeTurn(ctx)
-	defer turn.leave()
+	slot, err := r.takeSlot(ctx)
+	defer slot.leave()
 	if err != nil {
 		return step.Step, err
 	}
 	return undo.Step(ctx, r.Home, on, step.ID, saga.Options{Unattended: true})
 }
 
-// takeTurn keeps an undo from running beside a write. The caller has to leave the turn, even after an error.
-func (r *rollbacks) takeTurn(ctx context.Context) (*turn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, undo.ClaimWithin, errors.New("a write to its server has not ended"))
+// takeSlot keeps an undo from running beside a write. The caller has to leave the slot, even after an error.
+func (r *rollbacks) takeSlot(ctx context.Context) (*slot, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, undo.ClaimTimeout, errors.New("a write to its server has not ended"))
 	defer cancel()
-	turn := r.lane.join()
-	return turn, turn.wait(ctx)
+	slot := r.writes.join()
+	return slot, slot.wait(ctx)
 }
 
 func (r *rollbacks) rollBackAll(open []store.Saga) {

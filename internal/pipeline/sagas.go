@@ -63,20 +63,20 @@ type scope struct {
 // parentProcess is read at the start, because an orphan gets another.
 var parentProcess = os.Getppid()
 
-// A sagaKeeper gives each call its scope, and commits sagas when their time has come.
-type sagaKeeper struct {
+// A sagaScopes gives each call its scope, and commits sagas when their time has come.
+type sagaScopes struct {
 	*setup
 	*idleTimers
 }
 
-func newSagaKeeper(s *setup, hasOpenRequest func(scope string) bool) *sagaKeeper {
+func newSagaScopes(s *setup, hasOpenRequest func(scope string) bool) *sagaScopes {
 	keepOpen := func(scope string, until time.Time) (store.Saga, error) {
 		return s.journal.KeepOpen(s.work.Context(), scope, until, s.source.Name())
 	}
-	return &sagaKeeper{s, newIdleTimers(s.work.Context(), keepOpen, hasOpenRequest)}
+	return &sagaScopes{s, newIdleTimers(s.work.Context(), keepOpen, hasOpenRequest)}
 }
 
-func (k *sagaKeeper) scopeOf(t *Ticket) scope {
+func (k *sagaScopes) scopeOf(t *Ticket) scope {
 	lease := k.presence.Name()
 	switch {
 	case t.Scope.Name != "":
@@ -92,15 +92,15 @@ func (k *sagaKeeper) scopeOf(t *Ticket) scope {
 	return scope{Scope: store.Scope{Name: "guard " + lease, Owner: lease, Idle: k.Sagas.Idle}}
 }
 
-func (k *sagaKeeper) isInGroup() bool { return k.Sagas.Group != "" && k.source.Callers == SoleClient }
+func (k *sagaScopes) isInGroup() bool { return k.Sagas.Group != "" && k.source.Callers == SoleClient }
 
-func (k *sagaKeeper) groupScope() scope {
+func (k *sagaScopes) groupScope() scope {
 	name := fmt.Sprintf("group %s %s %d", k.Sagas.Group, k.Home.Machine(), parentProcess)
 	return scope{Scope: store.Scope{Name: name, Idle: k.Sagas.Idle}, isGroup: true}
 }
 
 // joinGroup lets the other guards of a group know that this one may still write.
-func (k *sagaKeeper) joinGroup() {
+func (k *sagaScopes) joinGroup() {
 	if !k.isInGroup() {
 		return
 	}
@@ -112,7 +112,7 @@ func (k *sagaKeeper) joinGroup() {
 }
 
 // open returns the open sagas that this session has taken part in.
-func (k *sagaKeeper) open(ctx context.Context) (open []store.Saga) {
+func (k *sagaScopes) open(ctx context.Context) (open []store.Saga) {
 	for _, name := range k.timedScopes() {
 		if last, err := k.Home.Store.LastSaga(ctx, name); err == nil && last.State == store.SagaOpen {
 			open = append(open, last)
@@ -122,7 +122,7 @@ func (k *sagaKeeper) open(ctx context.Context) (open []store.Saga) {
 }
 
 // leave commits the sagas that nobody else can add to.
-func (k *sagaKeeper) leave() {
+func (k *sagaScopes) leave() {
 	ctx := context.Background()
 	if k.source.IsBrief { // its sagas outlast it
 		return
@@ -136,7 +136,7 @@ func (k *sagaKeeper) leave() {
 }
 
 // leaveGroup reports whether the group is now empty.
-func (k *sagaKeeper) leaveGroup(ctx context.Context) bool {
+func (k *sagaScopes) leaveGroup(ctx context.Context) bool {
 	group := k.groupScope().Name
 	if k.Home.Store.Leave(ctx, group, k.presence.Name()) != nil {
 		return false

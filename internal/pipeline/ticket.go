@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -34,11 +34,11 @@ type Ticket struct {
 	ruling  policy.Ruling
 	passes  bool // it is a read that Arrive could already see to be allowed
 	logged  bool
-	answer  desk.Answer
+	answer  hold.Answer
 	shown   string // the image of the card that the answer is to
 
 	// The rest is for writes.
-	turn    *turn
+	slot    *slot
 	target  target.Target
 	plan    target.Plan
 	facts   target.Facts // of the plan, as the write began
@@ -72,7 +72,7 @@ func (p *Pipeline) Arrive(call Call) *Ticket {
 	p.sagas.callBegan(t.scope)
 	t.passes = p.isPlainRead(t)
 	if !t.passes {
-		t.turn = p.lane.join()
+		t.slot = p.writes.join()
 	}
 	return t
 }
@@ -108,8 +108,8 @@ func (t *Ticket) Step() int64 {
 // WasApproved reports whether people have approved this very call.
 func (t *Ticket) WasApproved() bool { return t.answer.Approved }
 
-// GoesOn reports whether the write goes on after its tool has answered.
-func (t *Ticket) GoesOn() bool { return t.facts.GoesOn }
+// InBackground reports whether the write goes on after its tool has answered.
+func (t *Ticket) InBackground() bool { return t.facts.InBackground }
 
 func (t *Ticket) targetCall() target.Call {
 	return target.Call{ID: t.id, Tool: t.Tool, Arguments: t.Arguments, Class: t.verdict.Class, IsProduction: t.production != "", IsApproved: t.answer.Approved}
@@ -122,6 +122,6 @@ func (p *Pipeline) Digest(t *Ticket) string {
 
 // end gives up all that a ticket holds.
 func (p *Pipeline) end(t *Ticket) {
-	t.turn.leave()
+	t.slot.leave()
 	p.sagas.callEnded(t.scope)
 }

@@ -18,7 +18,7 @@ import (
 // unknown, and other writes go on. Finish still has to be called, with the answer if one comes after all.
 func (p *Pipeline) GiveUp(t *Ticket, why string) {
 	p.saveOutcome(t, journal.Outcome{Status: saga.Unknown, Detail: why})
-	t.turn.leave()
+	t.slot.leave()
 }
 
 // Detach lets other writes pass one that the server carries on with after it
@@ -26,7 +26,7 @@ func (p *Pipeline) GiveUp(t *Ticket, why string) {
 func (p *Pipeline) Detach(t *Ticket) {
 	t.paused = true
 	t.unwatched.Store(true)
-	t.turn.leave()
+	t.slot.leave()
 }
 
 // Pause lets go of a call that has not ended, such as a write whose server wants
@@ -41,7 +41,7 @@ func (p *Pipeline) Abandon(t *Ticket, why string) {
 }
 
 // neverAnswered is the result of a write that may yet take effect.
-var neverAnswered = target.Result{Status: saga.Unknown, MayGoOn: true}
+var neverAnswered = target.Result{Status: saga.Unknown, MayStillRun: true}
 
 // Continues says, before Begin, that a call is the next round of a paused one.
 // It then needs no new approval, unless things have changed meanwhile.
@@ -71,8 +71,8 @@ func (p *Pipeline) continuesEarlier(ctx context.Context, t *Ticket) bool {
 // A Recheck looks whether a write's state is still as it was when the write began.
 type Recheck func()
 
-// recheckWithin bounds the delay that a Recheck adds to a person's answer.
-const recheckWithin = time.Second
+// recheckTimeout bounds the delay that a Recheck adds to a person's answer.
+const recheckTimeout = time.Second
 
 // StepAside lets other writes pass the one that is being made, because its
 // server now waits for a person. It never waits.
@@ -81,13 +81,13 @@ const recheckWithin = time.Second
 // before the person's answer goes to the server, or an undo will take the write
 // for one that others may have had a hand in.
 func (p *Pipeline) StepAside() Recheck {
-	t := p.lane.stepAside()
+	t := p.writes.stepAside()
 	if t == nil || t.unforeseen == "" {
 		return nil
 	}
 	t.unwatched.Store(true)
 	return func() {
-		ctx, cancel := context.WithTimeout(p.work.Context(), recheckWithin)
+		ctx, cancel := context.WithTimeout(p.work.Context(), recheckTimeout)
 		defer cancel()
 		// The ticket's own plan belongs to its goroutine, so the state is read by planning anew.
 		again := t.target.Plan(ctx, t.targetCall())
@@ -135,7 +135,7 @@ func (p *Pipeline) Resume(ctx context.Context, id int64) (*Ticket, error) {
 func (p *Pipeline) FinishLate(t *Ticket) {
 	defer p.end(t)
 	result := target.Result{Status: saga.Unknown, Text: "the client never said how it ended", IsLate: true}
-	if t.facts.GoesOn {
+	if t.facts.InBackground {
 		result.Status = saga.Done
 	}
 	outcome := p.check(t, result)

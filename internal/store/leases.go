@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
 )
 
 // A Lease is a name that one holder has at a time. It ends with its process,
@@ -42,7 +42,7 @@ func (s *Store) Await(ctx context.Context, name string, interval time.Duration) 
 		if lease, _ := s.Hold(ctx, name); lease != nil { // an error is as good a reason to try again
 			return lease, nil
 		}
-		if !wait.For(ctx, interval) {
+		if !background.Sleep(ctx, interval) {
 			return nil, context.Cause(ctx)
 		}
 	}

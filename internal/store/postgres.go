@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
 )
 
 // postgres keeps leases as advisory locks, and signals with NOTIFY. Both belong
@@ -127,7 +127,7 @@ func (e *postgres) run() {
 
 func (e *postgres) receive(ctx context.Context, conn *pgx.Conn) {
 	if conn == nil {
-		wait.For(ctx, 500*time.Millisecond)
+		background.Sleep(ctx, 500*time.Millisecond)
 		return
 	}
 	for {
@@ -173,7 +173,7 @@ func (e *postgres) connect() *pgx.Conn {
 // only our side has noticed, the backend of the earlier one lives on with our leases, so it is ended.
 // It is found by the badge, because a pooler may have given its process to another client.
 func (e *postgres) replaceEarlierConnection(conn *pgx.Conn) error {
-	ctx, cancel := context.WithTimeout(e.ctx, patience)
+	ctx, cancel := context.WithTimeout(e.ctx, timeout)
 	defer cancel()
 	var batch pgx.Batch
 	batch.Queue(`SELECT pg_terminate_backend(pid) `+holdersOfLock, lockKey(e.badge))
@@ -188,7 +188,7 @@ func (e *postgres) retakeLeases(conn *pgx.Conn) error {
 		got, err := e.ask(conn, tryLock, name)
 		if err == nil && !got {
 			// A backend that is ending gives its locks up one by one.
-			wait.For(e.ctx, 200*time.Millisecond)
+			background.Sleep(e.ctx, 200*time.Millisecond)
 			got, err = e.ask(conn, tryLock, name)
 		}
 		if err != nil {
@@ -208,7 +208,7 @@ func (e *postgres) ask(conn *pgx.Conn, query, lease string) (yes bool, err error
 	if conn == nil {
 		return false, errDown
 	}
-	ctx, cancel := context.WithTimeout(e.ctx, patience)
+	ctx, cancel := context.WithTimeout(e.ctx, timeout)
 	defer cancel()
 	err = conn.QueryRow(ctx, query, lockKey(lease)).Scan(&yes)
 	return yes, err
@@ -254,7 +254,7 @@ func (e *postgres) release(name string, lost chan struct{}) {
 
 // IsHeld counts everyone as alive just after a restart, when they are yet to take their locks again.
 func (e *postgres) IsHeld(ctx context.Context, name string) (held bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	const query = `SELECT now() - pg_postmaster_start_time() < interval '3 seconds' OR EXISTS (SELECT ` + holdersOfLock + `)`
 	err = e.db.QueryRowContext(ctx, query, lockKey(name)).Scan(&held)
@@ -262,7 +262,7 @@ func (e *postgres) IsHeld(ctx context.Context, name string) (held bool, err erro
 }
 
 func (e *postgres) Signal(ctx context.Context, topic Topic) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	_, _ = e.db.ExecContext(ctx, `SELECT pg_notify('chronoguard', $1)`, string(topic)) // if it is down, all look again when it is back
 }

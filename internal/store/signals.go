@@ -47,7 +47,7 @@ func (s *Store) wake(topic Topic) {
 	case topic != topic.kind():
 		s.watchers.wake(topic)
 	case topic == Requests:
-		s.sieve.run(s.wakeChangedRequests)
+		s.coalescer.run(s.wakeChangedRequests)
 	default:
 		for _, one := range s.watchers.within(topic) {
 			s.watchers.wake(one)
@@ -71,8 +71,8 @@ func (s *Store) wakeChangedRequests(seen map[Topic]int) map[Topic]int {
 	return current
 }
 
-// A sieve runs one search for changed rows at a time. The signals that come meanwhile share the next.
-type sieve struct {
+// A coalescer runs one search for changed rows at a time. The signals that come meanwhile share the next.
+type coalescer struct {
 	mu        sync.Mutex // guards isRunning and isWanted
 	isRunning bool
 	isWanted  bool
@@ -80,7 +80,7 @@ type sieve struct {
 	seen map[Topic]int // what the last search found; only the running one uses it
 }
 
-func (s *sieve) run(search func(seen map[Topic]int) map[Topic]int) {
+func (s *coalescer) run(search func(seen map[Topic]int) map[Topic]int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.isWanted = true
@@ -96,7 +96,7 @@ func (s *sieve) run(search func(seen map[Topic]int) map[Topic]int) {
 }
 
 // startNext reports whether another search is wanted.
-func (s *sieve) startNext() bool {
+func (s *coalescer) startNext() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.isRunning = s.isWanted

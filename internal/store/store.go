@@ -55,9 +55,9 @@ type Store struct {
 	migrated   atomic.Bool
 	statements sync.Map // text → *sql.Stmt
 
-	listen   sync.Once
-	watchers watchers
-	sieve    sieve
+	listen    sync.Once
+	watchers  watchers
+	coalescer coalescer
 }
 
 // Open returns the SQLite store in dir, or the PostgreSQL store at url if that
@@ -83,7 +83,7 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // No statement may hold a call for longer than this.
-const patience = 10 * time.Second
+const timeout = 10 * time.Second
 
 // A session runs statements, inside a transaction or not.
 type session struct {
@@ -111,7 +111,7 @@ func (s *Store) bound(ctx context.Context) (context.Context, context.CancelFunc)
 	if !s.shared {
 		return context.WithoutCancel(ctx), func() {}
 	}
-	return context.WithTimeout(ctx, patience)
+	return context.WithTimeout(ctx, timeout)
 }
 
 func inTransaction(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {

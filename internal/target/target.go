@@ -100,9 +100,9 @@ type Facts struct {
 	Serial bool
 	// Remote is set if the write can go on after the process that sent it has ended.
 	Remote bool
-	// GoesOn is set if the write goes on after its tool has answered.
-	GoesOn  bool
-	Touches Resources
+	// InBackground is set if the write goes on after its tool has answered.
+	InBackground bool
+	Touches      Resources
 	// Writes are the files that the call may change, as far as it says. They are nil if the target has not read it for that.
 	Writes []string
 	// Gaps are what an undo would not restore, or why there can be none.
@@ -144,8 +144,8 @@ type Result struct {
 	Raw string
 	// NotSent is set if the write never reached the tool.
 	NotSent bool
-	// MayGoOn is set if the tool may still be at work, so that the state proves nothing yet.
-	MayGoOn bool
+	// MayStillRun is set if the tool may still be at work, so that the state proves nothing yet.
+	MayStillRun bool
 	// IsLate is set if nothing said when the write ended, which may be long ago.
 	IsLate bool
 	// Work is not nil for a write that lasted long and was at work only at times, as an agent is during its turn.

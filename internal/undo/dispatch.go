@@ -73,14 +73,14 @@ func (d *dispatcher) askGuard(ctx context.Context, step store.Step, job Job) (An
 
 // ask gives a guard a job, and waits for the answer.
 func ask(ctx context.Context, db *store.Store, guard string, job Job) (answer Answer, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, finishWithin, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, finishTimeout, errSilent)
 	defer cancel()
 	changed := db.Watch(ctx, store.Sagas)
 	id, err := db.AddJob(ctx, guard, rawjson.Encode(job))
 	if err != nil {
 		return answer, err
 	}
-	claimBy := time.Now().Add(ClaimWithin)
+	claimBy := time.Now().Add(ClaimTimeout)
 	for {
 		current, err := db.Job(context.WithoutCancel(ctx), id)
 		if err != nil {

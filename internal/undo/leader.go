@@ -24,8 +24,8 @@ import (
 
 // How long a guard has to take up an undo, and then to finish it.
 const (
-	ClaimWithin  = 10 * time.Second
-	finishWithin = 2 * time.Minute
+	ClaimTimeout  = 10 * time.Second
+	finishTimeout = 2 * time.Minute
 )
 
 // announcementBytes is how much of a report is posted to Slack.
@@ -97,7 +97,7 @@ func commandFor(rollbacks []store.Rollback) string {
 }
 
 func (l Leader) awaitLease(ctx context.Context, id string) (*store.Lease, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, finishWithin, errors.New("another process is still rolling it back"))
+	ctx, cancel := context.WithTimeoutCause(ctx, finishTimeout, errors.New("another process is still rolling it back"))
 	defer cancel()
 	return l.Home.Store.Await(ctx, leaseName(id), 25*time.Millisecond)
 }

@@ -75,6 +75,6 @@ func TestAGuardThatIsStuckInAWriteIsReported(t *testing.T) {
 		report, err := w.Undo(saga.Options{})
 		w.Check(err)
 		w.Equal(fmt.Sprint(strings.Count(report.String(), "its guard does not respond"), w.Table.Restored()), "3 []")
-		w.Equal(fmt.Sprint(time.Since(start) < 2*undo.ClaimWithin), "true") // it is waited for once, and not for each step
+		w.Equal(fmt.Sprint(time.Since(start) < 2*undo.ClaimTimeout), "true") // it is waited for once, and not for each step
 	})
 }

@@ -120,7 +120,7 @@ type Redoer struct {
 // Run makes the steps again, first first, and goes on where one cannot be.
 func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error) {
 	db := r.Home.Store
-	waiting, cancel := context.WithTimeoutCause(ctx, finishWithin, errors.New("another process is still redoing it"))
+	waiting, cancel := context.WithTimeoutCause(ctx, finishTimeout, errors.New("another process is still redoing it"))
 	defer cancel()
 	turn, err := db.Await(waiting, "redo on "+r.Home.Machine(), 25*time.Millisecond)
 	if err != nil {

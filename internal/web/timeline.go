@@ -55,15 +55,15 @@ func (r run) Oldest() int64 { return r.Steps[len(r.Steps)-1].ID }
 
 type stepView struct {
 	store.Step
-	Touched, Standing string
-	Tone              approval.Tone
+	Touched, StatusLabel string
+	Tone                 approval.Tone
 	// IsHere is set if it ran on this machine, and IsChoosable if an undo could also do something for it.
 	IsHere, IsChoosable bool
 }
 
 func (s *Site) viewOf(step store.Step) stepView {
 	view := stepView{Step: step, Touched: redact.Text(journal.TouchedInBrief(step)), IsHere: step.Machine == s.Home.Machine()}
-	view.Standing, view.Tone = undo.Standing(step)
+	view.StatusLabel, view.Tone = undo.StatusLabel(step)
 	view.IsChoosable = view.IsHere && journal.HasUndo(step)
 	return view
 }

@@ -20,7 +20,7 @@ const (
 	// quietFor keeps a burst of held calls, from any number of guards, to one notification.
 	quietFor = 10 * time.Second
 	lastKey  = "notified "
-	patience = 10 * time.Second
+	timeout  = 10 * time.Second
 )
 
 // Notify shows a request, unless an inbox is open or another has just been shown.
@@ -29,7 +29,7 @@ func Notify(ctx context.Context, h *home.Home, r store.Request) {
 	if inboxIsOpen, _ := approval.IsWatched(ctx, h, []store.Channel{store.Terminal}); inboxIsOpen {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := command(ctx, "chronoguard: a call waits", approval.CardOf(r).Headline()+"\nchronoguard approve "+r.ID)
 	if cmd.Err == nil && isDue(ctx, h) {

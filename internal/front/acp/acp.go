@@ -19,11 +19,11 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // A Relay serves one editor.
@@ -32,7 +32,7 @@ type Relay struct {
 	// Command starts the agent, and Label replaces its own name in output and rules.
 	Command []string
 	Label   string
-	Keeper  *folder.Keeper
+	Storage *folder.Storage
 	// Folder is the project's. If it is "", it is found from each session's working folder.
 	Folder string
 	Guard  Guard
@@ -50,7 +50,7 @@ type Relay struct {
 	// agent is nil from a death until the editor's next request.
 	agent *agent
 	// greeting has the requests that set the agent up, and name is what it called itself.
-	greeting []wire.Message
+	greeting []jsonrpc.Message
 	name     string
 	sessions map[string]*session
 	// asked has the agent's requests that the editor may answer, by the key of the id that the editor was given.
@@ -68,8 +68,8 @@ func (r *Relay) Serve(ctx context.Context, in io.Reader, out io.Writer) (err err
 	defer r.close()
 	// Requests and notifications wait their turn, since one may have to start the agent
 	// again. Answers do not, for that agent may need one before it is ready.
-	const mostWaiting = 1024
-	queue, ended, drained := make(chan wire.Message, mostWaiting), make(chan struct{}), make(chan struct{})
+	const maxWaiting = 1024
+	queue, ended, drained := make(chan jsonrpc.Message, maxWaiting), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer close(queue)
@@ -109,9 +109,9 @@ func (r *Relay) close() {
 
 // readLines hands each line on, until the input ends or a line is too long.
 func (r *Relay) readLines(in io.Reader, sender string, handle func(line string)) {
-	for lines := wire.NewReader(in, r.MaxLine); ; {
+	for lines := jsonrpc.NewReader(in, r.MaxLine); ; {
 		line, err := lines.Next()
-		if _, isTooLong := errors.AsType[*wire.TooLong](err); isTooLong {
+		if _, isTooLong := errors.AsType[*jsonrpc.TooLong](err); isTooLong {
 			r.Logf("%s sent a line that is over the limit; raise --max-line-bytes", sender)
 		}
 		if err != nil {
@@ -123,7 +123,7 @@ func (r *Relay) readLines(in io.Reader, sender string, handle func(line string))
 	}
 }
 
-func (r *Relay) toEditor(m wire.Message) error {
+func (r *Relay) toEditor(m jsonrpc.Message) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	_, err := io.WriteString(r.editor, m.Line)
@@ -131,15 +131,15 @@ func (r *Relay) toEditor(m wire.Message) error {
 }
 
 // tellEditor is for lines that need no care: if the editor has gone, the end of its input ends the relay.
-func (r *Relay) tellEditor(m wire.Message) { _ = r.toEditor(m) }
+func (r *Relay) tellEditor(m jsonrpc.Message) { _ = r.toEditor(m) }
 
-func (r *Relay) fromEditor(line string, queue chan<- wire.Message) {
+func (r *Relay) fromEditor(line string, queue chan<- jsonrpc.Message) {
 	m, refusal := parse(line)
 	switch {
 	case refusal != "" && m.IsResponse() && m.ID != "":
-		r.takeAnswer(wire.Failure(m.ID, wire.CodeNoAnswer, refusal))
+		r.takeAnswer(jsonrpc.Failure(m.ID, jsonrpc.CodeNoAnswer, refusal))
 	case refusal != "":
-		r.tellEditor(wire.Failure(cmp.Or(m.ID, "null"), wire.CodeInvalidRequest, refusal))
+		r.tellEditor(jsonrpc.Failure(cmp.Or(m.ID, "null"), jsonrpc.CodeInvalidRequest, refusal))
 	case m.IsResponse():
 		r.takeAnswer(m)
 	default:
@@ -147,21 +147,21 @@ func (r *Relay) fromEditor(line string, queue chan<- wire.Message) {
 	}
 }
 
-func (r *Relay) toAgent(m wire.Message) {
+func (r *Relay) toAgent(m jsonrpc.Message) {
 	if !m.IsRequest() {
 		r.notifyAgent(m)
 		return
 	}
 	if err := r.forward(m); err != nil {
-		r.tellEditor(wire.Failure(m.ID, wire.CodeNotSent, "[chronoguard] The request was not sent: "+err.Error()))
+		r.tellEditor(jsonrpc.Failure(m.ID, jsonrpc.CodeNotSent, "[chronoguard] The request was not sent: "+err.Error()))
 	}
 }
 
 // parse refuses a line that two programs could read differently, and so could hide a request from us.
-func parse(line string) (m wire.Message, refusal string) {
-	m, refused := wire.FromClient(line)
+func parse(line string) (m jsonrpc.Message, refusal string) {
+	m, refused := jsonrpc.FromClient(line)
 	if refused != nil {
-		m, _ = wire.FromServer(line)
+		m, _ = jsonrpc.FromServer(line)
 		return m, "[chronoguard] The line was not passed on: " + refused.Error()
 	}
 	if m.Batch != nil {
@@ -171,7 +171,7 @@ func parse(line string) (m wire.Message, refusal string) {
 }
 
 // forward sends one of the editor's requests, and sees to its answer.
-func (r *Relay) forward(m wire.Message) error {
+func (r *Relay) forward(m jsonrpc.Message) error {
 	a, err := r.livingAgent()
 	if err != nil {
 		return err
@@ -198,8 +198,8 @@ func (r *Relay) forward(m wire.Message) error {
 }
 
 // relay passes a request and its answer on. If it succeeds, remember is called under the lock.
-func (r *Relay) relay(a *agent, m wire.Message, remember func()) error {
-	return a.request(m, func(answer wire.Message) {
+func (r *Relay) relay(a *agent, m jsonrpc.Message, remember func()) error {
+	return a.request(m, func(answer jsonrpc.Message) {
 		if answer.Error == "" {
 			r.mu.Lock()
 			remember()
@@ -212,21 +212,21 @@ func (r *Relay) relay(a *agent, m wire.Message, remember func()) error {
 // protocolVersion is the one that we know. Its successor has other ways to ask and to end a turn.
 const protocolVersion = 1
 
-func (r *Relay) initialize(a *agent, m wire.Message) error {
+func (r *Relay) initialize(a *agent, m jsonrpc.Message) error {
 	if m.Param("protocolVersion").Int() > protocolVersion {
 		m = m.With("params.protocolVersion", strconv.Itoa(protocolVersion))
 	}
-	return a.request(m, func(answer wire.Message) {
+	return a.request(m, func(answer jsonrpc.Message) {
 		if answer.Error == "" {
 			r.mu.Lock()
-			r.greeting, r.name = []wire.Message{m}, cmp.Or(answer.Field("agentInfo.name").Str, r.name)
+			r.greeting, r.name = []jsonrpc.Message{m}, cmp.Or(answer.Field("agentInfo.name").Str, r.name)
 			r.mu.Unlock()
 		}
 		r.tellEditor(answer)
 	})
 }
 
-func (r *Relay) notifyAgent(m wire.Message) {
+func (r *Relay) notifyAgent(m jsonrpc.Message) {
 	r.mu.Lock()
 	a := r.agent
 	r.mu.Unlock()
@@ -242,7 +242,7 @@ func (r *Relay) fromAgent(a *agent, line string) {
 	m, refusal := parse(line)
 	switch {
 	case refusal != "" && m.IsRequest():
-		a.send(wire.Failure(m.ID, wire.CodeInvalidRequest, refusal))
+		a.send(jsonrpc.Failure(m.ID, jsonrpc.CodeInvalidRequest, refusal))
 	case refusal != "" && m.IsResponse() && m.ID != "":
 		a.takeAnswer(m) // an answer can hide no write
 	case refusal != "":

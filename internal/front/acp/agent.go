@@ -11,16 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/sys/family"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/sys/proctree"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // An agent is one life of the agent's process.
 type agent struct {
-	relay  *Relay
-	family *family.Family
+	relay     *Relay
+	processes *proctree.Tree
 	// life tells its requests from those of earlier lives. It is "" for the first.
 	life   string
 	stderr lastBytes
@@ -44,7 +44,7 @@ type agent struct {
 
 type openRequest struct {
 	id   string
-	then func(answer wire.Message)
+	then func(answer jsonrpc.Message)
 }
 
 func (r *Relay) startAgent(life string) (*agent, error) {
@@ -54,7 +54,7 @@ func (r *Relay) startAgent(life string) (*agent, error) {
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = outputEnd, io.MultiWriter(&a.stderr, os.Stderr), time.Second
 	var err error
 	if a.stdin, err = cmd.StdinPipe(); err == nil {
-		a.family, err = family.Start(cmd)
+		a.processes, err = proctree.Start(cmd)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the agent %q: %w; check the command after --, or give its full path", r.Command[0], err)
@@ -66,8 +66,8 @@ func (r *Relay) startAgent(life string) (*agent, error) {
 	status := make(chan int, 1)
 	go func() {
 		_ = cmd.Wait() // the status says it
-		a.family.End()
-		status <- family.ExitStatus(cmd.ProcessState)
+		a.processes.End()
+		status <- proctree.ExitStatus(cmd.ProcessState)
 		_ = outputEnd.Close()
 	}()
 	go func() {
@@ -95,7 +95,7 @@ func (a *agent) touch() {
 }
 
 // send drops a line that cannot be written. The agent's death then answers what is open.
-func (a *agent) send(m wire.Message) {
+func (a *agent) send(m jsonrpc.Message) {
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	_, _ = io.WriteString(a.stdin, m.Line)
@@ -104,11 +104,11 @@ func (a *agent) send(m wire.Message) {
 var errJustDied = errors.New("the agent has just exited. Send it again, and the agent will be started anew")
 
 // request sends a request. Unless it returns an error, then is called once, with the answer or with ours in its place.
-func (a *agent) request(m wire.Message, then func(answer wire.Message)) error {
+func (a *agent) request(m jsonrpc.Message, then func(answer jsonrpc.Message)) error {
 	a.relay.mu.Lock()
 	isAlive := a.open != nil
 	if isAlive {
-		a.open[wire.Key(m.ID)], a.heard = openRequest{m.ID, then}, time.Now()
+		a.open[jsonrpc.Key(m.ID)], a.heard = openRequest{m.ID, then}, time.Now()
 	}
 	a.relay.mu.Unlock()
 	if !isAlive {
@@ -118,10 +118,10 @@ func (a *agent) request(m wire.Message, then func(answer wire.Message)) error {
 	return nil
 }
 
-func (a *agent) takeAnswer(m wire.Message) {
+func (a *agent) takeAnswer(m jsonrpc.Message) {
 	a.relay.mu.Lock()
-	request, isOpen := a.open[wire.Key(m.ID)]
-	delete(a.open, wire.Key(m.ID))
+	request, isOpen := a.open[jsonrpc.Key(m.ID)]
+	delete(a.open, jsonrpc.Key(m.ID))
 	a.relay.mu.Unlock()
 	if isOpen {
 		request.then(m)
@@ -156,13 +156,13 @@ func (a *agent) kill(cause string) {
 	a.relay.mu.Lock()
 	a.cause = cause
 	a.relay.mu.Unlock()
-	a.family.Kill()
+	a.processes.Kill()
 }
 
 // stop ends the agent. Some do not exit at the end of their input.
 func (a *agent) stop() {
 	_ = a.stdin.Close() // it may have exited
-	for _, next := range []func(){a.family.Terminate, a.family.Kill} {
+	for _, next := range []func(){a.processes.Terminate, a.processes.Kill} {
 		select {
 		case <-a.gone:
 			return
@@ -187,7 +187,7 @@ func (a *agent) bury(status int) {
 		text += " Its stderr ended:\n" + said
 	}
 	for _, request := range open {
-		request.then(wire.Failure(request.id, wire.CodeNoAnswer, text))
+		request.then(jsonrpc.Failure(request.id, jsonrpc.CodeNoAnswer, text))
 	}
 }
 
@@ -203,9 +203,9 @@ func (l *lastBytes) Write(p []byte) (int, error) {
 
 // String returns the last lines, without secrets.
 func (l *lastBytes) String() string {
-	const mostLines = 10
+	const maxLines = 10
 	lines := strings.Split(redact.Text(strings.TrimSpace(string(l.kept))), "\n")
-	lines = lines[max(len(lines)-mostLines, 0):]
+	lines = lines[max(len(lines)-maxLines, 0):]
 	for i, line := range lines {
 		lines[i] = plain.Line(plain.Clip(line, 300))
 	}

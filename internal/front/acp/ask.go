@@ -11,16 +11,16 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
 // A question is one of the agent's requests, from its arrival until it has its answer.
 type question struct {
-	wire.Message
+	jsonrpc.Message
 	agent   *agent
 	session *session
 	// shownID is the id under which the editor gets it.
@@ -43,9 +43,9 @@ const (
 	createTerminal = "terminal/create"
 )
 
-func isWrite(m wire.Message) bool { return m.Method == writeFile || m.Method == createTerminal }
+func isWrite(m jsonrpc.Message) bool { return m.Method == writeFile || m.Method == createTerminal }
 
-func (r *Relay) ask(a *agent, m wire.Message) {
+func (r *Relay) ask(a *agent, m jsonrpc.Message) {
 	q := &question{Message: m, agent: a, session: r.session(m), shownID: m.ID}
 	if a.life != "" { // or a late answer to a dead agent could be taken for the answer to this
 		q.shownID = rawjson.Quote("chronoguard-" + a.life + "-" + m.ID)
@@ -53,7 +53,7 @@ func (r *Relay) ask(a *agent, m wire.Message) {
 	ctx, withdraw := context.WithCancelCause(r.work.Context())
 	q.withdraw = withdraw
 	r.mu.Lock()
-	r.asked[wire.Key(q.shownID)] = q
+	r.asked[jsonrpc.Key(q.shownID)] = q
 	r.mu.Unlock()
 	switch {
 	case isWrite(m) && q.session == nil:
@@ -70,7 +70,7 @@ func (r *Relay) ask(a *agent, m wire.Message) {
 // show passes a question to the editor, unless its agent has died. step is that of its write, or 0.
 func (r *Relay) show(q *question, step int64) bool {
 	r.mu.Lock()
-	isOpen := r.asked[wire.Key(q.shownID)] == q
+	isOpen := r.asked[jsonrpc.Key(q.shownID)] == q
 	q.isShown, q.step = isOpen, step
 	r.mu.Unlock()
 	switch {
@@ -86,17 +86,17 @@ func (r *Relay) show(q *question, step int64) bool {
 func (r *Relay) claim(q *question) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	isOpen := r.asked[wire.Key(q.shownID)] == q
+	isOpen := r.asked[jsonrpc.Key(q.shownID)] == q
 	if isOpen {
-		delete(r.asked, wire.Key(q.shownID))
+		delete(r.asked, jsonrpc.Key(q.shownID))
 	}
 	return isOpen
 }
 
 // takeAnswer passes the editor's answer on, unless another has come first.
-func (r *Relay) takeAnswer(m wire.Message) {
+func (r *Relay) takeAnswer(m jsonrpc.Message) {
 	r.mu.Lock()
-	q := r.asked[wire.Key(m.ID)]
+	q := r.asked[jsonrpc.Key(m.ID)]
 	isShown := q != nil && q.isShown
 	r.mu.Unlock()
 	if !isShown || !r.claim(q) {
@@ -113,12 +113,12 @@ func (r *Relay) takeAnswer(m wire.Message) {
 
 // takeBack asks the editor to stop showing a question. One that does not know this notification ignores it.
 func (r *Relay) takeBack(q *question) {
-	r.tellEditor(wire.Message{Line: `{"jsonrpc":"2.0","method":"$/cancel_request","params":{"requestId":` + q.shownID + "}}\n"})
+	r.tellEditor(jsonrpc.Message{Line: `{"jsonrpc":"2.0","method":"$/cancel_request","params":{"requestId":` + q.shownID + "}}\n"})
 }
 
 func (r *Relay) refuse(q *question, why error) {
 	if r.claim(q) {
-		q.agent.send(wire.Failure(q.ID, wire.CodeNotSent, fmt.Sprintf("[chronoguard] %s was not run: %v.", q.Method, why)))
+		q.agent.send(jsonrpc.Failure(q.ID, jsonrpc.CodeNotSent, fmt.Sprintf("[chronoguard] %s was not run: %v.", q.Method, why)))
 	}
 }
 
@@ -136,7 +136,7 @@ func (r *Relay) withdrawHeld(matches func(*question) bool, why string) (matched 
 
 // cancelQuestion takes the news that an agent no longer wants an answer.
 func (r *Relay) cancelQuestion(a *agent, id string) {
-	isMeant := func(q *question) bool { return q.agent == a && wire.Key(q.ID) == wire.Key(id) }
+	isMeant := func(q *question) bool { return q.agent == a && jsonrpc.Key(q.ID) == jsonrpc.Key(id) }
 	for _, q := range r.withdrawHeld(isMeant, "the agent has given it up") {
 		r.mu.Lock()
 		isShown := q.isShown
@@ -197,7 +197,7 @@ func (r *Relay) holdWrite(ctx context.Context, q *question) {
 func contentDigest(path, content gjson.Result) string { return ident.Digest(path.Str, content.Str) }
 
 // argumentsOf gives a terminal's command as one line for a shell.
-func argumentsOf(m wire.Message) string {
+func argumentsOf(m jsonrpc.Message) string {
 	arguments := rawjson.Delete(rawjson.Delete(m.Params, "sessionId"), "_meta")
 	if m.Method != createTerminal {
 		return arguments
@@ -222,7 +222,7 @@ func quoted(word string) string {
 }
 
 // endWrite finishes the step that an answer of the editor tells the end of, if there is one.
-func (r *Relay) endWrite(q *question, answer wire.Message) {
+func (r *Relay) endWrite(q *question, answer jsonrpc.Message) {
 	if q.session == nil {
 		return
 	}

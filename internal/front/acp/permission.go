@@ -11,12 +11,12 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/target"
-	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -39,7 +39,7 @@ func (r *Relay) sharePermission(ctx context.Context, q *question) {
 	config.Policy = policy.Policy{Mode: policy.Gate, Rules: func() []policy.Rule { return []policy.Rule{rule} }}
 	config.Asking.Hold = config.Asking.Timeout
 	if mayEditorAnswer {
-		config.Asking.OnNobody, config.Asking.Notify = desk.Wait, false
+		config.Asking.OnNobody, config.Asking.Notify = hold.Wait, false
 		r.show(q, 0)
 	}
 	err := r.hold(ctx, config, s, pipeline.Call{Tool: tool, Arguments: arguments, Peer: s.id + " " + q.shownID})
@@ -109,7 +109,7 @@ func onlyAsked(name string) pipeline.Tool {
 }
 
 // chosenIn returns the kind of the option that an answer has chosen.
-func (q *question) chosenIn(answer wire.Message) string {
+func (q *question) chosenIn(answer jsonrpc.Message) string {
 	for _, option := range q.Param("options").Array() {
 		if option.Get("optionId").Str == answer.Field("outcome.optionId").Str {
 			return option.Get("kind").Str
@@ -135,5 +135,5 @@ func (r *Relay) choose(q *question, kind string) {
 	if isShown {
 		r.takeBack(q)
 	}
-	q.agent.send(wire.Response(q.ID, `{"outcome":`+outcome+`}`))
+	q.agent.send(jsonrpc.Response(q.ID, `{"outcome":`+outcome+`}`))
 }

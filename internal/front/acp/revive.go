@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
-// setUpWithin is how long a new agent has for each request that brings it to where the last one was.
-const setUpWithin = time.Minute
+// setUpTimeout is how long a new agent has for each request that brings it to where the last one was.
+const setUpTimeout = time.Minute
 
 // livingAgent returns the agent. If that has died, it starts another, and greets it as the editor greeted the first.
 func (r *Relay) livingAgent() (*agent, error) {
@@ -38,7 +38,7 @@ func (r *Relay) livingAgent() (*agent, error) {
 	return a, nil
 }
 
-func (a *agent) learn(initialized wire.Message) {
+func (a *agent) learn(initialized jsonrpc.Message) {
 	a.relay.mu.Lock()
 	defer a.relay.mu.Unlock()
 	switch can := initialized.Field("agentCapabilities"); {
@@ -50,11 +50,11 @@ func (a *agent) learn(initialized wire.Message) {
 }
 
 // call makes a request of our own.
-func (a *agent) call(method, params string) (wire.Message, error) {
-	answers := make(chan wire.Message, 1)
-	request := wire.Request(rawjson.Quote("chronoguard-"+ident.New()), method, params)
-	if err := a.request(request, func(answer wire.Message) { answers <- answer }); err != nil {
-		return wire.Message{}, err
+func (a *agent) call(method, params string) (jsonrpc.Message, error) {
+	answers := make(chan jsonrpc.Message, 1)
+	request := jsonrpc.Request(rawjson.Quote("chronoguard-"+ident.New()), method, params)
+	if err := a.request(request, func(answer jsonrpc.Message) { answers <- answer }); err != nil {
+		return jsonrpc.Message{}, err
 	}
 	select {
 	case answer := <-answers:
@@ -62,9 +62,9 @@ func (a *agent) call(method, params string) (wire.Message, error) {
 			return answer, errors.New(answer.Text())
 		}
 		return answer, nil
-	case <-time.After(setUpWithin):
+	case <-time.After(setUpTimeout):
 		a.kill("did not answer " + method)
-		return wire.Message{}, fmt.Errorf("%s was not answered within %s", method, setUpWithin)
+		return jsonrpc.Message{}, fmt.Errorf("%s was not answered within %s", method, setUpTimeout)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // A Guard says how to put a guard in front of a server.
@@ -35,7 +35,7 @@ type server struct {
 }
 
 // guardServers returns a request that opens a session, with a guard in front of each server that can have one.
-func (r *Relay) guardServers(m wire.Message) wire.Message {
+func (r *Relay) guardServers(m jsonrpc.Message) jsonrpc.Message {
 	for i, entry := range m.Param("mcpServers").Array() {
 		guarded, obstacle := r.Guard.wrap(entry)
 		if obstacle != "" {

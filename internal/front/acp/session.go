@@ -9,12 +9,12 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // A session is one conversation, in one folder.
@@ -34,25 +34,25 @@ type session struct {
 
 	// agent is the one that knows the session, and settings are the requests that have chosen its mode and model.
 	agent    *agent
-	settings []wire.Message
+	settings []jsonrpc.Message
 	// turn is nil between prompts.
 	turn *turn
 }
 
-func opensSession(m wire.Message) bool {
+func opensSession(m jsonrpc.Message) bool {
 	return slices.Contains([]string{"session/new", "session/load", "session/resume", "session/fork"}, m.Method)
 }
 
 // session returns the one that a message is about, or nil.
-func (r *Relay) session(m wire.Message) *session {
+func (r *Relay) session(m jsonrpc.Message) *session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.sessions[m.Param("sessionId").Str]
 }
 
-func (r *Relay) openSession(a *agent, m wire.Message) error {
+func (r *Relay) openSession(a *agent, m jsonrpc.Message) error {
 	m = r.guardServers(m)
-	return a.request(m, func(answer wire.Message) {
+	return a.request(m, func(answer jsonrpc.Message) {
 		if answer.Error == "" {
 			r.addSession(a, cmp.Or(answer.Field("sessionId").Str, m.Param("sessionId").Str), m)
 		}
@@ -60,7 +60,7 @@ func (r *Relay) openSession(a *agent, m wire.Message) error {
 	})
 }
 
-func (r *Relay) addSession(a *agent, id string, opened wire.Message) {
+func (r *Relay) addSession(a *agent, id string, opened jsonrpc.Message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.sessions[id]; known != nil {
@@ -69,7 +69,7 @@ func (r *Relay) addSession(a *agent, id string, opened wire.Message) {
 	}
 	s := &session{id: id, name: cmp.Or(r.Label, path.Base(r.name)), params: opened.Params, agent: a}
 	dir, _ := filepath.Abs(opened.Param("cwd").Str) // the protocol asks for an absolute one
-	project := &folder.Target{Keeper: r.Keeper, Root: cmp.Or(r.Folder, folder.ProjectOf(dir)), Dir: dir, Session: id, Read: intentOf}
+	project := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.ProjectOf(dir)), Dir: dir, Session: id, Read: intentOf}
 	s.dir = dir
 	s.source = pipeline.Source{
 		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, project.Root, r.Env), IsBrief: true,

@@ -16,13 +16,13 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -58,19 +58,19 @@ type toolCall struct {
 // longestTurn is how long a turn may run before it counts as unknown. Word of its end is still taken after that.
 const longestTurn = 6 * time.Hour
 
-func (r *Relay) prompt(a *agent, s *session, m wire.Message) error {
+func (r *Relay) prompt(a *agent, s *session, m jsonrpc.Message) error {
 	if s == nil {
 		return errors.New("its session was not opened through this connection; open or load it first")
 	}
 	if err := r.beginTurn(s, m); err != nil {
 		return fmt.Errorf("the turn could not be journalled: %w", err)
 	}
-	answered := func(answer wire.Message) {
+	answered := func(answer jsonrpc.Message) {
 		r.endTurn(s)
 		r.tellEditor(answer)
 	}
 	var err error
-	s.logged.Notices.Deliver(pipeline.Carrier{TakesMessages: true, Send: func(messages string) error {
+	s.logged.Notices.Deliver(pipeline.Delivery{TakesMessages: true, Send: func(messages string) error {
 		if messages != "" {
 			block := `{"type":"text","text":` + rawjson.Quote(builtin.MessageLabel+"\n"+messages) + `}`
 			m = m.With("params.prompt.-1", block)
@@ -84,7 +84,7 @@ func (r *Relay) prompt(a *agent, s *session, m wire.Message) error {
 	return err
 }
 
-func (r *Relay) beginTurn(s *session, m wire.Message) error {
+func (r *Relay) beginTurn(s *session, m jsonrpc.Message) error {
 	r.mu.Lock()
 	running := s.turn
 	if running != nil {
@@ -195,7 +195,7 @@ func (t *turn) note(update gjson.Result) *toolCall {
 }
 
 // observe logs the tool calls that the agent tells of. It reports whether the editor should get the update.
-func (r *Relay) observe(m wire.Message) bool {
+func (r *Relay) observe(m jsonrpc.Message) bool {
 	s, update := r.session(m), m.Param("update")
 	if s == nil {
 		return true

@@ -114,11 +114,11 @@ func IntentOf(call target.Call) (folder.Intent, bool) {
 	case Edits:
 		intent := folder.EditIntent(call.Tool, call.Arguments)
 		if intent.Edits == nil {
-			intent.Beyond = "the files that it changes are not known"
+			intent.Outside = "the files that it changes are not known"
 		}
 		return intent, true
 	default:
-		return folder.Intent{Beyond: "nothing is known of where this tool writes"}, true
+		return folder.Intent{Outside: "nothing is known of where this tool writes"}, true
 	}
 }
 

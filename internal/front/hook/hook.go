@@ -29,8 +29,8 @@ import (
 // A Hook handles one event.
 type Hook struct {
 	pipeline.Config
-	Client Client
-	Keeper *folder.Keeper
+	Client  Client
+	Storage *folder.Storage
 	// Folder is the project's folder. If it is "", it is found from the session's first event.
 	Folder string
 	// Label replaces the client's name in output and rules.
@@ -60,7 +60,7 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	}
 	work := background.New()
 	e := &handling{Hook: h, Event: event, session: h.sessionOf(event)}
-	e.target = &folder.Target{Keeper: h.Keeper, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
+	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
 		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), IsBrief: true,
@@ -152,7 +152,7 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 		e.Logf("the end of %s could not be journalled: %v", step.Tool, err)
 		return ""
 	}
-	if ticket.GoesOn() && !e.Failed { // it is looked at when the turn ends
+	if ticket.InBackground() && !e.Failed { // it is looked at when the turn ends
 		e.pipeline.Pause(ticket)
 		return ""
 	}
@@ -169,7 +169,7 @@ func (e *handling) tell(report string) (err error) {
 	if !e.Client.reachesModel(e.Event) {
 		return nil
 	}
-	e.pipeline.Notices.Deliver(pipeline.Carrier{Report: report, TakesMessages: true, Send: func(text string) error {
+	e.pipeline.Notices.Deliver(pipeline.Delivery{Report: report, TakesMessages: true, Send: func(text string) error {
 		if messages := strings.TrimSpace(strings.TrimPrefix(text, report)); messages != "" {
 			text = strings.TrimSpace(report + "\n\n" + builtin.MessageLabel + "\n" + messages)
 		}

@@ -73,15 +73,15 @@ func (e *handling) saveSession() error {
 	return files.Replace(e.session.path(e.Home.Dir), []byte(rawjson.Encode(e.session)), 0o600)
 }
 
-// warmWithin bounds the delay that a first snapshot adds to the start of a session.
-const warmWithin = 15 * time.Second
+// warmTimeout bounds the delay that a first snapshot adds to the start of a session.
+const warmTimeout = 15 * time.Second
 
 func (e *handling) startSession(ctx context.Context) error {
 	mailbox.Register(ctx, e.Home, e.Agent)
 	if err := e.saveSession(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, warmWithin)
+	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
 	defer cancel()
 	_ = e.target.Warm(ctx) // the card of the first write says what is wrong
 	return nil
@@ -119,7 +119,7 @@ func (e *handling) closeSteps(ctx context.Context, callIDs []string) error {
 			case errors.Is(err, pipeline.ErrEnded):
 			case err != nil:
 				return err
-			case ticket.GoesOn() && id != "":
+			case ticket.InBackground() && id != "":
 				e.pipeline.Pause(ticket)
 			default:
 				e.pipeline.FinishLate(ticket)

@@ -8,10 +8,10 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/drift"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/store"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 const (
@@ -25,7 +25,7 @@ type ownTool struct {
 	class      classify.Class
 	parameters []string
 	definition string
-	run        func(*Session, *call) wire.Message
+	run        func(*Session, *call) jsonrpc.Message
 }
 
 var agentTools = []ownTool{
@@ -60,7 +60,7 @@ func (t *ownTool) describe() pipeline.Tool {
 	return pipeline.Tool{Classifier: verdict, Listed: true, Own: true, Definition: t.definition, Parameters: t.parameters}
 }
 
-func (s *Session) sendMessage(c *call) wire.Message {
+func (s *Session) sendMessage(c *call) jsonrpc.Message {
 	var recipients, lines []string
 	for _, to := range gjson.Get(c.ticket.Arguments, "to").Array() {
 		recipients = append(recipients, strings.Split(to.String(), ",")...)
@@ -84,7 +84,7 @@ func (s *Session) sendMessage(c *call) wire.Message {
 	return result(c, strings.Join(lines, "\n"))
 }
 
-func (s *Session) readMessages(c *call) wire.Message {
+func (s *Session) readMessages(c *call) jsonrpc.Message {
 	limit := int(gjson.Get(c.ticket.Arguments, "limit").Int())
 	if limit < 1 {
 		limit = 10

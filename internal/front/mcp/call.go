@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -57,7 +57,7 @@ func (s *Session) passRead(c *call) {
 // A call is a tools/call on its way.
 type call struct {
 	id     string // its JSON-RPC id
-	msg    wire.Message
+	msg    jsonrpc.Message
 	ticket *pipeline.Ticket
 
 	// The rest is for calls that have a goroutine of their own.
@@ -65,7 +65,7 @@ type call struct {
 	cancel        context.CancelCauseFunc
 	progressToken string
 	// cancelLine is the client's notification, once that has cancelled the call.
-	cancelLine atomic.Pointer[wire.Message]
+	cancelLine atomic.Pointer[jsonrpc.Message]
 	forwarded  atomic.Bool
 	formShown  string // the request whose form the call has come back from
 	task       *task  // set once the server has made a task of it
@@ -73,9 +73,9 @@ type call struct {
 	answered   bool
 }
 
-func (s *Session) newCall(m wire.Message) *call {
+func (s *Session) newCall(m jsonrpc.Message) *call {
 	c := &call{id: m.ID, msg: m}
-	asked := pipeline.Call{Tool: m.Param("name").Str, Arguments: "{}", Saga: m.Param(wire.PathSaga).String(), Peer: m.Peer, Client: heldCall{s, c}}
+	asked := pipeline.Call{Tool: m.Param("name").Str, Arguments: "{}", Saga: m.Param(jsonrpc.PathSaga).String(), Peer: m.Peer, Client: heldCall{s, c}}
 	if arguments := m.Param("arguments"); arguments.IsObject() {
 		asked.Arguments = arguments.Raw
 	}
@@ -136,7 +136,7 @@ func (s *Session) afterCancel(c *call, replies <-chan upstream.Reply) upstream.R
 		return <-replies
 	}
 	s.server.Forward(*line, nil)
-	s.answer(c, wire.Message{}, "")
+	s.answer(c, jsonrpc.Message{}, "")
 	if !c.ticket.IsWrite() {
 		s.server.Forget(c.id)
 		return upstream.Reply{Err: errCancelledAfterSending}
@@ -176,7 +176,7 @@ func (s *Session) outcomeOf(c *call, reply upstream.Reply) pipeline.Outcome {
 		outcome.Text = reply.Err.Error()
 	}
 	taskLost := errors.Is(reply.Err, errTaskLost)
-	outcome.MayGoOn = taskLost || reply.Err != nil && s.server.Remote()
+	outcome.MayStillRun = taskLost || reply.Err != nil && s.server.Remote()
 	outcome.Excused = taskLost || c.cancelLine.Load() != nil || outcome.Status == saga.Failed && s.isMisspelt(c)
 	return outcome
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // formPrefix starts the ids and request states of our forms. The rest is random
@@ -68,7 +68,7 @@ func (s *Session) countAnswer(request, answer string) bool {
 	return true
 }
 
-// heldCall is the client's part in asking about one call. It is a [desk.Client].
+// heldCall is the client's part in asking about one call. It is a [hold.Client].
 type heldCall struct {
 	session *Session
 	call    *call
@@ -82,7 +82,7 @@ func (h heldCall) Progress(r store.Request) {
 		return
 	}
 	m := s.progress.next(c.progressToken, "Waiting for approval: "+approval.HowToDecide(r))
-	m.About = wire.Key(c.id)
+	m.About = jsonrpc.Key(c.id)
 	s.send(m)
 }
 
@@ -94,21 +94,21 @@ func (h heldCall) ShowForm(ctx context.Context, r store.Request) bool {
 	}
 	answers := make(chan string, 1)
 	token := s.addForm(&form{request: r.ID, answers: answers})
-	m := wire.Request(rawjson.Quote(token), "elicitation/create", formParams(r))
-	m.About = wire.Key(h.call.id)
+	m := jsonrpc.Request(rawjson.Quote(token), "elicitation/create", formParams(r))
+	m.About = jsonrpc.Key(h.call.id)
 	s.send(m)
 	select {
 	case answer := <-answers:
 		return s.countAnswer(r.ID, answer)
 	case <-ctx.Done():
 		s.forms.take(token)
-		s.send(wire.Cancel(m.ID, "the request is no longer open"))
+		s.send(jsonrpc.Cancel(m.ID, "the request is no longer open"))
 		return true
 	}
 }
 
 // formAnswered reports whether m answers a form of ours, however late.
-func (s *Session) formAnswered(m wire.Message) bool {
+func (s *Session) formAnswered(m jsonrpc.Message) bool {
 	token := gjson.Parse(m.ID).Str
 	if !strings.HasPrefix(token, formPrefix) {
 		return false
@@ -120,7 +120,7 @@ func (s *Session) formAnswered(m wire.Message) bool {
 }
 
 // returnedForm ends a round of a call by asking the client to show a form.
-type returnedForm struct{ result wire.Message }
+type returnedForm struct{ result jsonrpc.Message }
 
 func (returnedForm) Error() string { return "waiting for the client's form" }
 
@@ -130,7 +130,7 @@ func (returnedForm) FormReturned() {}
 // ReturnForm has a client from 2026-07-28 on show the form.
 func (h heldCall) ReturnForm(ctx context.Context, r store.Request) error {
 	s, c := h.session, h.call
-	if c.formShown == r.ID || !showsForms(c.msg.Param(wire.PathCapabilities)) {
+	if c.formShown == r.ID || !showsForms(c.msg.Param(jsonrpc.PathCapabilities)) {
 		return nil
 	}
 	token := s.addForm(&form{
@@ -140,10 +140,10 @@ func (h heldCall) ReturnForm(ctx context.Context, r store.Request) error {
 	context.AfterFunc(ctx, func() { s.forms.take(token) })
 	question := `{"method":"elicitation/create","params":` + rawjson.Set(formParams(r), "mode", `"form"`) + `}`
 	result := `{"resultType":"input_required","inputRequests":{"` + formKey + `":` + question + `},"requestState":"` + token + `"}`
-	return returnedForm{wire.Response(c.id, result)}
+	return returnedForm{jsonrpc.Response(c.id, result)}
 }
 
-func isFormRetry(m wire.Message) bool {
+func isFormRetry(m jsonrpc.Message) bool {
 	return strings.HasPrefix(m.Param("requestState").Str, formPrefix)
 }
 

@@ -1,27 +1,27 @@
 package mcp
 
 import (
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 )
 
 // This file is for writes whose server wants input from a person first. From
 // 2026-07-28 on, the server answers the call with its question, and the client
 // makes the call again. Before that, the server sends a request of its own.
 
-func wantsInput(m wire.Message) bool { return m.Field("resultType").Str == "input_required" }
+func wantsInput(m jsonrpc.Message) bool { return m.Field("resultType").Str == "input_required" }
 
 // pauseRound keeps the step of a write whose server has answered with a question.
 // The client may come back with the input, once, as another round of the same step.
-func (s *Session) pauseRound(c *call, question wire.Message) {
+func (s *Session) pauseRound(c *call, question jsonrpc.Message) {
 	key := s.pipeline.Digest(c.ticket) + question.Field("requestState").Str
 	s.pipeline.Pause(c.ticket)
 	if displaced, had := s.rounds.put(key, c.ticket); had {
 		s.pipeline.Abandon(displaced, "the server asked for input, and the call was made anew")
 	}
 	s.work.Go(func() {
-		wait.For(s.work.Context(), s.Asking.Timeout)
+		background.Sleep(s.work.Context(), s.Asking.Timeout)
 		if _, taken := s.rounds.takeIf(key, func(paused *pipeline.Ticket) bool { return paused == c.ticket }); taken {
 			s.pipeline.Abandon(c.ticket, "the server asked for input, and the client never came back")
 		}
@@ -42,15 +42,15 @@ func (s *Session) resumeRound(c *call) {
 }
 
 // serverAsks lets other writes pass the one that now waits for a person.
-func (s *Session) serverAsks(question wire.Message) {
+func (s *Session) serverAsks(question jsonrpc.Message) {
 	if recheck := s.pipeline.StepAside(); recheck != nil {
-		s.rechecks.put(wire.Key(question.ID), recheck)
+		s.rechecks.put(jsonrpc.Key(question.ID), recheck)
 	}
 }
 
 // questionAnswered passes on m after its recheck, if it is an answer that needs one.
-func (s *Session) questionAnswered(m wire.Message) bool {
-	recheck, found := s.rechecks.take(wire.Key(m.ID))
+func (s *Session) questionAnswered(m jsonrpc.Message) bool {
+	recheck, found := s.rechecks.take(jsonrpc.Key(m.ID))
 	if found {
 		s.work.Go(func() {
 			recheck()

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // progressStep keeps our progress near zero, so that the server's own can follow it.
@@ -19,20 +19,20 @@ type progress struct {
 }
 
 // next returns our next notification for a token.
-func (p *progress) next(token, text string) wire.Message {
+func (p *progress) next(token, text string) jsonrpc.Message {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.last == nil {
 		p.last = map[string]float64{}
 	}
-	p.last[wire.Key(token)] += progressStep
-	params := fmt.Sprintf(`{"progressToken":%s,"progress":%.6f,"message":%s}`, token, p.last[wire.Key(token)], rawjson.Quote(text))
-	return wire.Request("", "notifications/progress", params)
+	p.last[jsonrpc.Key(token)] += progressStep
+	params := fmt.Sprintf(`{"progressToken":%s,"progress":%.6f,"message":%s}`, token, p.last[jsonrpc.Key(token)], rawjson.Quote(text))
+	return jsonrpc.Request("", "notifications/progress", params)
 }
 
 // lift raises the server's progress above what we sent while its call was held.
-func (p *progress) lift(m wire.Message) wire.Message {
-	key := wire.Key(m.Param("progressToken").Raw)
+func (p *progress) lift(m jsonrpc.Message) jsonrpc.Message {
+	key := jsonrpc.Key(m.Param("progressToken").Raw)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last, wasHeld := p.last[key]
@@ -46,5 +46,5 @@ func (p *progress) lift(m wire.Message) wire.Message {
 func (p *progress) forget(token string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.last, wire.Key(token))
+	delete(p.last, jsonrpc.Key(token))
 }

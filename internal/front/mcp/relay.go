@@ -6,25 +6,25 @@ import (
 	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // Refused records a line that was not forwarded, and returns the answer to it.
-func (g *Guard) Refused(r *wire.Refusal) wire.Message {
+func (g *Guard) Refused(r *jsonrpc.Refusal) jsonrpc.Message {
 	g.Logf("refused a message from the client: %s", r.Reason)
 	g.Home.Audit.Note(auditlog.Refused, auditlog.Entry{Server: cmp.Or(g.Label, g.Name), Reason: r.Reason})
 	return r.Answer
 }
 
 // send writes to the client. If that has gone, its input will end too.
-func (s *Session) send(m wire.Message) { _ = s.client.Send(m) }
+func (s *Session) send(m jsonrpc.Message) { _ = s.client.Send(m) }
 
-// FromClient takes a message that wire.FromClient has accepted.
-func (s *Session) FromClient(m wire.Message) {
+// FromClient takes a message that jsonrpc.FromClient has accepted.
+func (s *Session) FromClient(m jsonrpc.Message) {
 	c, refusal := s.requests.add(m, s.newCall)
 	switch {
 	case refusal != nil:
@@ -43,7 +43,7 @@ func (s *Session) FromClient(m wire.Message) {
 }
 
 // pass sends on a message that is no tool call.
-func (s *Session) pass(m wire.Message) {
+func (s *Session) pass(m jsonrpc.Message) {
 	s.server.Forward(m, func(reply upstream.Reply) {
 		if s.client.Callers == pipeline.Anonymous { // one client that does not read must not hold up the others
 			s.work.Go(func() { s.passBack(m, reply, s.send) })
@@ -57,7 +57,7 @@ func (s *Session) pass(m wire.Message) {
 }
 
 // passBack returns the answer to a request that is no tool call.
-func (s *Session) passBack(request wire.Message, reply upstream.Reply, send func(wire.Message)) {
+func (s *Session) passBack(request jsonrpc.Message, reply upstream.Reply, send func(jsonrpc.Message)) {
 	sent := s.requests.release(request.ID)
 	if sent == nil {
 		return
@@ -78,29 +78,29 @@ func (s *Session) passBack(request wire.Message, reply upstream.Reply, send func
 }
 
 // passBatch sends a batch on as it is, and its answers back as one.
-func (s *Session) passBatch(m wire.Message) {
-	requests := map[string]wire.Message{}
+func (s *Session) passBatch(m jsonrpc.Message) {
+	requests := map[string]jsonrpc.Message{}
 	for _, part := range m.Batch {
 		if part.IsRequest() {
-			requests[wire.Key(part.ID)] = part
+			requests[jsonrpc.Key(part.ID)] = part
 		}
 	}
 	var mu sync.Mutex // guards answers
-	var answers []wire.Message
-	gather := func(answer wire.Message) {
+	var answers []jsonrpc.Message
+	gather := func(answer jsonrpc.Message) {
 		mu.Lock()
 		defer mu.Unlock()
 		answers = append(answers, answer)
 		if len(answers) == len(requests) {
-			s.send(wire.Batch(answers))
+			s.send(jsonrpc.Batch(answers))
 		}
 	}
-	s.server.Forward(m, func(reply upstream.Reply) { s.passBack(requests[wire.Key(reply.ID)], reply, gather) })
+	s.server.Forward(m, func(reply upstream.Reply) { s.passBack(requests[jsonrpc.Key(reply.ID)], reply, gather) })
 }
 
 var errCancelled = approval.Refusal{Decision: approval.Withdrawn, Reason: "the client cancelled the call"}
 
-func (s *Session) cancelled(m wire.Message) {
+func (s *Session) cancelled(m jsonrpc.Message) {
 	id := m.Param("requestId").Raw
 	r, isInFlight := s.requests.find(id)
 	switch {
@@ -135,12 +135,12 @@ func (s *Session) dropAnswer(id string, c *call) {
 func (s *Session) Abandon(id string) {
 	r, _ := s.requests.find(id)
 	if c := r.call; c != nil && c.hasGoroutine() && !c.forwarded.Load() {
-		c.cancel(desk.ErrDisconnected)
+		c.cancel(hold.ErrDisconnected)
 	}
 }
 
 // fromServer takes the server's requests and notifications.
-func (s *Session) fromServer(m wire.Message) {
+func (s *Session) fromServer(m jsonrpc.Message) {
 	<-s.ready
 	switch {
 	case m.Method == "notifications/progress":

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 )
 
 // requests are those of the client that have not been answered yet. An id that
@@ -27,7 +27,7 @@ type request struct {
 }
 
 // add notes the requests in m. If m is a tools/call that is accepted, it returns what newCall made of it.
-func (r *requests) add(m wire.Message, newCall func(wire.Message) *call) (*call, *wire.Refusal) {
+func (r *requests) add(m jsonrpc.Message, newCall func(jsonrpc.Message) *call) (*call, *jsonrpc.Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	added := map[string]request{}
@@ -35,14 +35,14 @@ func (r *requests) add(m wire.Message, newCall func(wire.Message) *call) (*call,
 		if !part.IsRequest() {
 			continue
 		}
-		key := wire.Key(part.ID)
+		key := jsonrpc.Key(part.ID)
 		_, isInFlight := r.inFlight[key]
 		_, isRepeated := added[key]
 		if isInFlight || isRepeated {
-			return nil, wire.Refuse(m, wire.CodeInvalidRequest, "the id "+part.ID+" belongs to a request that has not ended")
+			return nil, jsonrpc.Refuse(m, jsonrpc.CodeInvalidRequest, "the id "+part.ID+" belongs to a request that has not ended")
 		}
 		if r.closed {
-			return nil, wire.Refuse(m, wire.CodeNotSent, errEnding.Reason)
+			return nil, jsonrpc.Refuse(m, jsonrpc.CodeNotSent, errEnding.Reason)
 		}
 		added[key] = request{batched: m.Batch != nil, awaited: part.Method != "subscriptions/listen"}
 	}
@@ -67,7 +67,7 @@ func (r *requests) add(m wire.Message, newCall func(wire.Message) *call) (*call,
 func (r *requests) find(id string) (found request, isInFlight bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found, isInFlight = r.inFlight[wire.Key(id)]
+	found, isInFlight = r.inFlight[jsonrpc.Key(id)]
 	return found, isInFlight
 }
 
@@ -77,8 +77,8 @@ func (r *requests) find(id string) (found request, isInFlight bool) {
 func (r *requests) release(id string) (sent func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found, isInFlight := r.inFlight[wire.Key(id)]
-	delete(r.inFlight, wire.Key(id))
+	found, isInFlight := r.inFlight[jsonrpc.Key(id)]
+	delete(r.inFlight, jsonrpc.Key(id))
 	switch {
 	case !isInFlight:
 		return nil
@@ -97,5 +97,5 @@ func (r *requests) close() {
 
 // wait reports whether every answer was sent before the limit passed or ctx ended. Call close first.
 func (r *requests) wait(ctx context.Context, limit time.Duration) bool {
-	return wait.ForGroup(ctx, &r.awaited, limit)
+	return background.WaitFor(ctx, &r.awaited, limit)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/pin"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
@@ -22,7 +23,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // A Guard holds what the sessions of one process share.
@@ -44,7 +44,7 @@ type Guard struct {
 // A Client is the other end of a session.
 type Client struct {
 	// Send is called from many goroutines.
-	Send    func(wire.Message) error
+	Send    func(jsonrpc.Message) error
 	Callers pipeline.Callers
 }
 
@@ -125,11 +125,11 @@ func (s *Session) Close(interrupt context.Context) int {
 	drained := s.requests.wait(interrupt, drainTimeout)
 	s.work.Cancel(errEnding)
 
-	patience := time.Second
+	timeout := time.Second
 	if !drained || interrupt.Err() != nil {
-		patience = 0
+		timeout = 0
 	}
-	status := s.server.Close(patience)
+	status := s.server.Close(timeout)
 	s.requests.wait(context.Background(), time.Second) // a client that has stopped reading blocks its answers
 	s.work.Wait(time.Second)
 	s.pipeline.Close()

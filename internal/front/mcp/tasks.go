@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp/notice"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // A task is a write that the server carries on with after it has answered.
@@ -19,7 +19,7 @@ type task struct {
 }
 
 // taskOf returns the id of the task that an answer hands out, or "".
-func taskOf(m wire.Message) string {
+func taskOf(m jsonrpc.Message) string {
 	if m.Field("resultType").Str == "task" {
 		return m.Field("taskId").Str
 	}
@@ -29,12 +29,12 @@ func taskOf(m wire.Message) string {
 	return ""
 }
 
-func taskIsOver(m wire.Message) bool {
+func taskIsOver(m jsonrpc.Message) bool {
 	status := m.Field("status").Str
 	return status == "completed" || status == "failed" || status == "cancelled"
 }
 
-func pollInterval(m wire.Message) time.Duration {
+func pollInterval(m jsonrpc.Message) time.Duration {
 	const atLeast = 500
 	asked := max(m.Field("pollIntervalMs").Int(), m.Field("pollInterval").Int(), m.Field("task.pollInterval").Int())
 	return time.Duration(max(asked, atLeast)) * time.Millisecond
@@ -43,7 +43,7 @@ func pollInterval(m wire.Message) time.Duration {
 var errTaskLost = errors.New("its task was cancelled or lost")
 
 // awaitTask gives the client the handle, and polls the task itself, since the client may stop.
-func (s *Session) awaitTask(c *call, handle wire.Message) upstream.Reply {
+func (s *Session) awaitTask(c *call, handle jsonrpc.Message) upstream.Reply {
 	ctx := s.work.Context()
 	t := &task{news: make(chan struct{}, 1), settled: make(chan struct{})}
 	c.task, c.taskID = t, taskOf(handle)
@@ -68,7 +68,7 @@ func (s *Session) awaitTask(c *call, handle wire.Message) upstream.Reply {
 			break
 		}
 	}
-	inline := wire.Message{Result: last.Field("result").Raw, Error: last.Field("error").Raw}
+	inline := jsonrpc.Message{Result: last.Field("result").Raw, Error: last.Field("error").Raw}
 	if inline.Result != "" || inline.Error != "" {
 		return upstream.Reply{Message: inline}
 	}
@@ -97,19 +97,19 @@ func (s *Session) pollNow(id string) *task {
 }
 
 // endsTask reports whether an answer tells the client that a task is over.
-func endsTask(request, answer wire.Message) bool {
+func endsTask(request, answer jsonrpc.Message) bool {
 	return request.Method == "tasks/result" || request.Method == "tasks/get" && taskIsOver(answer)
 }
 
 // afterTask waits for our side of a task's end, and returns the answer with the
 // report of any rollback on it.
-func (s *Session) afterTask(request, answer wire.Message) wire.Message {
+func (s *Session) afterTask(request, answer jsonrpc.Message) jsonrpc.Message {
 	if t := s.pollNow(request.Param("taskId").Str); t != nil {
 		<-t.settled
 	}
 	result := answer
 	if request.Method == "tasks/get" {
-		result = wire.Response("0", answer.Field("result").Raw)
+		result = jsonrpc.Response("0", answer.Field("result").Raw)
 	}
 	if !result.Failed() {
 		return answer

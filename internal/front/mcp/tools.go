@@ -8,9 +8,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp/notice"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // serverTools tells the pipeline of the server's tools, and of the guard's own.
@@ -74,7 +74,7 @@ func fitsSchema(arguments, inputSchema string) bool {
 }
 
 // toolsPage is the one answer that the guard changes besides tool results.
-func (s *Session) toolsPage(page wire.Message) wire.Message {
+func (s *Session) toolsPage(page jsonrpc.Message) jsonrpc.Message {
 	s.server.Compare(page)
 	if s.Agent == "" {
 		return page

@@ -44,7 +44,7 @@ type Doctor struct {
 	Slack    *slack.Config // nil if it is not in use
 }
 
-const patience = 20 * time.Second
+const timeout = 20 * time.Second
 
 // Findings yields the result of each check as it is made.
 func (d Doctor) Findings(ctx context.Context) iter.Seq[Finding] {
@@ -57,7 +57,7 @@ func (d Doctor) Findings(ctx context.Context) iter.Seq[Finding] {
 	}
 	return func(yield func(Finding) bool) {
 		for _, check := range checks {
-			limited, cancel := context.WithTimeout(ctx, patience)
+			limited, cancel := context.WithTimeout(ctx, timeout)
 			detail, err := check.run(limited)
 			cancel()
 			if !yield(Of(check.name, detail, err)) {

@@ -27,7 +27,7 @@ func checkHook(ctx context.Context, client install.Client) Finding {
 	if argv == nil {
 		return warning(client.Name, fmt.Sprintf("its own shell and editor are unguarded: run `chronoguard install %s --hooks`", client.Name))
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := errors.Join(tryHook(ctx, argv), checkSwitches(client))
 	if err == nil && client.Name == "codex" {

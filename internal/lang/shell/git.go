@@ -18,7 +18,7 @@ const (
 		--diff-filter= --dirstat? --dst-prefix= --exit-code --find-copies? --find-renames? --full-index --function-context --histogram --ignore-all-space
 		--ignore-blank-lines --ignore-cr-at-eol --ignore-space-at-eol --ignore-space-change --ignore-submodules? --inter-hunk-context= --merge-base --minimal
 		--name-only --name-status --no-color --no-ext-diff --no-index --no-patch --no-prefix --no-renames --no-textconv --numstat --patch --patch-with-stat
-		--patience --pickaxe-all --pickaxe-regex --quiet --raw --relative? --shortstat --src-prefix= --staged --stat? --submodule? --summary --text
+		--timeout --pickaxe-all --pickaxe-regex --quiet --raw --relative? --shortstat --src-prefix= --staged --stat? --submodule? --summary --text
 		--unified? --word-diff? --word-diff-regex= --no-commit-id --root`
 	gitRevisionOptions = `-# -cEFgimP -nL= --abbrev-commit --after= --all --all-match --ancestry-path? --author= --author-date-order --before= --boundary --branches?
 		--cc --cherry --cherry-mark --cherry-pick --children --committer= --count --date= --date-order --decorate? --exclude= --extended-regexp --first-parent

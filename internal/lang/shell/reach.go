@@ -26,16 +26,16 @@ type Reach struct {
 	Writes, Destroys []Path
 	// Git has the commands that write to a repository.
 	Git []GitCommand
-	// Beyond is a part of the command that writes to something other than files, or "".
-	Beyond string
+	// Outside is a part of the command that writes to something other than files, or "".
+	Outside string
 	// Unbounded is a destructive part whose paths are not all known, or "".
 	Unbounded string
 	// Unresolved is any other part that writes to a path which is not known, or "".
 	Unresolved string
 	// RunsProgram is set if a part may change more than Writes, Destroys and Git have.
 	RunsProgram bool
-	// GoesOn is set if part of the command is left running in the background.
-	GoesOn bool
+	// InBackground is set if part of the command is left running in the background.
+	InBackground bool
 }
 
 // A Path is a file as a command names it. In a pattern, ** stands for any number of folders.
@@ -63,7 +63,7 @@ func ReachOf(text, dir string) Reach {
 	if e := Classify(text); e.Level == effect.Destroys && len(t.Destroys) == 0 && !t.isAccountedFor {
 		t.unbounded(e.Reason)
 	}
-	t.RunsProgram = t.RunsProgram || t.Beyond+t.Unbounded+t.Unresolved != ""
+	t.RunsProgram = t.RunsProgram || t.Outside+t.Unbounded+t.Unresolved != ""
 	return t.Reach
 }
 
@@ -106,7 +106,7 @@ type tracer struct {
 	relinks bool
 }
 
-func (t *tracer) beyond(c call)         { t.Beyond = cmp.Or(t.Beyond, plain.Clip(c.String(), 100)) }
+func (t *tracer) beyond(c call)         { t.Outside = cmp.Or(t.Outside, plain.Clip(c.String(), 100)) }
 func (t *tracer) unbounded(why string)  { t.Unbounded = cmp.Or(t.Unbounded, plain.Clip(why, 100)) }
 func (t *tracer) unresolved(why string) { t.Unresolved = cmp.Or(t.Unresolved, plain.Clip(why, 100)) }
 
@@ -174,7 +174,7 @@ func (t *tracer) pair(pair *syntax.BinaryCmd) (goesIn bool) {
 }
 
 func (t *tracer) statement(stmt *syntax.Stmt) {
-	t.GoesOn = t.GoesOn || stmt.Background || stmt.Coprocess
+	t.InBackground = t.InBackground || stmt.Background || stmt.Coprocess
 	for _, r := range stmt.Redirs {
 		if r.Op == syntax.RdrIn || r.Op == syntax.WordHdoc || r.Hdoc != nil {
 			t.input = t.inputFrom(r)
@@ -249,8 +249,8 @@ func (t *tracer) folderAfter(c call) values {
 }
 
 func (t *tracer) mayBeIn(more values) {
-	const mostFolders = 16
-	if t.dirs = t.dirs.or(more); len(t.dirs) > mostFolders {
+	const maxFolders = 16
+	if t.dirs = t.dirs.or(more); len(t.dirs) > maxFolders {
 		t.dirs = unknown
 	}
 	t.visited = t.visited.or(t.dirs)

@@ -85,7 +85,7 @@ func TestTasksThatWriteToADatabaseAreBeyondTheFolder(t *testing.T) {
 	}
 	within := []string{"npx drizzle-kit generate", "npx knex migrate:make users", "npx knex seed:make users", "npx prisma generate", "npm run test:db", "python manage.py makemigrations"}
 	for _, command := range slices.Concat(beyond, within) {
-		if got := shell.ReachOf(command, t.TempDir()).Beyond != ""; got != slices.Contains(beyond, command) {
+		if got := shell.ReachOf(command, t.TempDir()).Outside != ""; got != slices.Contains(beyond, command) {
 			t.Errorf("%s: beyond is %v", command, got)
 		}
 	}

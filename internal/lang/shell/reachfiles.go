@@ -101,7 +101,7 @@ func (t *tracer) transfer(c call, line options.Line, program fileProgram) {
 func (t *tracer) namesOf(word string) (names values) {
 	for _, pattern := range t.absolute(t.valuesOf(word)) {
 		matches, _ := filepath.Glob(pattern) // a pattern that is not well formed is a plain name
-		if len(matches) == 0 || len(matches) > mostValues {
+		if len(matches) == 0 || len(matches) > maxValues {
 			matches = []string{pattern}
 		}
 		for _, match := range matches {

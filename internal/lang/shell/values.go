@@ -25,13 +25,13 @@ var (
 	anyName = values{"*"}
 )
 
-// mostValues bounds what is kept of one word. With more, it counts as unknown.
-const mostValues = 256
+// maxValues bounds what is kept of one word. With more, it counts as unknown.
+const maxValues = 256
 
 func (v values) or(more values) values {
 	all := slices.Concat(v, more)
 	slices.Sort(all)
-	if all = slices.Compact(all); len(all) > mostValues {
+	if all = slices.Compact(all); len(all) > maxValues {
 		return unknown
 	}
 	return all
@@ -39,7 +39,7 @@ func (v values) or(more values) values {
 
 // followedBy returns each value with each of the others after it.
 func (v values) followedBy(ends values) (joined values) {
-	if len(v)*len(ends) > mostValues {
+	if len(v)*len(ends) > maxValues {
 		return unknown
 	}
 	for _, start := range v {
@@ -66,12 +66,12 @@ func (v values) each(change func(string) string) (changed values) {
 // its program would, and its parts still be looked up.
 const (
 	firstPart = 0xF0000
-	mostParts = 0xFFFD
+	maxParts  = 0xFFFD
 )
 
 // mark returns what stands in a word for some values.
 func (t *tracer) mark(v values) string {
-	if len(t.parts) == mostParts {
+	if len(t.parts) == maxParts {
 		return computed
 	}
 	t.parts = append(t.parts, v)
@@ -138,7 +138,7 @@ func (t *tracer) words(word *syntax.Word) (words []string) {
 		default:
 			count *= len(braces.Elems)
 		}
-		if count > mostValues {
+		if count > maxValues {
 			return []string{computed}
 		}
 	}

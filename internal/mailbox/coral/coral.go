@@ -20,14 +20,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 const (
@@ -64,7 +64,7 @@ func Watch(ctx context.Context, h *home.Home, agent, url string, logf func(strin
 				said = err.Error()
 				logf("Coral cannot be watched just now, and will be tried again: %s", said)
 			}
-			wait.For(ctx, pause)
+			background.Sleep(ctx, pause)
 		}
 	})
 }
@@ -72,7 +72,7 @@ func Watch(ctx context.Context, h *home.Home, agent, url string, logf func(strin
 // connect watches until something fails. The upstream package initialises again after a 404.
 func (w *watcher) connect(ctx context.Context) error {
 	server, err := upstream.Open(upstream.Spec{URL: w.url}, upstream.Greeting{}, upstream.Options{
-		MaxLine: wire.DefaultMaxLine, Stderr: io.Discard, Logf: func(string, ...any) {}, Logins: w.home.Logins()})
+		MaxLine: jsonrpc.DefaultMaxLine, Stderr: io.Discard, Logf: func(string, ...any) {}, Logins: w.home.Logins()})
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (w *watcher) connect(ctx context.Context) error {
 			m, err := server.Call(limited, "tools/call", params)
 			woken <- upstream.Reply{Message: m, Err: err}
 		}()
-		wait.For(ctx, headStart)
+		background.Sleep(ctx, headStart)
 		if err := w.catchUp(ctx, server); err != nil {
 			return err
 		}
@@ -162,7 +162,7 @@ func (w *watcher) readThread(ctx context.Context, thread gjson.Result, me string
 }
 
 // rescue takes the message that ended a wait, if its thread was closed before the state was read.
-func (w *watcher) rescue(ctx context.Context, result wire.Message) error {
+func (w *watcher) rescue(ctx context.Context, result jsonrpc.Message) error {
 	m := result.Field("structuredContent.message")
 	if !m.Exists() {
 		m = gjson.Get(result.Text(), "message")

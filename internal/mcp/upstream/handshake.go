@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 const (
@@ -41,26 +41,26 @@ type handshake struct {
 	settled     time.Time
 }
 
-func (h *handshake) observeClient(m wire.Message) {
+func (h *handshake) observeClient(m jsonrpc.Message) {
 	switch {
 	case m.Method == "initialize":
 		h.Initialize = m.Params
 	case m.Method == "notifications/initialized" && gjson.Get(h.Initialize, "capabilities.roots").Exists():
 		h.settled = time.Now().Add(rootsAskedWithin)
-	case m.IsResponse() && wire.Key(m.ID) == h.rootsID:
+	case m.IsResponse() && jsonrpc.Key(m.ID) == h.rootsID:
 		h.Roots, h.rootsID, h.settled = m.Result, "", time.Now().Add(rootsAppliedWithin)
-	case m.IsRequest() && h.Initialize == "" && h.Version != wire.Modern:
-		h.Version = cmp.Or(m.Param(wire.PathVersion).Str, h.Version)
+	case m.IsRequest() && h.Initialize == "" && h.Version != jsonrpc.Modern:
+		h.Version = cmp.Or(m.Param(jsonrpc.PathVersion).Str, h.Version)
 	}
 }
 
-func (h *handshake) observeServer(m wire.Message) {
+func (h *handshake) observeServer(m jsonrpc.Message) {
 	if m.Method == "roots/list" {
-		h.rootsID, h.settled = wire.Key(m.ID), time.Now().Add(rootsAskedWithin)
+		h.rootsID, h.settled = jsonrpc.Key(m.ID), time.Now().Add(rootsAskedWithin)
 	}
 }
 
-func (h *handshake) observeAnswer(request, m wire.Message) {
+func (h *handshake) observeAnswer(request, m jsonrpc.Message) {
 	switch {
 	case request.Method != "initialize" && request.Method != "server/discover":
 	case m.Error == "":
@@ -83,8 +83,8 @@ func (h *handshake) withModernMeta(method, params string) string {
 	if strings.HasPrefix(method, "tasks/") {
 		capabilities = `{"extensions":{"io.modelcontextprotocol/tasks":{}}}`
 	}
-	params = rawjson.Set(params, wire.PathVersion, rawjson.Quote(h.Version))
-	return rawjson.Set(rawjson.Set(params, wire.PathCapabilities, capabilities), wire.PathClientInfo, ourInfo)
+	params = rawjson.Set(params, jsonrpc.PathVersion, rawjson.Quote(h.Version))
+	return rawjson.Set(rawjson.Set(params, jsonrpc.PathCapabilities, capabilities), jsonrpc.PathClientInfo, ourInfo)
 }
 
 func (s *Server) learnt() handshake {
@@ -133,7 +133,7 @@ func Open(spec Spec, greeting Greeting, options Options) (*Server, error) {
 	}
 	if err = l.repeatHandshake(); err != nil && probing {
 		s.mu.Lock()
-		s.handshake.Greeting = Greeting{Version: wire.Modern}
+		s.handshake.Greeting = Greeting{Version: jsonrpc.Modern}
 		s.mu.Unlock()
 		if l.greet("server/discover", "{}") == nil {
 			err = nil
@@ -154,7 +154,7 @@ func (l *link) repeatHandshake() error {
 	if err := l.greet("initialize", params); err != nil {
 		return err
 	}
-	l.forward(wire.Request("", "notifications/initialized", ""), nil)
+	l.forward(jsonrpc.Request("", "notifications/initialized", ""), nil)
 	l.Settle()
 	return nil
 }
@@ -169,12 +169,12 @@ func (l *link) greet(method, params string) error {
 	return err
 }
 
-func (s *Server) answerForClient(m wire.Message) wire.Message {
+func (s *Server) answerForClient(m jsonrpc.Message) jsonrpc.Message {
 	switch m.Method {
 	case "roots/list":
-		return wire.Response(m.ID, cmp.Or(s.Greeting().Roots, `{"roots":[]}`))
+		return jsonrpc.Response(m.ID, cmp.Or(s.Greeting().Roots, `{"roots":[]}`))
 	case "ping":
-		return wire.Response(m.ID, "{}")
+		return jsonrpc.Response(m.ID, "{}")
 	}
-	return wire.Failure(m.ID, wire.CodeMethodNotFound, "no client is here to answer")
+	return jsonrpc.Failure(m.ID, jsonrpc.CodeMethodNotFound, "no client is here to answer")
 }

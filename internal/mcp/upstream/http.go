@@ -17,11 +17,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/oauth"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
+	"github.com/chronoguard/chronoguard/internal/mcp/streamable"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // ErrUnauthorized is an HTTP 401.
@@ -63,9 +63,9 @@ func dialHTTP(l *link) (*remote, error) {
 	return r, nil
 }
 
-func (r *remote) send(m wire.Message) error {
+func (r *remote) send(m jsonrpc.Message) error {
 	if m.Method == "notifications/cancelled" {
-		cancel, open := r.streams.Load(wire.Key(m.Param("requestId").Raw))
+		cancel, open := r.streams.Load(jsonrpc.Key(m.Param("requestId").Raw))
 		if open { // which is how a request is cancelled from 2026-07-28 on
 			cancel.(context.CancelFunc)()
 		}
@@ -83,29 +83,29 @@ func (r *remote) send(m wire.Message) error {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	r.streams.Store(wire.Key(m.ID), cancel)
+	r.streams.Store(jsonrpc.Key(m.ID), cancel)
 	go func() {
 		defer cancel()
-		defer r.streams.Delete(wire.Key(m.ID))
+		defer r.streams.Delete(jsonrpc.Key(m.ID))
 		r.exchange(ctx, m)
 	}()
 	return nil
 }
 
 // exchange posts m and sees to it that its requests get a Reply.
-func (r *remote) exchange(ctx context.Context, m wire.Message) {
+func (r *remote) exchange(ctx context.Context, m jsonrpc.Message) {
 	answered, err := r.post(ctx, m)
 	switch {
 	case errors.Is(err, errSessionGone):
 		r.link.expired(m)
 	case errors.Is(err, bufio.ErrTooLong):
-		r.link.fail(m, &wire.TooLong{Limit: r.link.options.MaxLine})
+		r.link.fail(m, &jsonrpc.TooLong{Limit: r.link.options.MaxLine})
 	case !answered:
 		r.link.fail(m, cmp.Or(err, errors.New("the server ended its reply without an answer")))
 	}
 }
 
-func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err error) {
+func (r *remote) post(ctx context.Context, m jsonrpc.Message) (answered bool, err error) {
 	var connected atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { connected.Store(false) }, // a request is made again only if the first has not run
@@ -123,17 +123,17 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 	}
 	r.mu.Lock()
 	if r.worked = r.worked || m.Method != "initialize"; m.Method == "initialize" {
-		r.session = resp.Header.Get(mcphttp.Session)
+		r.session = resp.Header.Get(streamable.Session)
 	}
 	r.mu.Unlock()
 	take := func(data string) (more bool) {
-		line := wire.OneLine(data)
+		line := jsonrpc.OneLine(data)
 		if m.Method == "initialize" {
 			r.mu.Lock()
 			r.version = cmp.Or(gjson.Get(line, "result.protocolVersion").Str, r.version)
 			r.mu.Unlock()
 		}
-		answered = r.link.receive(line, wire.Key(m.ID)) && m.Batch == nil || answered
+		answered = r.link.receive(line, jsonrpc.Key(m.ID)) && m.Batch == nil || answered
 		return true // reading to the end keeps the connection for the next request
 	}
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
@@ -143,10 +143,10 @@ func (r *remote) post(ctx context.Context, m wire.Message) (answered bool, err e
 		}
 		return answered, err
 	}
-	var cursor mcphttp.Cursor
+	var cursor streamable.Cursor
 	err = cursor.Read(resp.Body, r.link.options.MaxLine, take)
 	// Before 2026-07-28 a server may close a stream and expect us back for the rest.
-	for seen := ""; !answered && cursor.LastID != seen && !errors.Is(err, bufio.ErrTooLong) && wait.For(ctx, cursor.Retry); {
+	for seen := ""; !answered && cursor.LastID != seen && !errors.Is(err, bufio.ErrTooLong) && background.Sleep(ctx, cursor.Retry); {
 		seen = cursor.LastID
 		_, err = r.get(ctx, &cursor, func(data string) bool { return take(data) && !answered })
 	}
@@ -168,12 +168,12 @@ func (r *remote) readBody(resp *http.Response) (string, error) {
 }
 
 // refusal makes sense of an HTTP error. It returns nil if that was an answer.
-func (r *remote) refusal(ctx context.Context, m wire.Message, resp *http.Response) error {
+func (r *remote) refusal(ctx context.Context, m jsonrpc.Message, resp *http.Response) error {
 	if err := oauth.LacksScope(resp); err != nil {
 		return notSent(err)
 	}
 	body, _ := r.readBody(resp) // the status is enough
-	answer, isRPC := wire.FromServer(wire.OneLine(body))
+	answer, isRPC := jsonrpc.FromServer(jsonrpc.OneLine(body))
 	r.mu.Lock()
 	inSession := r.session != "" && r.worked
 	r.mu.Unlock()
@@ -186,11 +186,11 @@ func (r *remote) refusal(ctx context.Context, m wire.Message, resp *http.Respons
 	case status < 400:
 		return notSent(errors.New("the server redirects elsewhere, where credentials do not follow; give --http the final address"))
 	case !m.IsRequest():
-	case isRPC && wire.Key(answer.ID) == wire.Key(m.ID):
-		r.link.receive(answer.Line, wire.Key(m.ID))
+	case isRPC && jsonrpc.Key(answer.ID) == jsonrpc.Key(m.ID):
+		r.link.receive(answer.Line, jsonrpc.Key(m.ID))
 		return nil
 	case status < 500 && m.Method == "server/discover": // this is what makes a client try initialize
-		r.link.receive(wire.Failure(m.ID, wire.CodeMethodNotFound, err.Error()).Line, wire.Key(m.ID))
+		r.link.receive(jsonrpc.Failure(m.ID, jsonrpc.CodeMethodNotFound, err.Error()).Line, jsonrpc.Key(m.ID))
 		return nil
 	case status < 500 && (status != http.StatusNotFound || !inSession):
 		return notSent(err)
@@ -201,7 +201,7 @@ func (r *remote) refusal(ctx context.Context, m wire.Message, resp *http.Respons
 // forgotten reports whether a ping gets a 404 too. If it does not, the 404 was
 // about the call, which the server may then have run.
 func (r *remote) forgotten(ctx context.Context) bool {
-	resp, err := r.do(ctx, http.MethodPost, wire.Request(r.link.newID(), "ping", "").Line, nil)
+	resp, err := r.do(ctx, http.MethodPost, jsonrpc.Request(r.link.newID(), "ping", "").Line, nil)
 	if err != nil {
 		return false
 	}
@@ -209,18 +209,18 @@ func (r *remote) forgotten(ctx context.Context) bool {
 	return resp.StatusCode == http.StatusNotFound
 }
 
-func (r *remote) mirror(m wire.Message) http.Header {
-	if m.Param(wire.PathVersion).Str == "" {
+func (r *remote) mirror(m jsonrpc.Message) http.Header {
+	if m.Param(jsonrpc.PathVersion).Str == "" {
 		return nil
 	}
 	definition := ""
 	if tool := r.link.tools.last.Load().Tool(m.Param("name").Str); tool != nil && m.Method == "tools/call" {
 		definition = tool.Definition
 	}
-	headers := mcphttp.Mirror(m, definition)
+	headers := streamable.Mirror(m, definition)
 	for _, values := range headers {
 		for i := range values {
-			values[i] = mcphttp.Encode(values[i])
+			values[i] = streamable.Encode(values[i])
 		}
 	}
 	return headers
@@ -235,7 +235,7 @@ func (r *remote) do(ctx context.Context, method, body string, extra http.Header)
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	r.mu.Lock()
-	for name, value := range map[string]string{mcphttp.Session: r.session, mcphttp.Version: r.version} {
+	for name, value := range map[string]string{streamable.Session: r.session, streamable.Version: r.version} {
 		if value != "" {
 			req.Header.Set(name, value)
 		}
@@ -253,7 +253,7 @@ func (r *remote) do(ctx context.Context, method, body string, extra http.Header)
 
 // get reads the server's own stream, or the rest of one that broke off. It
 // reports whether the server offers that.
-func (r *remote) get(ctx context.Context, cursor *mcphttp.Cursor, visit func(string) bool) (offered bool, err error) {
+func (r *remote) get(ctx context.Context, cursor *streamable.Cursor, visit func(string) bool) (offered bool, err error) {
 	extra := http.Header{}
 	if cursor.LastID != "" {
 		extra.Set("Last-Event-Id", cursor.LastID)
@@ -270,14 +270,14 @@ func (r *remote) get(ctx context.Context, cursor *mcphttp.Cursor, visit func(str
 }
 
 func (r *remote) listen() {
-	var cursor mcphttp.Cursor
+	var cursor streamable.Cursor
 	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
 		offered, _ := r.get(r.ctx, &cursor, func(data string) bool { // requests report a server that is down
 			pause = time.Second
-			r.link.receive(wire.OneLine(data), "")
+			r.link.receive(jsonrpc.OneLine(data), "")
 			return true
 		})
-		if !offered || !wait.For(r.ctx, max(pause, cursor.Retry)) {
+		if !offered || !background.Sleep(r.ctx, max(pause, cursor.Retry)) {
 			return
 		}
 		r.link.ToolsChanged() // word of that may have been missed
@@ -287,13 +287,13 @@ func (r *remote) listen() {
 // hurry has nothing to do, since each answer comes on a stream of its own.
 func (*remote) hurry() {}
 
-func (r *remote) close(patience time.Duration) {
+func (r *remote) close(timeout time.Duration) {
 	r.stop()
 	r.link.failAll(errors.New("the guard ended before the answer came"))
 	r.mu.Lock()
 	inSession := r.session != ""
 	r.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), patience+termGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout+termGrace)
 	defer cancel()
 	if inSession {
 		if resp, err := r.do(ctx, http.MethodDelete, "", nil); err == nil { // or the session will time out

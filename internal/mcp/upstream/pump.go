@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 )
 
 // A pump reads a server's output and passes each line on, in order.
@@ -17,7 +17,7 @@ import (
 // answers to the guard's own requests at once, and queues all other lines.
 type pump struct {
 	link  *link
-	lines *wire.Reader // used only by the goroutine that is reading
+	lines *jsonrpc.Reader // used only by the goroutine that is reading
 
 	// mu guards the fields below, and changed is signalled when one of them has changed.
 	mu      sync.Mutex
@@ -32,11 +32,11 @@ type pump struct {
 // An outputLine is a line, or the news of one that was too long to read.
 type outputLine struct {
 	text    string
-	tooLong *wire.TooLong
+	tooLong *jsonrpc.TooLong
 }
 
 func newPump(l *link, output io.Reader) *pump {
-	p := &pump{link: l, lines: wire.NewReader(output, l.options.MaxLine), reading: true}
+	p := &pump{link: l, lines: jsonrpc.NewReader(output, l.options.MaxLine), reading: true}
 	p.changed = sync.NewCond(&p.mu)
 	return p
 }
@@ -98,7 +98,7 @@ func (p *pump) isBlocked() bool {
 
 // answerOwn delivers a line if it answers a request of the guard's own, and reports whether it did.
 func (p *pump) answerOwn(line outputLine) bool {
-	m, ok := wire.FromServer(line.text)
+	m, ok := jsonrpc.FromServer(line.text)
 	if !ok || !m.IsResponse() || !strings.HasPrefix(m.ID, `"`+p.link.prefix) {
 		return false
 	}

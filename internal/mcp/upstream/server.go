@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -30,7 +30,7 @@ const (
 // wraps [saga.ErrNotSent] means that the server never got the request; after
 // any other, it may have acted.
 type Reply struct {
-	wire.Message
+	jsonrpc.Message
 	Err error
 }
 
@@ -44,18 +44,18 @@ type Options struct {
 	Logins  string // the folder of OAuth tokens
 	// Receive gets the server's requests and notifications. If it is nil there
 	// is no client, and the Server answers for one.
-	Receive func(wire.Message)
+	Receive func(jsonrpc.Message)
 }
 
 // A transport is one life of a connection.
 type transport interface {
 	// send returns an error only if m did not reach the server.
-	send(m wire.Message) error
+	send(m jsonrpc.Message) error
 	// hurry sees to it that the answers to our own requests are read, even if the
 	// client is not taking what came before them.
 	hurry()
-	// close gives a server patience to end by itself.
-	close(patience time.Duration)
+	// close gives a server so long to end by itself.
+	close(timeout time.Duration)
 }
 
 // A link ties a transport to the Server that it reports to.
@@ -66,7 +66,7 @@ type link struct {
 }
 
 type pending struct {
-	request wire.Message
+	request jsonrpc.Message
 	reply   func(Reply)
 	link    *link
 }
@@ -122,13 +122,13 @@ func (s *Server) Remote() bool { return s.spec.URL != "" }
 func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Close ends the server, and returns its exit status.
-func (s *Server) Close(patience time.Duration) int {
+func (s *Server) Close(timeout time.Duration) int {
 	s.mu.Lock()
 	l := s.current
 	s.giveUp()
 	s.mu.Unlock()
 	if l != nil {
-		l.close(patience)
+		l.close(timeout)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,12 +144,12 @@ func (s *Server) giveUp() {
 
 // Forward sends a client's message. reply is called once for each request in
 // it, and must not wait for the server.
-func (s *Server) Forward(m wire.Message, reply func(Reply)) {
+func (s *Server) Forward(m jsonrpc.Message, reply func(Reply)) {
 	l, err := s.connected(m)
 	if err != nil {
 		for _, part := range m.Parts() {
 			if part.IsRequest() {
-				reply(Reply{wire.Message{ID: part.ID}, notSent(err)})
+				reply(Reply{jsonrpc.Message{ID: part.ID}, notSent(err)})
 			}
 		}
 		return
@@ -157,12 +157,12 @@ func (s *Server) Forward(m wire.Message, reply func(Reply)) {
 	l.forward(m, reply)
 }
 
-func (l *link) forward(m wire.Message, reply func(Reply)) {
+func (l *link) forward(m jsonrpc.Message, reply func(Reply)) {
 	l.mu.Lock()
 	for _, part := range m.Parts() {
 		l.handshake.observeClient(part)
 		if part.IsRequest() {
-			l.pending[wire.Key(part.ID)] = pending{part, reply, l}
+			l.pending[jsonrpc.Key(part.ID)] = pending{part, reply, l}
 		}
 	}
 	l.mu.Unlock()
@@ -177,20 +177,20 @@ func (s *Server) Forget(id string) { s.take(id) }
 // Fail answers a request with an error in the server's place.
 func (s *Server) Fail(id string, why error) {
 	if p, ok := s.take(id); ok {
-		p.reply(Reply{wire.Message{ID: id}, why})
+		p.reply(Reply{jsonrpc.Message{ID: id}, why})
 	}
 }
 
 func (s *Server) take(id string) (pending, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, ok := s.pending[wire.Key(id)]
-	delete(s.pending, wire.Key(id))
+	p, ok := s.pending[jsonrpc.Key(id)]
+	delete(s.pending, jsonrpc.Key(id))
 	return p, ok
 }
 
 // connected returns the link, after starting the server again if m needs that.
-func (s *Server) connected(m wire.Message) (*link, error) {
+func (s *Server) connected(m jsonrpc.Message) (*link, error) {
 	s.mu.Lock()
 	l, closed, deaths := s.current, s.closed, len(s.deaths)
 	s.mu.Unlock()
@@ -251,7 +251,7 @@ func (s *Server) restart(deaths int) (*link, error) {
 // receive takes a line from the server, and reports whether it answers the
 // request whose Key is about.
 func (l *link) receive(line, about string) (answers bool) {
-	m, ok := wire.FromServer(line)
+	m, ok := jsonrpc.FromServer(line)
 	if !ok {
 		_, _ = io.WriteString(l.options.Stderr, l.spec.hide(line)) // nobody could be told of a failure
 		if m.ID != "" && (m.Result != "" || m.Error != "") {
@@ -261,7 +261,7 @@ func (l *link) receive(line, about string) (answers bool) {
 	}
 	for _, part := range m.Parts() {
 		if part.About = about; part.IsResponse() && part.ID != "null" && part.ID != "" {
-			answers = answers || about != "" && wire.Key(part.ID) == about
+			answers = answers || about != "" && jsonrpc.Key(part.ID) == about
 			l.answer(part)
 		} else {
 			l.notice(part)
@@ -270,7 +270,7 @@ func (l *link) receive(line, about string) (answers bool) {
 	return answers
 }
 
-func (l *link) answer(m wire.Message) {
+func (l *link) answer(m jsonrpc.Message) {
 	p, ok := l.take(m.ID)
 	if !ok {
 		return // it was cancelled, or is the late answer to a call of our own
@@ -279,11 +279,11 @@ func (l *link) answer(m wire.Message) {
 	l.answered = true
 	l.handshake.observeAnswer(p.request, m)
 	l.mu.Unlock()
-	m.About = wire.Key(p.request.ID)
+	m.About = jsonrpc.Key(p.request.ID)
 	p.reply(Reply{Message: m})
 }
 
-func (l *link) notice(m wire.Message) {
+func (l *link) notice(m jsonrpc.Message) {
 	if m.Method == "notifications/tools/list_changed" {
 		l.ToolsChanged()
 	}
@@ -300,7 +300,7 @@ func (l *link) notice(m wire.Message) {
 }
 
 // fail answers the requests in m with an error.
-func (l *link) fail(m wire.Message, err error) {
+func (l *link) fail(m jsonrpc.Message, err error) {
 	for _, part := range m.Parts() {
 		if part.IsRequest() {
 			l.Fail(part.ID, err)
@@ -309,7 +309,7 @@ func (l *link) fail(m wire.Message, err error) {
 }
 
 func (l *link) failAll(err error) {
-	var requests []wire.Message
+	var requests []jsonrpc.Message
 	l.mu.Lock()
 	for _, p := range l.pending {
 		if p.link == l {
@@ -323,11 +323,11 @@ func (l *link) failAll(err error) {
 }
 
 // tooLong answers for a line that had to be skipped.
-func (l *link) tooLong(e *wire.TooLong) {
+func (l *link) tooLong(e *jsonrpc.TooLong) {
 	l.options.Logf("from the server: %v", e)
 	switch {
 	case e.Method != "" && e.ID != "":
-		go l.forward(wire.Failure(e.ID, wire.CodeInvalidRequest, e.Error()), nil)
+		go l.forward(jsonrpc.Failure(e.ID, jsonrpc.CodeInvalidRequest, e.Error()), nil)
 	case e.Method != "":
 	case e.ID != "":
 		l.Fail(e.ID, e)
@@ -365,7 +365,7 @@ func (l *link) ended(status int) {
 
 // expired takes the news that the server has forgotten our session. It has not
 // acted on m, so m goes again in a new one, once.
-func (l *link) expired(m wire.Message) {
+func (l *link) expired(m jsonrpc.Message) {
 	l.mu.Lock()
 	if l.current == l {
 		l.current = nil
@@ -380,7 +380,7 @@ func (l *link) expired(m wire.Message) {
 		switch p, ok := l.take(part.ID); {
 		case !ok:
 		case err != nil || p.request.Resent:
-			p.reply(Reply{wire.Message{ID: part.ID}, notSent(cmp.Or(err, errSessionGone))})
+			p.reply(Reply{jsonrpc.Message{ID: part.ID}, notSent(cmp.Or(err, errSessionGone))})
 		default:
 			part.Resent = true
 			again.forward(part, p.reply)
@@ -389,10 +389,10 @@ func (l *link) expired(m wire.Message) {
 }
 
 // Call makes a request of our own. A JSON-RPC error is an answer, not an error.
-func (s *Server) Call(ctx context.Context, method, params string) (wire.Message, error) {
-	l, err := s.connected(wire.Request("0", method, ""))
+func (s *Server) Call(ctx context.Context, method, params string) (jsonrpc.Message, error) {
+	l, err := s.connected(jsonrpc.Request("0", method, ""))
 	if err != nil {
-		return wire.Message{}, notSent(err)
+		return jsonrpc.Message{}, notSent(err)
 	}
 	return l.call(ctx, method, params)
 }
@@ -404,13 +404,13 @@ func (s *Server) newID() string {
 // hurryEvery is how long a request of our own waits behind a client that does not read.
 const hurryEvery = 20 * time.Millisecond
 
-func (l *link) call(ctx context.Context, method, params string) (wire.Message, error) {
+func (l *link) call(ctx context.Context, method, params string) (jsonrpc.Message, error) {
 	l.mu.Lock()
 	params = l.handshake.withModernMeta(method, params)
 	l.mu.Unlock()
 	id := l.newID()
 	replies := make(chan Reply, 1)
-	go l.forward(wire.Request(id, method, params), func(r Reply) { replies <- r }) // a stuck server may not even read
+	go l.forward(jsonrpc.Request(id, method, params), func(r Reply) { replies <- r }) // a stuck server may not even read
 	impatience := time.NewTicker(hurryEvery)
 	defer impatience.Stop()
 	for {
@@ -421,8 +421,8 @@ func (l *link) call(ctx context.Context, method, params string) (wire.Message, e
 			l.hurry()
 		case <-ctx.Done():
 			l.Forget(id)
-			go l.forward(wire.Cancel(id, "timed out"), nil)
-			return wire.Message{}, ctx.Err()
+			go l.forward(jsonrpc.Cancel(id, "timed out"), nil)
+			return jsonrpc.Message{}, ctx.Err()
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/sys/family"
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/sys/proctree"
 )
 
 // Some clients send SIGKILL half a second after SIGINT, and we must be done by then.
@@ -18,12 +18,12 @@ const termGrace = 250 * time.Millisecond
 
 // A process is a server that speaks on its standard streams.
 type process struct {
-	writing sync.Mutex // keeps the lines on stdin whole
-	stdin   *os.File
-	output  *pump
-	family  *family.Family
-	forced  atomic.Bool // we had to signal it, so its status says nothing
-	gone    chan struct{}
+	writing   sync.Mutex // keeps the lines on stdin whole
+	stdin     *os.File
+	output    *pump
+	processes *proctree.Tree
+	forced    atomic.Bool // we had to signal it, so its status says nothing
+	gone      chan struct{}
 }
 
 func startProcess(l *link) (*process, error) {
@@ -35,19 +35,19 @@ func startProcess(l *link) (*process, error) {
 		return nil, err
 	}
 	cmd.Stdin, cmd.Stdout = theirIn, theirOut
-	children, err := family.Start(cmd)
+	children, err := proctree.Start(cmd)
 	if err = errors.Join(err, theirIn.Close(), theirOut.Close()); err != nil {
 		err = errors.Join(err, stdin.Close(), stdout.Close())
 		return nil, fmt.Errorf("cannot start the server %q: %w; check the command after --, or give its full path", l.spec.Command[0], err)
 	}
-	p := &process{stdin: stdin, output: newPump(l, stdout), family: children, gone: make(chan struct{})}
+	p := &process{stdin: stdin, output: newPump(l, stdout), processes: children, gone: make(chan struct{})}
 	exited := make(chan int, 1)
 	go func() {
 		_ = cmd.Wait() // the status says it
 		children.End()
 		// What it wrote last is still to be read, but a child that left the family may keep the pipe open.
 		_ = stdout.SetReadDeadline(time.Now().Add(time.Second))
-		exited <- family.ExitStatus(cmd.ProcessState)
+		exited <- proctree.ExitStatus(cmd.ProcessState)
 	}()
 	go func() {
 		defer close(p.gone)
@@ -63,7 +63,7 @@ func startProcess(l *link) (*process, error) {
 	return p, nil
 }
 
-func (p *process) send(m wire.Message) error {
+func (p *process) send(m jsonrpc.Message) error {
 	p.writing.Lock()
 	defer p.writing.Unlock()
 	if _, err := p.stdin.WriteString(m.Line); err != nil {
@@ -74,12 +74,12 @@ func (p *process) send(m wire.Message) error {
 
 func (p *process) hurry() { p.output.relieve() }
 
-func (p *process) close(patience time.Duration) {
+func (p *process) close(timeout time.Duration) {
 	_ = p.stdin.Close() // it may be closed already
 	for _, next := range []struct {
 		after time.Duration
 		do    func()
-	}{{patience, p.family.Terminate}, {termGrace, p.family.Kill}, {2 * time.Second, func() {}}} {
+	}{{timeout, p.processes.Terminate}, {termGrace, p.processes.Kill}, {2 * time.Second, func() {}}} {
 		select {
 		case <-p.gone:
 			return

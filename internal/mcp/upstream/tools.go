@@ -12,9 +12,9 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/declared"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 const (
@@ -190,7 +190,7 @@ func (c *Catalog) add(definition gjson.Result, previous *Catalog) {
 
 // Compare notes a page of tools that the client was given. If it differs from
 // ours, ours is out of date.
-func (s *Server) Compare(page wire.Message) {
+func (s *Server) Compare(page jsonrpc.Message) {
 	c := s.tools.last.Load()
 	for _, definition := range page.Field("tools").Array() {
 		if tool := c.Tool(definition.Get("name").Str); tool == nil || tool.Definition != definition.Raw {
@@ -201,7 +201,7 @@ func (s *Server) Compare(page wire.Message) {
 }
 
 // Definition returns that of the tool which a stateless call names, or "".
-func (s *Server) Definition(ctx context.Context, call wire.Message) string {
+func (s *Server) Definition(ctx context.Context, call jsonrpc.Message) string {
 	s.mu.Lock()
 	s.handshake.observeClient(call) // our own request needs its version
 	s.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/approval/desk"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
@@ -46,7 +46,7 @@ func NewWorld(t *testing.T) *World {
 	t.Cleanup(w.Home.Close)
 	w.Config = pipeline.Config{
 		Home: w.Home, Policy: policy.Policy{Mode: policy.Log}, Logf: t.Logf,
-		Asking: desk.Settings{Via: []store.Channel{store.Terminal}, Hold: 50 * time.Second, Timeout: 15 * time.Minute, OnNobody: desk.Wait},
+		Asking: hold.Settings{Via: []store.Channel{store.Terminal}, Hold: 50 * time.Second, Timeout: 15 * time.Minute, OnNobody: hold.Wait},
 		Sagas:  pipeline.SagaSettings{Idle: 5 * time.Minute, OnFailure: pipeline.RollBackOnFailure},
 		Kinds:  target.Kinds{w.Table.Kind(): func(string) target.Reopened { return w.Table }},
 	}

@@ -40,8 +40,8 @@ func WordsIn(text string) []string {
 // Unpackers are the programs that write the files which a patch or an archive names.
 var Unpackers = words.NewSet("patch tar unzip")
 
-// mostRead is how much of a patch or an archive is looked at.
-const mostRead = 64 << 20
+// maxRead is how much of a patch or an archive is looked at.
+const maxRead = 64 << 20
 
 // Carried returns the paths that a folder, an archive or a patch would bring into a project. For any other file, it returns none.
 func Carried(name string) (paths []string) {
@@ -80,7 +80,7 @@ func readWith(name string, list func(io.Reader) []string) []string {
 			return nil
 		}
 	}
-	return list(io.LimitReader(content, mostRead))
+	return list(io.LimitReader(content, maxRead))
 }
 
 func tarMembers(content io.Reader) (paths []string) {

@@ -6,8 +6,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
 )
 
 // A Group is safe for concurrent use.
@@ -49,4 +47,4 @@ func (g *Group) Cancel(cause error) {
 }
 
 // Wait returns when all work has ended, or at the limit. Call Cancel first.
-func (g *Group) Wait(limit time.Duration) { wait.ForGroup(context.Background(), &g.running, limit) }
+func (g *Group) Wait(limit time.Duration) { WaitFor(context.Background(), &g.running, limit) }

@@ -51,8 +51,8 @@ type Subject interface {
 	// Obstacle says why the call cannot be undone, or returns "". Limits says what watching it costs others.
 	Obstacle() string
 	Limits() string
-	// Stakes says what the call would change. It has no effect, and holds up nobody. Unless the call may read, it only estimates.
-	Stakes(ctx context.Context) Stakes
+	// Impact says what the call would change. It has no effect, and holds up nobody. Unless the call may read, it only estimates.
+	Impact(ctx context.Context) Impact
 	// Watch is called just before the call is sent. The caller has to end the watch.
 	Watch(ctx context.Context, rows Rows) (Watch, error)
 }
@@ -87,15 +87,15 @@ type Difference string
 
 func (d Difference) Error() string { return string(d) }
 
-// A Keeper is what the plans of all databases share.
-type Keeper struct {
+// A Finder is what the plans of all databases share.
+type Finder struct {
 	Store Store
 	// Connect returns the engine of an address, for a process that did not make the writes.
 	Connect func(address string) (Engine, error)
 }
 
 // Open is the [target.Opener] of this kind.
-func (k Keeper) Open(address string) target.Reopened {
+func (k Finder) Open(address string) target.Reopened {
 	engine, err := k.Connect(address)
 	return &Target{Store: k.Store, Engine: engine, unreachable: err}
 }

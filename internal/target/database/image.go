@@ -119,8 +119,8 @@ func (i Image) Reversed() Image {
 	return reversed
 }
 
-// Stakes are what a call is about to change.
-type Stakes struct {
+// Impact is what a call is about to change.
+type Impact struct {
 	Tables []Stake
 	// Objects names what a DROP takes along.
 	Objects []string
@@ -137,15 +137,15 @@ type Stake struct {
 }
 
 // Rows counts those of all tables.
-func (s Stakes) Rows() (rows int64) {
+func (s Impact) Rows() (rows int64) {
 	for _, stake := range s.Tables {
 		rows += stake.Rows
 	}
 	return rows
 }
 
-// Stakes returns what an image's call changed, for an engine that rehearses.
-func (i Image) Stakes() (stakes Stakes) {
+// Impact returns what an image's call changed, for an engine that rehearses.
+func (i Image) Impact() (impact Impact) {
 	for _, t := range i.Tables {
 		stake := Stake{Table: t.Name, Verb: "changed", Rows: max(t.Old.Count, t.New.Count), Samples: t.Old.Samples}
 		switch {
@@ -154,12 +154,12 @@ func (i Image) Stakes() (stakes Stakes) {
 		case t.Old.Count == 0:
 			stake.Verb, stake.Samples = "inserted", t.New.Samples
 		}
-		stakes.Tables = append(stakes.Tables, stake)
+		impact.Tables = append(impact.Tables, stake)
 	}
 	for _, o := range Missing(i.Before, i.After) {
 		if !slices.ContainsFunc(i.After, func(other Object) bool { return other.Name == o.Name }) {
-			stakes.Objects = append(stakes.Objects, o.Kind+" "+o.Name)
+			impact.Objects = append(impact.Objects, o.Kind+" "+o.Name)
 		}
 	}
-	return stakes
+	return impact
 }

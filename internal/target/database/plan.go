@@ -32,7 +32,7 @@ type plan struct {
 	// The rest is known only until the call has been made.
 	call    target.Call
 	subject Subject
-	stakes  *Stakes
+	impact  *Impact
 	watch   Watch
 	rows    Rows
 	// changesNames is set if the call may give the server another search path.
@@ -81,10 +81,10 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 	view := target.View{Via: []string{"a copy of the rows"}}
 	switch {
 	case side == target.Foreseen && p.subject != nil:
-		if p.stakes == nil {
-			p.stakes = new(p.subject.Stakes(ctx))
+		if p.impact == nil {
+			p.impact = new(p.subject.Impact(ctx))
 		}
-		view.Diff, view.Rows = p.stakes.String(), p.stakes.Rows()
+		view.Diff, view.Rows = p.impact.String(), p.impact.Rows()
 	case p.Image == nil || side == target.Foreseen:
 	case side == target.Made:
 		view.Diff = p.Image.String()
@@ -116,7 +116,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) target.Effect {
 	if result.NotSent {
 		return target.Effect{}
 	}
-	if result.MayGoOn || result.Status == saga.Unknown {
+	if result.MayStillRun || result.Status == saga.Unknown {
 		p.NoUndo = "the server never answered, so what the call changed is not known"
 		return target.Effect{}
 	}

@@ -33,7 +33,7 @@ func sentence(format string, args ...any) string {
 }
 
 // String puts every count before the first sample, so that a short card has them all.
-func (s Stakes) String() string {
+func (s Impact) String() string {
 	var counts, samples string
 	for _, stake := range s.Tables {
 		if stake.IsEstimate {

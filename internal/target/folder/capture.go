@@ -149,7 +149,7 @@ func foresee(a *snapshot.Access, edit Edit, before snapshot.Entry) (string, bool
 }
 
 func (p *plan) Check(ctx context.Context, result target.Result) (effect target.Effect) {
-	if !p.hasSnapshot() || result.MayGoOn {
+	if !p.hasSnapshot() || result.MayStillRun {
 		return effect
 	}
 	ended := time.Now()
@@ -184,8 +184,8 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 	return effect
 }
 
-// mostTouched bounds the names that the journal keeps of one step. Beyond it, folders stand for what is in them.
-const mostTouched = 5000
+// maxTouched bounds the names that the journal keeps of one step. Beyond it, folders stand for what is in them.
+const maxTouched = 5000
 
 // learn takes into the plan what the journal has to know of a step's changes.
 func (p *plan) learn(record snapshot.Record) {
@@ -206,9 +206,9 @@ func (p *plan) learn(record snapshot.Record) {
 		names = append(names, p.refsOf(c.Dir))
 	}
 	if len(names) > 0 || p.IsWhole && len(record.Named) == 0 { // an edit that changed nothing still counts on its file
-		p.Touches = atMost(mostTouched, slices.Compact(names))
+		p.Touches = atMost(maxTouched, slices.Compact(names))
 	}
-	p.IsPartial = hasLosses(record) || doubtsOf(record) != nil || p.Beyond != "" && !hasNoChanges(record)
+	p.IsPartial = hasLosses(record) || doubtsOf(record) != nil || p.Outside != "" && !hasNoChanges(record)
 	p.IsChecked = true
 }
 

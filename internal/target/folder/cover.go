@@ -35,8 +35,8 @@ func newCoverage(ctx context.Context, p *plan, dir string) *coverage {
 }
 
 func (c *coverage) examine(intent Intent, class classify.Class) {
-	c.plan.Beyond, c.plan.IsWhole = intent.Beyond, !intent.OnlyEdits
-	c.plan.GoesOn = intent.GoesOn
+	c.plan.Outside, c.plan.IsWhole = intent.Outside, !intent.OnlyEdits
+	c.plan.InBackground = intent.InBackground
 	c.plan.RunsProgram = intent.Command == "" && intent.Edits == nil
 	for _, edit := range intent.Edits {
 		c.edit(edit)
@@ -91,7 +91,7 @@ func (c *coverage) within(real string) (string, bool) {
 	return c.spellings.Of(at), true
 }
 
-func (c *coverage) beyond(what string) { c.plan.Beyond = cmp.Or(c.plan.Beyond, what) }
+func (c *coverage) beyond(what string) { c.plan.Outside = cmp.Or(c.plan.Outside, what) }
 
 func (c *coverage) object(why string) { c.plan.objection = cmp.Or(c.plan.objection, why) }
 
@@ -125,12 +125,12 @@ func (c *coverage) edit(edit Edit) {
 }
 
 func (c *coverage) command(reach shell.Reach) {
-	c.plan.GoesOn = c.plan.GoesOn || reach.GoesOn
+	c.plan.InBackground = c.plan.InBackground || reach.InBackground
 	c.plan.RunsProgram = reach.RunsProgram
 	c.plan.writes = []string{}
 	c.plan.account.IsComplete = !reach.RunsProgram && reach.Git == nil
-	if reach.Beyond != "" {
-		c.beyond(reach.Beyond)
+	if reach.Outside != "" {
+		c.beyond(reach.Outside)
 	}
 	if reach.Unbounded != "" {
 		c.beyond("nothing shows that this destroys only files there: " + reach.Unbounded)
@@ -232,13 +232,13 @@ func (c *coverage) destroyed(pattern shell.Path) {
 	}
 }
 
-// mostSaved is how many files of the folders that are left out one call can have saved.
-const mostSaved = 1000
+// maxSaved is how many files of the folders that are left out one call can have saved.
+const maxSaved = 1000
 
 // save adds a file in a folder that is left out to the snapshot. It reports false if that cannot be done.
 func (c *coverage) save(at string) bool {
 	kind := snapshot.Stat(c.Abs(at)).Kind
-	if kind == snapshot.Folder || kind.IsLeftOut() || len(c.plan.saved) == mostSaved {
+	if kind == snapshot.Folder || kind.IsLeftOut() || len(c.plan.saved) == maxSaved {
 		return false
 	}
 	c.plan.saved = append(c.plan.saved, at)
@@ -252,7 +252,7 @@ func (c *coverage) noteLeftOut(leftOut string, kind snapshot.Kind) (gap string) 
 	case kind == snapshot.Cache:
 	case kind != snapshot.Dependencies:
 		c.beyond(fmt.Sprintf("it writes to %s, which is %s", leftOut, kind))
-	case !slices.Contains(c.plan.Gaps, gap) && len(c.plan.Gaps) < mostNamed:
+	case !slices.Contains(c.plan.Gaps, gap) && len(c.plan.Gaps) < maxNamed:
 		c.plan.Gaps = append(c.plan.Gaps, gap)
 	}
 	return gap

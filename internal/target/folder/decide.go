@@ -268,7 +268,7 @@ func (d *decision) mayBeOnlyCopy(c snapshot.Change) bool {
 	isGone := func(other snapshot.Change) bool { return other.After.Kind == snapshot.Absent && other.Twin == "" }
 	isLost := func(other snapshot.Change) bool { return isGone(other) && other.Before.Kind == snapshot.Huge }
 	isOlderThanItsStep := c.After.Stamp.Modified < d.record.Began.Add(-time.Second).UnixNano() || d.names("mv")
-	reachesOut := d.Beyond != "" || len(d.Gaps) > 0 || slices.ContainsFunc(d.record.LeftOut, isGone)
+	reachesOut := d.Outside != "" || len(d.Gaps) > 0 || slices.ContainsFunc(d.record.LeftOut, isGone)
 	return slices.ContainsFunc(d.record.LeftOut, isLost) || reachesOut && isOlderThanItsStep && !d.isInGit(c.Path)
 }
 

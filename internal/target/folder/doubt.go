@@ -54,7 +54,7 @@ func (p *plan) spellsOf(ctx context.Context, record snapshot.Record, result targ
 	}
 	spells := []spell{whole}
 	for _, work := range result.Work {
-		said := &plan{Keeper: p.Keeper, stored: stored{Root: p.Root}}
+		said := &plan{Storage: p.Storage, stored: stored{Root: p.Root}}
 		newCoverage(ctx, said, work.Dir).examine(Intent{Command: work.Command, Paths: work.Paths}, classify.Mutating)
 		// A command is read here after it has run, when its paths may lead elsewhere than they did.
 		said.account.IsComplete = work.Command == "" && work.Paths != nil

@@ -23,8 +23,8 @@ import (
 // Kind is the kind of this target.
 const Kind target.Kind = "folder"
 
-// A Keeper is what the plans of all folders share.
-type Keeper struct {
+// A Storage is what the plans of all folders share.
+type Storage struct {
 	Store *snapshot.Store
 	// StateFolder is left out of snapshots.
 	StateFolder string
@@ -34,17 +34,17 @@ type Keeper struct {
 }
 
 // Open is the [target.Opener] of this kind. A plan names its own folder.
-func (k *Keeper) Open(string) target.Reopened { return k }
+func (k *Storage) Open(string) target.Reopened { return k }
 
 // Note returns "".
-func (*Keeper) Note() string { return "" }
+func (*Storage) Note() string { return "" }
 
-// Close does nothing, since the store belongs to whoever made the Keeper.
-func (*Keeper) Close() {}
+// Close does nothing, since the store belongs to whoever made the Storage.
+func (*Storage) Close() {}
 
 // Load reads a stored plan.
-func (k *Keeper) Load(text string) (target.Plan, error) {
-	p := &plan{Keeper: k}
+func (k *Storage) Load(text string) (target.Plan, error) {
+	p := &plan{Storage: k}
 	if err := rawjson.Decode(text, &p.stored); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (k *Keeper) Load(text string) (target.Plan, error) {
 }
 
 // rules returns the rules for one look at a folder.
-func (k *Keeper) rules(ctx context.Context, root string) snapshot.Rules {
+func (k *Storage) rules(ctx context.Context, root string) snapshot.Rules {
 	rules := snapshot.RulesFor(root)
 	rules.StateFolder = files.Real(k.StateFolder)
 	rules.IsTracked = (&tracking{ctx: ctx, root: root}).isTracked
@@ -70,7 +70,7 @@ func (k *Keeper) rules(ctx context.Context, root string) snapshot.Rules {
 }
 
 // with runs work while no other process works on the folder.
-func (k *Keeper) with(ctx context.Context, root string, work func(*snapshot.Access) error) error {
+func (k *Storage) with(ctx context.Context, root string, work func(*snapshot.Access) error) error {
 	a, err := k.Store.Use(ctx)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (k *Keeper) with(ctx context.Context, root string, work func(*snapshot.Acce
 	return work(a)
 }
 
-func (k *Keeper) keepWithinLimit() {
+func (k *Storage) keepWithinLimit() {
 	dropped, err := k.Store.KeepWithinLimit()
 	if err != nil {
 		k.Warnf("old snapshots could not be dropped: %v", err)
@@ -95,7 +95,7 @@ func (k *Keeper) keepWithinLimit() {
 
 // A Target is one folder.
 type Target struct {
-	*Keeper
+	*Storage
 	// Root is the folder, without symbolic links.
 	Root string
 	// Dir is where the relative paths of calls start.
@@ -118,7 +118,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	if !isOurs {
 		return nil
 	}
-	p := &plan{Keeper: t.Keeper, stored: stored{Version: 1, Root: t.Root, Call: call.ID, Record: call.ID, Command: intent.commandWords()}}
+	p := &plan{Storage: t.Storage, stored: stored{Version: 1, Root: t.Root, Call: call.ID, Record: call.ID, Command: intent.commandWords()}}
 	p.intent, p.session = intent, t.Session
 	c := newCoverage(ctx, p, t.Dir)
 	if err := c.Check(); err != nil {

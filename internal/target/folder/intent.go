@@ -15,16 +15,16 @@ import (
 type Intent struct {
 	// Command is a line for a shell, and Dir the folder in which that starts, if the call names one.
 	Command, Dir string
-	// GoesOn is set if the call leaves its command running.
-	GoesOn bool
+	// InBackground is set if the call leaves its command running.
+	InBackground bool
 	// Edits are all that the call changes, if it is an editor's.
 	Edits []Edit
 	// Patch shows an edit whose result is not foreseen.
 	Patch string
 	// Paths are the files that any other call names.
 	Paths []string
-	// Beyond says what the call writes to besides files, or is "".
-	Beyond string
+	// Outside says what the call writes to besides files, or is "".
+	Outside string
 	// OnlyEdits is set if the tool is known to touch nothing but its edits, so that only those files are read.
 	OnlyEdits bool
 }
@@ -42,9 +42,9 @@ type Edit struct {
 
 // commandWords returns digests of the words of the command, by which a path can be recognised as named in it.
 func (i Intent) commandWords() (digests []string) {
-	const mostWords = 200
+	const maxWords = 200
 	for word := range strings.FieldsFuncSeq(i.Command, func(r rune) bool { return strings.ContainsRune(" \t\n/'\";&|<>()=,", r) }) {
-		if digest := wordDigest(word); len(digests) < mostWords && !slices.Contains(digests, digest) {
+		if digest := wordDigest(word); len(digests) < maxWords && !slices.Contains(digests, digest) {
 			digests = append(digests, digest)
 		}
 	}
@@ -76,10 +76,10 @@ func ShellIntent(arguments string) Intent {
 	intent.Command, _ = firstText(given, commandKeys...)
 	intent.Dir, _ = firstText(given, dirKeys...)
 	for _, key := range []string{"run_in_background", "is_background", "isBackground", "background"} {
-		intent.GoesOn = intent.GoesOn || given.Get(key).Bool()
+		intent.InBackground = intent.InBackground || given.Get(key).Bool()
 	}
 	if intent.Command == "" {
-		intent.Beyond = "it runs something that is not a command line"
+		intent.Outside = "it runs something that is not a command line"
 	}
 	return intent
 }
@@ -117,9 +117,9 @@ func ServerIntent(call target.Call) Intent {
 	})
 	switch verb := outwardVerbs.First(words.Split(call.Tool)); {
 	case verb != "":
-		intent.Beyond = "its name says " + verb
+		intent.Outside = "its name says " + verb
 	case intent.Paths == nil:
-		intent.Beyond = "it names no file"
+		intent.Outside = "it names no file"
 	}
 	return intent
 }
@@ -132,7 +132,7 @@ func gitIntent(subcommand string, given gjson.Result) Intent {
 	case subcommand == "clean" && given.Get("ignored").Bool():
 		intent.Command += " -x"
 	case subcommand == "worktree" || subcommand == "remote" || subcommand == "set_working_dir":
-		intent.Beyond = "it changes how the repository or the server is set up"
+		intent.Outside = "it changes how the repository or the server is set up"
 	}
 	return intent
 }

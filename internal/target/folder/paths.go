@@ -26,10 +26,10 @@ type resolver map[string]string
 
 // resolve returns where a path leads, going through it as the system would.
 func (r resolver) resolve(name string, follows bool) string {
-	const mostLinks = 8
+	const maxLinks = 8
 	folder, last := path.Split(filepath.ToSlash(name))
 	real := filepath.Join(r.folder(folder), last)
-	for range mostLinks { // a link that leads nowhere yet is written through too
+	for range maxLinks { // a link that leads nowhere yet is written through too
 		leadsTo, err := os.Readlink(real)
 		if err != nil || !follows {
 			break

@@ -20,12 +20,12 @@ type stored struct {
 	Call    string `json:"call"`
 	Record  string `json:"record"`
 	// IsWhole is set if the whole folder is watched, and not only the paths of edits.
-	IsWhole bool `json:"whole,omitzero"`
-	GoesOn  bool `json:"goesOn,omitzero"`
+	IsWhole      bool `json:"whole,omitzero"`
+	InBackground bool `json:"goesOn,omitzero"`
 	// Command has a digest of each word of the call's command line.
 	Command []string `json:"command,omitempty"`
-	// Beyond says what the call writes to that no snapshot holds, and NoSnapshot why there is none at all.
-	Beyond     string   `json:"beyond,omitempty"`
+	// Outside says what the call writes to that no snapshot holds, and NoSnapshot why there is none at all.
+	Outside    string   `json:"beyond,omitempty"`
 	NoSnapshot string   `json:"noSnapshot,omitempty"`
 	Gaps       []string `json:"gaps,omitempty"`
 	// RunsProgram is set if the call runs something whose writes outside the folder nothing would show.
@@ -38,7 +38,7 @@ type stored struct {
 }
 
 type plan struct {
-	*Keeper
+	*Storage
 	stored
 
 	// The rest is known only until the call has been made.
@@ -54,8 +54,8 @@ type plan struct {
 	seen      func() target.View
 }
 
-// mostNamed is how many paths one sentence names.
-const mostNamed = 5
+// maxNamed is how many paths one sentence names.
+const maxNamed = 5
 
 func (p *plan) Encode() string { return rawjson.Encode(p.stored) }
 
@@ -73,7 +73,7 @@ func (p *plan) hasSnapshot() bool {
 func (p *plan) Facts() target.Facts {
 	facts := target.Facts{
 		Reversibility: compensate.Compensable, Verified: p.hasSnapshot(), Foreseen: true, FollowsPreview: true, Serial: true, NeedsPerson: p.objection,
-		Gaps: slices.Clone(p.Gaps), GoesOn: p.GoesOn, Writes: p.writes,
+		Gaps: slices.Clone(p.Gaps), InBackground: p.InBackground, Writes: p.writes,
 	}
 	if p.IsChecked || p.Touches != nil {
 		facts.Touches = target.Resources{Known: true, Names: p.Touches}
@@ -81,7 +81,7 @@ func (p *plan) Facts() target.Facts {
 	switch {
 	case p.NoSnapshot != "":
 		facts.Reversibility, facts.Gaps = compensate.Unknown, []string{"there is no snapshot: " + p.NoSnapshot}
-	case p.Beyond != "":
+	case p.Outside != "":
 		facts.Reversibility, facts.InPart, facts.NeedsPerson = compensate.Unknown, p.hasSnapshot(), "it may write beyond the folder's snapshot"
 		facts.Gaps = append([]string{p.beyondGap()}, facts.Gaps...)
 	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked:
@@ -95,9 +95,9 @@ func (p *plan) Facts() target.Facts {
 
 func (p *plan) beyondGap() string {
 	if !p.hasSnapshot() {
-		return "no snapshot of " + p.Root + " holds this: " + p.Beyond
+		return "no snapshot of " + p.Root + " holds this: " + p.Outside
 	}
-	return "only what it changes in " + p.Root + " can be put back, and not this: " + p.Beyond
+	return "only what it changes in " + p.Root + " can be put back, and not this: " + p.Outside
 }
 
 // Reverse returns the plan whose record is what an undo of this one did.
@@ -105,7 +105,7 @@ func (p *plan) Reverse(ctx context.Context, progress saga.Progress, id string) (
 	if progress.State == "" || progress.Needless {
 		return nil, target.ErrNoChange
 	}
-	reversed := &plan{Keeper: p.Keeper, stored: stored{Version: 1, Root: p.Root, Call: p.Call, Record: progress.State, Touches: p.Touches, IsChecked: true, IsWhole: p.IsWhole}}
+	reversed := &plan{Storage: p.Storage, stored: stored{Version: 1, Root: p.Root, Call: p.Call, Record: progress.State, Touches: p.Touches, IsChecked: true, IsWhole: p.IsWhole}}
 	if id == "" {
 		return reversed, nil
 	}

@@ -120,8 +120,8 @@ func textOf(a *snapshot.Access, e snapshot.Entry) (string, bool) {
 
 // The most that one description has of sentences, and of files whose lines it shows.
 const (
-	mostSentences = 500
-	mostDiffs     = 100
+	maxSentences = 500
+	maxDiffs     = 100
 )
 
 // describe returns a sentence for each path that came, went or is no text, and then a diff for each text.
@@ -147,7 +147,7 @@ func describe(a *snapshot.Access, changes, leftOut []snapshot.Change, git gitsta
 	}
 	for _, c := range tops {
 		lineDiff := ""
-		if len(diffs) < mostDiffs {
+		if len(diffs) < maxDiffs {
 			lineDiff = diffOf(a, c)
 		}
 		if lineDiff != "" {
@@ -157,8 +157,8 @@ func describe(a *snapshot.Access, changes, leftOut []snapshot.Change, git gitsta
 			lines = append(lines, sentenceOf(c, inside[c.Path]))
 		}
 	}
-	if len(lines) > mostSentences {
-		lines = append(lines[:mostSentences], fmt.Sprintf("and %d more", len(lines)-mostSentences))
+	if len(lines) > maxSentences {
+		lines = append(lines[:maxSentences], fmt.Sprintf("and %d more", len(lines)-maxSentences))
 	}
 	return sentences(lines) + strings.Join(diffs, "")
 }

@@ -27,9 +27,9 @@ func (d *decision) status() saga.Status {
 		return saga.Conflict
 	case len(d.left) > 0 || hasLosses(d.record):
 		return saga.PartlyUndone
-	case d.Beyond != "" && hasNoChanges(d.record):
+	case d.Outside != "" && hasNoChanges(d.record):
 		return saga.NoCompensation
-	case d.Beyond != "":
+	case d.Outside != "":
 		return saga.PartlyUndone
 	}
 	return saga.Compensated
@@ -84,8 +84,8 @@ func (d *decision) detail(done string) string {
 	for _, gap := range d.Gaps {
 		remarks = append(remarks, "NOT put back: "+gap)
 	}
-	if d.Beyond != "" {
-		remarks = append(remarks, "NOT undone: "+d.Beyond)
+	if d.Outside != "" {
+		remarks = append(remarks, "NOT undone: "+d.Outside)
 	} else if d.RunsProgram {
 		remarks = append(remarks, whatWasNotWatched(d.record))
 	}
@@ -124,8 +124,8 @@ func (d *decision) remarksOnLeft() (remarks []string) {
 
 // some joins the first few of a list, and counts the rest.
 func some(list []string, separator string) string {
-	if len(list) <= mostNamed {
+	if len(list) <= maxNamed {
 		return strings.Join(list, separator)
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(list[:mostNamed], separator), len(list)-mostNamed)
+	return fmt.Sprintf("%s and %d more", strings.Join(list[:maxNamed], separator), len(list)-maxNamed)
 }

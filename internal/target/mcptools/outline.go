@@ -41,8 +41,8 @@ func outline(arguments []byte) []byte {
 // withoutValues takes those values out of a server's error, which may repeat them, and which the log has too.
 func withoutValues(message string, arguments []byte) string {
 	// A short value gives little away, and may be a word of the message itself.
-	const shortest, mostRead = 6, 8 << 10
-	message = plain.Head(message, mostRead)
+	const shortest, maxRead = 6, 8 << 10
+	message = plain.Head(message, maxRead)
 	var take func(value gjson.Result)
 	take = func(value gjson.Result) {
 		if value.Type == gjson.String && strings.HasPrefix(value.Str, "{") && gjson.Valid(value.Str) {

@@ -90,7 +90,7 @@ func (p *plan) Capture(ctx context.Context) {
 }
 
 func (p *plan) Check(ctx context.Context, result target.Result) target.Effect {
-	if result.NotSent || result.MayGoOn || p.recipe.Reversibility() != compensate.Compensable {
+	if result.NotSent || result.MayStillRun || p.recipe.Reversibility() != compensate.Compensable {
 		return target.Effect{}
 	}
 	if result.Interrupted {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/mcp/pin"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
-	"github.com/chronoguard/chronoguard/internal/tail"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 
@@ -86,7 +85,7 @@ func (s *restarted) start() (started caller, err error) {
 		}
 	}
 	// What a server prints as it starts would stand in the middle of the report, so it is shown only if it fails.
-	var printed tail.Buffer
+	var printed tailBuffer
 	options := s.Options
 	options.Stderr = &printed
 	started.server, err = upstream.Open(spec, s.launch.Greeting, options)

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 )
 
 const (
@@ -55,7 +55,7 @@ func (b *bodies) read(w http.ResponseWriter, r *http.Request) (body string, stat
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return "", http.StatusRequestTimeout, errTooSlow
 	case err != nil:
-		return "", http.StatusRequestEntityTooLarge, &wire.TooLong{Limit: b.largest}
+		return "", http.StatusRequestEntityTooLarge, &jsonrpc.TooLong{Limit: b.largest}
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return strings.Join(arriving.pieces, ""), http.StatusOK, nil

@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/mcp/streamable"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // Options are the flags that go with --listen.
@@ -105,10 +105,10 @@ func (f *front) checked(next http.Handler) http.Handler {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		switch origin := r.Header.Get("Origin"); {
 		case (f.loopback || len(f.Allowed) > 0) && !allowed("http://"+r.Host), origin != "" && !allowed(origin):
-			refuse(w, http.StatusForbidden, "", wire.CodeInvalidRequest, "this Host or Origin is not allowed; see --listen-allow")
+			refuse(w, http.StatusForbidden, "", jsonrpc.CodeInvalidRequest, "this Host or Origin is not allowed; see --listen-allow")
 		case f.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(token), []byte(f.Token)) != 1):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "", wire.CodeInvalidRequest, "send the guard's token as Authorization: Bearer")
+			refuse(w, http.StatusUnauthorized, "", jsonrpc.CodeInvalidRequest, "send the guard's token as Authorization: Bearer")
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -116,36 +116,36 @@ func (f *front) checked(next http.Handler) http.Handler {
 }
 
 func refuse(w http.ResponseWriter, status int, id string, code int, text string) {
-	_ = writeJSON(w, status, wire.Failure(id, code, text)) // the client has gone
+	_ = writeJSON(w, status, jsonrpc.Failure(id, code, text)) // the client has gone
 }
 
 func (f *front) post(w http.ResponseWriter, r *http.Request) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
-		refuse(w, http.StatusUnsupportedMediaType, "", wire.CodeInvalidRequest, "send Content-Type: application/json")
+		refuse(w, http.StatusUnsupportedMediaType, "", jsonrpc.CodeInvalidRequest, "send Content-Type: application/json")
 		return
 	}
 	body, status, err := f.bodies.read(w, r)
 	if err != nil {
-		refuse(w, status, "", wire.CodeInvalidRequest, err.Error())
+		refuse(w, status, "", jsonrpc.CodeInvalidRequest, err.Error())
 		return
 	}
-	m, refusal := wire.FromClient(wire.OneLine(body))
+	m, refusal := jsonrpc.FromClient(jsonrpc.OneLine(body))
 	switch {
 	case refusal != nil:
 		_ = writeJSON(w, http.StatusBadRequest, f.guard.Refused(refusal)) // the client has gone
-	case r.Header.Get(mcphttp.Session) != "" && !m.Param(wire.PathVersion).Exists():
+	case r.Header.Get(streamable.Session) != "" && !m.Param(jsonrpc.PathVersion).Exists():
 		f.inSession(func(s *session, w http.ResponseWriter, r *http.Request) { s.post(w, r, m) })(w, r)
-	case m.Method == "initialize" && r.Header.Get(mcphttp.Version) < wire.Modern:
+	case m.Method == "initialize" && r.Header.Get(streamable.Version) < jsonrpc.Modern:
 		f.open(w, r, m)
-	case m.Param(wire.PathVersion).Exists() || r.Header.Get(mcphttp.Version) >= wire.Modern:
+	case m.Param(jsonrpc.PathVersion).Exists() || r.Header.Get(streamable.Version) >= jsonrpc.Modern:
 		shared, err := f.shared()
 		if err != nil {
-			refuse(w, http.StatusBadGateway, m.ID, wire.CodeNotSent, err.Error())
+			refuse(w, http.StatusBadGateway, m.ID, jsonrpc.CodeNotSent, err.Error())
 			return
 		}
 		shared.post(w, r, m)
 	default:
-		refuse(w, http.StatusBadRequest, m.ID, wire.CodeInvalidRequest, "start with initialize, and send its Mcp-Session-Id with each request")
+		refuse(w, http.StatusBadRequest, m.ID, jsonrpc.CodeInvalidRequest, "start with initialize, and send its Mcp-Session-Id with each request")
 	}
 }
 

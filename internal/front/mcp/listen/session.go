@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/mcp/streamable"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // maxBacklog is how many messages wait for a client that has no stream open.
@@ -30,10 +30,10 @@ type session struct {
 	mu      sync.Mutex // guards the fields below
 	posts   []*stream
 	get     *stream
-	backlog []wire.Message
+	backlog []jsonrpc.Message
 }
 
-func (f *front) open(w http.ResponseWriter, r *http.Request, m wire.Message) {
+func (f *front) open(w http.ResponseWriter, r *http.Request, m jsonrpc.Message) {
 	s := &session{id: rand.Text(), ended: make(chan struct{})}
 	f.mu.Lock()
 	full := len(f.sessions) >= f.MaxSessions || f.interrupt.Err() != nil
@@ -48,15 +48,15 @@ func (f *front) open(w http.ResponseWriter, r *http.Request, m wire.Message) {
 	switch {
 	case full:
 		w.Header().Set("Retry-After", "10")
-		refuse(w, http.StatusServiceUnavailable, m.ID, wire.CodeNotSent, fmt.Sprintf("the guard has %d sessions, which is its --max-sessions", f.MaxSessions))
+		refuse(w, http.StatusServiceUnavailable, m.ID, jsonrpc.CodeNotSent, fmt.Sprintf("the guard has %d sessions, which is its --max-sessions", f.MaxSessions))
 	case err != nil:
-		refuse(w, http.StatusBadGateway, m.ID, wire.CodeNotSent, err.Error())
+		refuse(w, http.StatusBadGateway, m.ID, jsonrpc.CodeNotSent, err.Error())
 	default:
 		go func() {
 			<-s.Server().Done()
 			f.end(s)
 		}()
-		w.Header().Set(mcphttp.Session, s.id)
+		w.Header().Set(streamable.Session, s.id)
 		if s.post(w, r, m); s.Server().Name() == "" && s.Server().Greeting().Initialize == "" {
 			go f.end(s) // the server refused it
 		}
@@ -65,18 +65,18 @@ func (f *front) open(w http.ResponseWriter, r *http.Request, m wire.Message) {
 
 func (f *front) inSession(serve func(*session, http.ResponseWriter, *http.Request)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		id := r.Header.Get(mcphttp.Session)
+		id := r.Header.Get(streamable.Session)
 		f.mu.Lock()
 		s := f.sessions[id]
 		f.mu.Unlock()
 		switch {
 		case id == "":
 			w.Header().Set("Allow", http.MethodPost)
-			refuse(w, http.StatusMethodNotAllowed, "", wire.CodeInvalidRequest, "this needs an Mcp-Session-Id")
+			refuse(w, http.StatusMethodNotAllowed, "", jsonrpc.CodeInvalidRequest, "this needs an Mcp-Session-Id")
 		case s == nil:
-			refuse(w, http.StatusNotFound, "", wire.CodeNotSent, "the session has ended; send initialize again")
-		case !slices.Contains(sessionVersions, r.Header.Get(mcphttp.Version)):
-			refuse(w, http.StatusBadRequest, "", wire.CodeInvalidRequest, "a session cannot have this MCP-Protocol-Version")
+			refuse(w, http.StatusNotFound, "", jsonrpc.CodeNotSent, "the session has ended; send initialize again")
+		case !slices.Contains(sessionVersions, r.Header.Get(streamable.Version)):
+			refuse(w, http.StatusBadRequest, "", jsonrpc.CodeInvalidRequest, "a session cannot have this MCP-Protocol-Version")
 		default:
 			serve(s, w, r)
 			s.idle.Reset(f.SessionIdle)
@@ -105,24 +105,24 @@ func (f *front) end(s *session) {
 	}
 }
 
-func (s *session) post(w http.ResponseWriter, r *http.Request, m wire.Message) {
-	if !slices.ContainsFunc(m.Parts(), wire.Message.IsRequest) {
+func (s *session) post(w http.ResponseWriter, r *http.Request, m jsonrpc.Message) {
+	if !slices.ContainsFunc(m.Parts(), jsonrpc.Message.IsRequest) {
 		s.FromClient(m)
 		if m.Method == "notifications/cancelled" {
-			s.hangUp(wire.Key(m.Param("requestId").Raw))
+			s.hangUp(jsonrpc.Key(m.Param("requestId").Raw))
 		}
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}
 	stream := newStream(w, m)
 	s.mu.Lock()
-	taken := slices.ContainsFunc(m.Parts(), func(part wire.Message) bool { return part.IsRequest() && s.streamOf(wire.Key(part.ID)) != nil })
+	taken := slices.ContainsFunc(m.Parts(), func(part jsonrpc.Message) bool { return part.IsRequest() && s.streamOf(jsonrpc.Key(part.ID)) != nil })
 	if !taken {
 		s.posts = append(s.posts, stream)
 	}
 	s.mu.Unlock()
 	if taken {
-		refuse(w, http.StatusBadRequest, m.ID, wire.CodeInvalidRequest, "this id belongs to a request that has not ended")
+		refuse(w, http.StatusBadRequest, m.ID, jsonrpc.CodeInvalidRequest, "this id belongs to a request that has not ended")
 		return
 	}
 	s.FromClient(m)
@@ -153,7 +153,7 @@ func (s *session) hangUp(key string) {
 
 // listen serves the GET stream.
 func (s *session) listen(w http.ResponseWriter, r *http.Request) {
-	stream := newStream(w, wire.Message{})
+	stream := newStream(w, jsonrpc.Message{})
 	s.mu.Lock()
 	backlog := s.backlog
 	s.get, s.backlog = stream, nil
@@ -173,14 +173,14 @@ func (s *session) listen(w http.ResponseWriter, r *http.Request) {
 // streamOf needs s.mu.
 func (s *session) streamOf(key string) *stream {
 	for _, stream := range s.posts {
-		if slices.ContainsFunc(stream.request.Parts(), func(part wire.Message) bool { return part.IsRequest() && wire.Key(part.ID) == key }) {
+		if slices.ContainsFunc(stream.request.Parts(), func(part jsonrpc.Message) bool { return part.IsRequest() && jsonrpc.Key(part.ID) == key }) {
 			return stream
 		}
 	}
 	return nil
 }
 
-func (s *session) send(m wire.Message) error {
+func (s *session) send(m jsonrpc.Message) error {
 	stream := s.route(m)
 	if stream == nil {
 		return errNoStream
@@ -193,18 +193,18 @@ func (s *session) send(m wire.Message) error {
 
 // route chooses a stream. A server on stdio does not say which request a
 // message belongs to, so that is a guess: the newest.
-func (s *session) route(m wire.Message) *stream {
+func (s *session) route(m jsonrpc.Message) *stream {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m.Method == "" {
-		return s.streamOf(wire.Key(m.Parts()[0].ID))
+		return s.streamOf(jsonrpc.Key(m.Parts()[0].ID))
 	}
 	if own := s.streamOf(m.About); own != nil {
 		return own
 	}
 	if m.Method == "notifications/progress" {
-		token := wire.Key(m.Param("progressToken").Raw)
-		if at := slices.IndexFunc(s.posts, func(p *stream) bool { return wire.Key(p.request.Param("_meta.progressToken").Raw) == token }); at >= 0 {
+		token := jsonrpc.Key(m.Param("progressToken").Raw)
+		if at := slices.IndexFunc(s.posts, func(p *stream) bool { return jsonrpc.Key(p.request.Param("_meta.progressToken").Raw) == token }); at >= 0 {
 			return s.posts[at]
 		}
 	}

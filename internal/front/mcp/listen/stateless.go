@@ -13,9 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/front/mcp"
-	"github.com/chronoguard/chronoguard/internal/mcp/mcphttp"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/mcp/streamable"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 // maxCalls bounds the stateless requests in flight.
@@ -57,9 +57,9 @@ func (f *front) shared() (*stateless, error) {
 	return s, nil
 }
 
-func (s *stateless) post(w http.ResponseWriter, r *http.Request, m wire.Message) {
+func (s *stateless) post(w http.ResponseWriter, r *http.Request, m jsonrpc.Message) {
 	if m.Batch != nil {
-		refuse(w, http.StatusBadRequest, "", wire.CodeInvalidRequest, "this revision has no batches")
+		refuse(w, http.StatusBadRequest, "", jsonrpc.CodeInvalidRequest, "this revision has no batches")
 		return
 	}
 	if !m.IsRequest() { // it could only be about another client's request, or none
@@ -67,7 +67,7 @@ func (s *stateless) post(w http.ResponseWriter, r *http.Request, m wire.Message)
 		return
 	}
 	if code, err := s.check(r, m); err != nil {
-		answer := wire.Failure(m.ID, code, err.Error())
+		answer := jsonrpc.Failure(m.ID, code, err.Error())
 		_ = writeJSON(w, statusFor(answer), answer) // the client has gone
 		return
 	}
@@ -84,7 +84,7 @@ func (s *stateless) post(w http.ResponseWriter, r *http.Request, m wire.Message)
 		delete(s.streams, id)
 	}()
 	if full {
-		refuse(w, http.StatusServiceUnavailable, m.ID, wire.CodeNotSent, fmt.Sprintf("%d requests are in flight, which is the limit", maxCalls))
+		refuse(w, http.StatusServiceUnavailable, m.ID, jsonrpc.CodeNotSent, fmt.Sprintf("%d requests are in flight, which is the limit", maxCalls))
 		return
 	}
 	ours := m.With("id", id)
@@ -93,40 +93,40 @@ func (s *stateless) post(w http.ResponseWriter, r *http.Request, m wire.Message)
 	}
 	// Nothing proves who a stateless caller is. This is what keeps honest ones apart.
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
-	ours.Peer = host + m.Param(wire.PathClientInfo).Raw + m.Param(wire.PathSaga).Raw
+	ours.Peer = host + m.Param(jsonrpc.PathClientInfo).Raw + m.Param(jsonrpc.PathSaga).Raw
 	s.FromClient(ours)
 	if !stream.wait(r, nil) { // closing the stream is how a client cancels
-		s.FromClient(wire.Cancel(id, "the client closed its stream"))
+		s.FromClient(jsonrpc.Cancel(id, "the client closed its stream"))
 	}
 }
 
 // check compares the headers with the body. The guard goes by the body, but
 // whatever stands in front of it may have gone by the headers.
-func (s *stateless) check(r *http.Request, m wire.Message) (code int, err error) {
+func (s *stateless) check(r *http.Request, m jsonrpc.Message) (code int, err error) {
 	switch {
 	case m.Method == "initialize":
-		return wire.CodeMethodNotFound, errors.New("this revision has no initialize")
-	case !m.Param(wire.PathVersion).Exists() || !m.Param(wire.PathCapabilities).Exists():
-		return wire.CodeInvalidParams, errors.New("_meta needs the protocol version and the client's capabilities")
+		return jsonrpc.CodeMethodNotFound, errors.New("this revision has no initialize")
+	case !m.Param(jsonrpc.PathVersion).Exists() || !m.Param(jsonrpc.PathCapabilities).Exists():
+		return jsonrpc.CodeInvalidParams, errors.New("_meta needs the protocol version and the client's capabilities")
 	}
 	definition := ""
 	if m.Method == "tools/call" {
 		definition = s.Server().Definition(r.Context(), m)
 	}
-	for name, want := range mcphttp.Mirror(m, definition) {
-		got, err := mcphttp.Decode(r.Header.Get(name))
+	for name, want := range streamable.Mirror(m, definition) {
+		got, err := streamable.Decode(r.Header.Get(name))
 		if err != nil || got != strings.Join(want, "") || len(r.Header[name]) != len(want) && got+strings.Join(want, "") != "" {
-			return wire.CodeHeaderMismatch, fmt.Errorf("the header %s is missing or does not match the body", name)
+			return jsonrpc.CodeHeaderMismatch, fmt.Errorf("the header %s is missing or does not match the body", name)
 		}
 	}
 	return 0, nil
 }
 
-func statusFor(answer wire.Message) int {
+func statusFor(answer jsonrpc.Message) int {
 	switch gjson.Get(answer.Error, "code").Int() {
-	case wire.CodeMethodNotFound:
+	case jsonrpc.CodeMethodNotFound:
 		return http.StatusNotFound
-	case wire.CodeHeaderMismatch, wire.CodeMissingCapability, wire.CodeUnsupportedVersion, wire.CodeInvalidParams:
+	case jsonrpc.CodeHeaderMismatch, jsonrpc.CodeMissingCapability, jsonrpc.CodeUnsupportedVersion, jsonrpc.CodeInvalidParams:
 		return http.StatusBadRequest
 	}
 	return http.StatusOK
@@ -134,8 +134,8 @@ func statusFor(answer wire.Message) int {
 
 // send gives a message its client's own id back. What cannot be tied to one
 // request is dropped, since it could reach the wrong client.
-func (s *stateless) send(m wire.Message) error {
-	id, token, subscription := m.About, m.Param("progressToken").Raw, m.Param(wire.PathSubscription).Raw
+func (s *stateless) send(m jsonrpc.Message) error {
+	id, token, subscription := m.About, m.Param("progressToken").Raw, m.Param(jsonrpc.PathSubscription).Raw
 	switch {
 	case m.Method == "":
 		id = m.ID
@@ -145,7 +145,7 @@ func (s *stateless) send(m wire.Message) error {
 		id = token
 	}
 	s.mu.Lock()
-	stream := s.streams[wire.Key(id)]
+	stream := s.streams[jsonrpc.Key(id)]
 	if id == "" && len(s.streams) == 1 && m.Method == "notifications/message" {
 		for _, only := range s.streams {
 			stream = only
@@ -156,11 +156,11 @@ func (s *stateless) send(m wire.Message) error {
 	case stream == nil:
 		return errNoStream
 	case m.Method == "":
-		if m = m.With("id", stream.request.ID); stream.request.Method == "subscriptions/listen" && m.Field(wire.PathSubscription).Exists() {
-			m = m.With("result."+wire.PathSubscription, stream.request.ID)
+		if m = m.With("id", stream.request.ID); stream.request.Method == "subscriptions/listen" && m.Field(jsonrpc.PathSubscription).Exists() {
+			m = m.With("result."+jsonrpc.PathSubscription, stream.request.ID)
 		}
 	case subscription != "":
-		m = m.With("params."+wire.PathSubscription, stream.request.ID)
+		m = m.With("params."+jsonrpc.PathSubscription, stream.request.ID)
 	case token != "":
 		m = m.With("params.progressToken", stream.request.Param("_meta.progressToken").Raw)
 	}

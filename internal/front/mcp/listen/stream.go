@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 )
 
 const (
@@ -22,8 +22,8 @@ var errNoStream = errors.New("the client is not listening")
 // A stream is the body of one HTTP response. It is JSON if the answer is the
 // first thing to say, and server-sent events otherwise.
 type stream struct {
-	request wire.Message // what it is the response to; the zero value for a GET
-	status  func(answer wire.Message) int
+	request jsonrpc.Message // what it is the response to; the zero value for a GET
+	status  func(answer jsonrpc.Message) int
 	done    chan struct{}
 
 	mu             sync.Mutex // guards the fields below, and keeps the events on w whole
@@ -31,11 +31,11 @@ type stream struct {
 	events, closed bool
 }
 
-func newStream(w http.ResponseWriter, request wire.Message) *stream {
-	return &stream{w: w, request: request, done: make(chan struct{}), status: func(wire.Message) int { return http.StatusOK }}
+func newStream(w http.ResponseWriter, request jsonrpc.Message) *stream {
+	return &stream{w: w, request: request, done: make(chan struct{}), status: func(jsonrpc.Message) int { return http.StatusOK }}
 }
 
-func writeJSON(w http.ResponseWriter, status int, m wire.Message) error {
+func writeJSON(w http.ResponseWriter, status int, m jsonrpc.Message) error {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(m.Line)))
 	w.WriteHeader(status)
@@ -54,7 +54,7 @@ func write(w http.ResponseWriter, parts ...string) error {
 }
 
 // send writes a message; an answer ends the stream.
-func (s *stream) send(m wire.Message) error {
+func (s *stream) send(m jsonrpc.Message) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/wire"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 
 // Reaches reports whether a notice on m would reach the model in every client.
 // open says whether the tool's output schema, as the client has it, allows our key.
-func Reaches(m wire.Message, open bool) bool {
+func Reaches(m jsonrpc.Message, open bool) bool {
 	if len(m.Line) > hugeResult || m.Error == "" && !gjson.Parse(m.Result).IsObject() {
 		return false
 	}
@@ -32,7 +32,7 @@ func Reaches(m wire.Message, open bool) bool {
 }
 
 // Attach returns the response m with text on it.
-func Attach(m wire.Message, text string, open bool) wire.Message {
+func Attach(m jsonrpc.Message, text string, open bool) jsonrpc.Message {
 	if m.Error != "" {
 		return m.With("error.message", rawjson.Quote(text+"\n\n"+m.Text()))
 	}
@@ -85,7 +85,7 @@ func Open(schema gjson.Result) bool {
 }
 
 // Widen adds our key, as an optional property, to each output schema in a page of tools.
-func Widen(page wire.Message) wire.Message {
+func Widen(page jsonrpc.Message) jsonrpc.Message {
 	var tools []string
 	for _, tool := range page.Field("tools").Array() {
 		if Widenable(tool.Get("outputSchema")) {

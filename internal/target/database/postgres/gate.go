@@ -47,7 +47,7 @@ func (w *watch) closeGates(ctx context.Context) error {
 		if err := w.holder.err; err != nil && failureWith(err, queryCanceled, deadlockDetected) == nil {
 			return err
 		}
-		if time.Since(began) > patience || len(w.free) == 0 {
+		if time.Since(began) > lockTimeout || len(w.free) == 0 {
 			return errors.New("another session has an open transaction on them")
 		}
 		// Autovacuum gives way only to one that has waited for a second. This lock can wait so long without holding a writer up.

@@ -66,8 +66,8 @@ func (x *examination) checkCarried() error {
 	return err
 }
 
-// mostCompressed is the factor by which PostgreSQL can shrink a value.
-const mostCompressed = 255
+// maxCompressed is the factor by which PostgreSQL can shrink a value.
+const maxCompressed = 255
 
 // widthQuery returns the SQL for a row's length as text. That of a text or of bytes is known without unpacking it.
 const widthQuery = `SELECT coalesce(string_agg(format(CASE WHEN atttypid = 'bytea'::regtype THEN '2 * coalesce(octet_length(t.%I), 0)::bigint'
@@ -81,7 +81,7 @@ func (x *examination) checkBytes() error {
 	for _, w := range x.tables {
 		stored += w.Size
 	}
-	if !x.call.MayRead || 2*stored*mostCompressed < database.MaxCaptured {
+	if !x.call.MayRead || 2*stored*maxCompressed < database.MaxCaptured {
 		return nil
 	}
 	c := newCounter(x.subject, x.session)

@@ -107,7 +107,7 @@ func (p *pool) beginAll(ctx context.Context, count int) ([]*session, error) {
 // release ends the transactions of some sessions, with all their locks.
 func (p *pool) release(sessions ...*session) {
 	for _, s := range sessions {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 		isClean := s.conn.PgConn().TxStatus() == 'I' || s.run(ctx, "ROLLBACK") == nil
 		if !isClean || s.conn.IsClosed() || !p.keep(s.conn) {
 			_ = s.conn.Close(ctx)

@@ -36,9 +36,9 @@ const (
 	maxWait = 400 * time.Millisecond
 	// maxStall is how long another writer is kept waiting while the call runs.
 	maxStall = time.Second
-	// patience is how long we keep trying for a lock, and maxArrival how long the server may take to come.
-	patience   = 5 * time.Second
-	maxArrival = 30 * time.Second
+	// lockTimeout is how long we keep trying for a lock, and maxArrival how long the server may take to come.
+	lockTimeout = 5 * time.Second
+	maxArrival  = 30 * time.Second
 )
 
 // An Engine is one database.

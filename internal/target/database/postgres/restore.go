@@ -60,7 +60,7 @@ func (e *Engine) Restore(ctx context.Context, image database.Image, rows databas
 		if failureWith(err, lockNotAvailable, deadlockDetected, queryCanceled) == nil || ctx.Err() != nil {
 			return explain(err)
 		}
-		if time.Since(began) > 2*patience {
+		if time.Since(began) > 2*lockTimeout {
 			return errors.New("another session keeps its tables locked; undo again later")
 		}
 		if err := s.restart(ctx, writing); err != nil {
@@ -181,8 +181,8 @@ func (r *restoration) load(into string, side database.Side) error {
 // tryRows puts rows back without a commit, since only the server knows whether they pass every constraint.
 // A change of definitions or of very many rows is not tried, because it would hold the application up.
 func (r *restoration) tryRows() error {
-	const mostTried = 10_000
-	isLarge := func(t database.Table) bool { return t.Old.Count+t.New.Count > mostTried }
+	const maxTried = 10_000
+	isLarge := func(t database.Table) bool { return t.Old.Count+t.New.Count > maxTried }
 	if r.image.ChangesDefinitions() || slices.ContainsFunc(r.image.Tables, isLarge) {
 		return nil
 	}

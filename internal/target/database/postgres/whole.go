@@ -114,8 +114,8 @@ func (w *watch) catchUp(ctx context.Context, g *gate) error {
 }
 
 func linesOf(ctx context.Context, s *session, table string, versions []version) (string, error) {
-	const mostChanged = 10 * batchSize
-	if len(versions) > mostChanged {
+	const maxChanged = 10 * batchSize
+	if len(versions) > maxChanged {
 		return "", errors.New("others changed too much of " + table + " while it was copied")
 	}
 	var lines bytes.Buffer

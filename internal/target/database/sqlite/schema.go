@@ -128,9 +128,9 @@ func (t shape) sameRow(a string, other shape, b string) string {
 
 // asJSON is the SQL for a stored row as an object, with its first columns.
 func (t shape) asJSON() string {
-	const mostColumns, longest = 60, 2000
+	const maxColumns, longest = 60, 2000
 	var members []string
-	for i, name := range t.columns[:min(len(t.columns), mostColumns)] {
+	for i, name := range t.columns[:min(len(t.columns), maxColumns)] {
 		if strings.HasPrefix(name, `"`) { // or it is the rowid
 			key := "'" + strings.ReplaceAll(strings.ReplaceAll(name[1:len(name)-1], `""`, `"`), "'", "''") + "'"
 			members = append(members, fmt.Sprintf("%s, iif(typeof(c%[2]d) = 'blob' OR length(c%[2]d) > %[3]d, length(c%[2]d) || ' bytes', c%[2]d)", key, i, longest))

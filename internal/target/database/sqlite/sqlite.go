@@ -216,23 +216,23 @@ func (*subject) Limits() string {
 	return "the database is copied first, up to " + humanize.IBytes(maxSize) + "; AUTOINCREMENT counters are not set back"
 }
 
-// Stakes rehearses on a copy. Where it may not, it counts the rows that the named tables have.
-func (s *subject) Stakes(ctx context.Context) (stakes database.Stakes) {
+// Impact rehearses on a copy. Where it may not, it counts the rows that the named tables have.
+func (s *subject) Impact(ctx context.Context) (impact database.Impact) {
 	if s.call.MayRead && s.obstacle == "" {
 		if w, err := s.rehearse(ctx); err == nil {
 			defer w.End()
-			return w.stakes()
+			return w.impact()
 		}
 	}
 	live, err := open(ctx, s.Path, "ro")
 	if err != nil {
-		return stakes
+		return impact
 	}
 	defer live.close()
 	for _, write := range s.script.Writes() {
 		if rows, err := live.number("SELECT count(*) FROM " + write.Table); err == nil && write.Action != lang.Inserts {
-			stakes.Tables = append(stakes.Tables, database.Stake{Table: write.Table, Verb: "at stake, at most", Rows: rows, IsEstimate: true})
+			impact.Tables = append(impact.Tables, database.Stake{Table: write.Table, Verb: "at stake, at most", Rows: rows, IsEstimate: true})
 		}
 	}
-	return stakes
+	return impact
 }

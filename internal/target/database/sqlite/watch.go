@@ -114,9 +114,9 @@ func (w *watch) runOnCopy(ctx context.Context, r *rehearsal, foreignKeys string)
 	return context.Cause(ctx)
 }
 
-// stakes counts what the call would change at most.
-func (w *watch) stakes() database.Stakes {
-	without, all := w.rehearsals[0].image.Stakes(), w.rehearsals[len(w.rehearsals)-1].image.Stakes()
+// impact counts what the call would change at most.
+func (w *watch) impact() database.Impact {
+	without, all := w.rehearsals[0].image.Impact(), w.rehearsals[len(w.rehearsals)-1].image.Impact()
 	for i, stake := range all.Tables {
 		if !slices.ContainsFunc(without.Tables, func(other database.Stake) bool { return other.Table == stake.Table && other.Rows == stake.Rows }) {
 			all.Tables[i].Verb += ", if the server enforces foreign keys"

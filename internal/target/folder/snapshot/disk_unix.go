@@ -36,7 +36,7 @@ func lstatAt(folder int, name string) (Entry, error) {
 		mode |= fs.ModeIrregular
 	}
 	stamp := Stamp{Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(), Inode: stat.Ino}
-	stamp.OtherNames = uint8(min(max(stat.Nlink, 1)-1, mostOtherNames))
+	stamp.OtherNames = uint8(min(max(stat.Nlink, 1)-1, maxOtherNames))
 	return newEntry(mode, stat.Size, stamp), nil
 }
 

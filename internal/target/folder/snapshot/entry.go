@@ -52,14 +52,14 @@ type Entry struct {
 type Stamp struct {
 	Modified, Changed int64 // nanoseconds since 1970
 	Inode             uint64
-	// OtherNames counts the hard links to a file besides this one, up to [mostOtherNames].
+	// OtherNames counts the hard links to a file besides this one, up to [maxOtherNames].
 	OtherNames uint8
 	// IsFresh is set if the file had only just been written, so that a second write could leave the same stamp.
 	IsFresh bool
 }
 
-// mostOtherNames fits into the seven bits that a shard has for it.
-const mostOtherNames = 127
+// maxOtherNames fits into the seven bits that a shard has for it.
+const maxOtherNames = 127
 
 const modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
 

@@ -1,7 +1,4 @@
-// Package heap paces the garbage collector of a guard. A person runs many guards,
-// and each keeps little between calls, so as a rule the heap stays tight. Work on
-// files and long results would then spend a third of its time collecting.
-package heap
+package main
 
 import (
 	"runtime/debug"
@@ -15,21 +12,23 @@ const (
 	quietAfter   = 2 * time.Second
 )
 
-// A Pacer sets the pace for its whole process, so there should be one.
-type Pacer struct {
+// A heapPacer paces the garbage collector of the whole process. A person runs many guards,
+// and each keeps little between calls, so as a rule the heap stays tight. Work on
+// files and long results would then spend a third of its time collecting.
+type heapPacer struct {
 	mu      sync.Mutex // guards the fields below
 	isRoomy bool
 	quiet   *time.Timer
 }
 
-// Tighten makes the heap tight, and returns the Pacer that can loosen it.
-func Tighten() *Pacer {
+// tightenHeap makes the heap tight, and returns the pacer that can loosen it.
+func tightenHeap() *heapPacer {
 	debug.SetGCPercent(tightPercent)
-	return &Pacer{}
+	return &heapPacer{}
 }
 
 // MakeRoom loosens the heap until it has not been called for a while.
-func (p *Pacer) MakeRoom() {
+func (p *heapPacer) MakeRoom() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.isRoomy {
@@ -41,7 +40,7 @@ func (p *Pacer) MakeRoom() {
 	p.quiet = time.AfterFunc(quietAfter, p.giveBack)
 }
 
-func (p *Pacer) giveBack() {
+func (p *heapPacer) giveBack() {
 	p.mu.Lock()
 	p.isRoomy = false
 	debug.SetGCPercent(tightPercent)

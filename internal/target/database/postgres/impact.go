@@ -29,7 +29,7 @@ type counter struct {
 	*subject
 	session *session
 	until   time.Time
-	stakes  database.Stakes
+	impact  database.Impact
 }
 
 func newCounter(s *subject, in *session) *counter {
@@ -43,13 +43,13 @@ type selection struct {
 	rows, statement string
 }
 
-func (s *subject) Stakes(ctx context.Context) database.Stakes {
+func (s *subject) Impact(ctx context.Context) database.Impact {
 	if s.isAstray {
-		return database.Stakes{}
+		return database.Impact{}
 	}
 	in, err := s.pool.begin(ctx, reading)
 	if err != nil {
-		return database.Stakes{}
+		return database.Impact{}
 	}
 	defer s.pool.release(in)
 	c := newCounter(s, in)
@@ -61,11 +61,11 @@ func (s *subject) Stakes(ctx context.Context) database.Stakes {
 	if slices.ContainsFunc(s.script.Statements, func(one sql.Statement) bool { return one.Verb == "DROP" }) {
 		for _, o := range s.objects {
 			if !strings.Contains(o.Kind, " ") || o.Kind == "foreign key" || o.Kind == "materialized view" {
-				c.stakes.Objects = append(c.stakes.Objects, o.Kind+" "+o.Name)
+				c.impact.Objects = append(c.impact.Objects, o.Kind+" "+o.Name)
 			}
 		}
 	}
-	return c.stakes
+	return c.impact
 }
 
 // read runs one statement that holds the agent's text. It can write nothing, and leaves no lock.
@@ -116,7 +116,7 @@ func (c *counter) count(ctx context.Context, table, verb, rows string) bool {
 	stake := database.Stake{Table: table, Verb: verb, IsEstimate: len(c.script.Statements) > 1}
 	stake.Rows, _ = strconv.ParseInt(counts[0], 10, 64)
 	stake.Samples, _ = c.read(ctx, fmt.Sprintf("SELECT row_to_json(sampled.*) FROM (%s) sampled LIMIT %d", rows, database.MostSamples)) // the count is what matters
-	c.stakes.Tables = append(c.stakes.Tables, stake)
+	c.impact.Tables = append(c.impact.Tables, stake)
 	return true
 }
 
@@ -130,7 +130,7 @@ func (c *counter) estimate(ctx context.Context, table, verb, statement string) {
 	if plan.Get("Node Type").Str == "ModifyTable" {
 		plan = plan.Get(`Plans.#(Parent Relationship!="InitPlan")`)
 	}
-	c.stakes.Tables = append(c.stakes.Tables, database.Stake{Table: table, Verb: verb, Rows: plan.Get("Plan Rows").Int(), IsEstimate: true})
+	c.impact.Tables = append(c.impact.Tables, database.Stake{Table: table, Verb: verb, Rows: plan.Get("Plan Rows").Int(), IsEstimate: true})
 }
 
 func (c *counter) selections(ctx context.Context) (all []selection) {

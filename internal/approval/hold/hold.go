@@ -1,9 +1,9 @@
-// Package desk holds a guard's calls until people have decided on them.
+// Package hold holds a guard's calls until people have decided on them.
 //
 // A held call is a request in the store. The channels that live in other
 // processes find it there. Those that belong to the guard itself, which are the
 // client's form and the guard's own terminal, are started from here.
-package desk
+package hold
 
 import (
 	"context"
@@ -91,8 +91,8 @@ type Answer struct {
 	inSlack bool
 }
 
-// A Desk is safe for concurrent use.
-type Desk struct {
+// A Holder is safe for concurrent use.
+type Holder struct {
 	Settings
 	home         *home.Home
 	presence     *store.Presence
@@ -102,10 +102,10 @@ type Desk struct {
 	followed     followedRequests
 }
 
-// New returns the desk of one guard. Once disconnected is closed, held calls are withdrawn.
+// New returns the holder of one guard. Once disconnected is closed, held calls are withdrawn.
 func New(settings Settings, h *home.Home, presence *store.Presence, work *background.Group,
-	disconnected <-chan struct{}, logf func(string, ...any)) *Desk {
-	return &Desk{
+	disconnected <-chan struct{}, logf func(string, ...any)) *Holder {
+	return &Holder{
 		Settings: settings, home: h, presence: presence, work: work,
 		logf: logf, warnf: logonce.Wrap(logf), disconnected: disconnected,
 		followed: followedRequests{byID: map[string]*followed{}},
@@ -113,7 +113,7 @@ func New(settings Settings, h *home.Home, presence *store.Presence, work *backgr
 }
 
 // Open makes a request of a question, or finds the one that an identical call has left.
-func (d *Desk) Open(ctx context.Context, q Question) (*Held, error) {
+func (d *Holder) Open(ctx context.Context, q Question) (*Held, error) {
 	holder, err := d.presence.Take(d.work.Context())
 	if err != nil {
 		return nil, err
@@ -132,11 +132,11 @@ func (d *Desk) Open(ctx context.Context, q Question) (*Held, error) {
 	if opening.IsNew {
 		d.logf("%s (%s) waits for approval as request %s: %s", q.Card.Title(), q.Card.Class, opening.ID, approval.HowToDecide(opening.Request))
 	}
-	return &Held{desk: d, question: q, Request: opening.Request}, nil
+	return &Held{holder: d, question: q, Request: opening.Request}, nil
 }
 
 // channels returns those that count for a question.
-func (d *Desk) channels(q Question) []store.Channel {
+func (d *Holder) channels(q Question) []store.Channel {
 	if q.Via == nil {
 		return d.Via
 	}
@@ -149,7 +149,7 @@ func (d *Desk) channels(q Question) []store.Channel {
 }
 
 // Granted reports whether a grant lets a call through. digest is that of its Question.
-func (d *Desk) Granted(ctx context.Context, serverKey, tool, digest string) (Answer, bool) {
+func (d *Holder) Granted(ctx context.Context, serverKey, tool, digest string) (Answer, bool) {
 	grant, err := d.home.Store.GrantFor(ctx, serverKey, tool)
 	if err != nil {
 		return Answer{}, false
@@ -169,20 +169,20 @@ func (d *Desk) Granted(ctx context.Context, serverKey, tool, digest string) (Ans
 }
 
 // ReportOutcome tells those who approved a call in Slack how it went.
-func (d *Desk) ReportOutcome(answer Answer, outcome string) {
+func (d *Holder) ReportOutcome(answer Answer, outcome string) {
 	if answer.Approved && answer.inSlack {
 		_ = d.home.Store.SetOutcome(d.work.Context(), answer.Request, redact.Text(outcome)) // the audit log has it
 	}
 }
 
 // HasOpenRequest reports whether a call of a scope waits for approval, or for its retry.
-func (d *Desk) HasOpenRequest(scope string) bool {
+func (d *Holder) HasOpenRequest(scope string) bool {
 	return slices.ContainsFunc(d.followed.all(), func(f *followed) bool { return f.question.Scope == scope })
 }
 
 // WithdrawBarred withdraws the requests of writes that were held when their saga
 // was rolled back. Those that were only queued are barred by the journal.
-func (d *Desk) WithdrawBarred() {
+func (d *Holder) WithdrawBarred() {
 	ctx := d.work.Context()
 	for _, f := range d.followed.all() {
 		if !f.question.IsWrite {

@@ -1,4 +1,4 @@
-package desk
+package hold
 
 import (
 	"context"
@@ -23,7 +23,7 @@ var errUnattended = errors.New("nobody was there to ask")
 
 // A Held is one call's wait for a request. One goroutine uses it.
 type Held struct {
-	desk     *Desk
+	holder   *Holder
 	question Question
 	// Request is the request as it was last read.
 	Request store.Request
@@ -37,7 +37,7 @@ func (h *Held) Wait(ctx context.Context, deadline time.Time) (Answer, error) {
 	if h.Request.State != store.Pending {
 		return h.takeDecision(ctx)
 	}
-	f := h.desk.follow(h)
+	f := h.holder.follow(h)
 	if client := h.question.Client; client != nil && slices.Contains(h.Request.Via, store.Client) {
 		if form := client.ReturnForm(f.ctx, h.Request); form != nil {
 			return answer, errors.Join(form, h.park(ctx))
@@ -56,11 +56,11 @@ func (h *Held) Wait(ctx context.Context, deadline time.Time) (Answer, error) {
 
 // park keeps the request open, although no call waits on it any more.
 func (h *Held) park(ctx context.Context) error {
-	return h.desk.home.Store.ParkRequest(ctx, h.Request.ID, h.desk.presence.Name())
+	return h.holder.home.Store.ParkRequest(ctx, h.Request.ID, h.holder.presence.Name())
 }
 
 func (h *Held) waitWhilePending(ctx context.Context, f *followed, deadline time.Time) error {
-	db := h.desk.home.Store
+	db := h.holder.home.Store
 	holding, stop := context.WithDeadline(ctx, deadline)
 	defer stop()
 	changed := db.Watch(holding, store.Requests.Of(h.Request.ID))
@@ -85,7 +85,7 @@ func (h *Held) waitWhilePending(ctx context.Context, f *followed, deadline time.
 			if h.nobodyToAsk(ctx) {
 				return errUnattended
 			}
-		case <-h.desk.disconnected:
+		case <-h.holder.disconnected:
 			return h.withdraw(ctx, f, ErrDisconnected)
 		case <-holding.Done():
 			if ctx.Err() != nil {
@@ -111,14 +111,14 @@ func (h *Held) stillPending() error {
 // withdraw closes the request, unless a retry of the call is waiting on it too. It returns why.
 func (h *Held) withdraw(ctx context.Context, f *followed, why error) error {
 	if f.newest.Load() == h {
-		_, _ = approval.Withdraw(ctx, h.desk.home, h.Request, why.Error()) // or it expires
+		_, _ = approval.Withdraw(ctx, h.holder.home, h.Request, why.Error()) // or it expires
 	}
 	return why
 }
 
 // nobodyToAsk reports whether --on-no-tty decides, given that nobody is at the client's form.
 func (h *Held) nobodyToAsk(ctx context.Context) bool {
-	d, via := h.desk, h.Request.Via
+	d, via := h.holder, h.Request.Via
 	switch {
 	case d.OnNobody == Wait, d.OnNobody == Allow && h.question.Strict:
 		return false
@@ -130,8 +130,8 @@ func (h *Held) nobodyToAsk(ctx context.Context) bool {
 }
 
 func (h *Held) decideWithoutAnyone(ctx context.Context) error {
-	withdrawn, err := approval.Withdraw(ctx, h.desk.home, h.Request, errUnattended.Error())
-	if withdrawn && h.desk.OnNobody == Allow {
+	withdrawn, err := approval.Withdraw(ctx, h.holder.home, h.Request, errUnattended.Error())
+	if withdrawn && h.holder.OnNobody == Allow {
 		return nil
 	}
 	reason := "denied, because it needs approval and nobody is there to ask. A person can open `chronoguard approve` and have it tried again"
@@ -144,18 +144,18 @@ func (h *Held) decideWithoutAnyone(ctx context.Context) error {
 // takeDecision acts on a request that is no longer pending.
 func (h *Held) takeDecision(ctx context.Context) (Answer, error) {
 	r := h.Request
-	defer h.desk.followed.remove(r.ID)
+	defer h.holder.followed.remove(r.ID)
 	answer := Answer{Request: r.ID}
 	if r.State == store.Withdrawn {
 		return answer, approval.Refusal{Decision: approval.Withdrawn, Reason: fmt.Sprintf("request %s was withdrawn: %s", r.ID, r.Outcome)}
 	}
 	if r.State == store.Expired {
-		_ = approval.Expire(ctx, h.desk.home, r) // it reads as expired either way
+		_ = approval.Expire(ctx, h.holder.home, r) // it reads as expired either way
 		reason := fmt.Sprintf("request %s expired before anyone decided it. Calling again makes a new one", r.ID)
 		return answer, approval.Refusal{Decision: approval.Expired, Reason: reason}
 	}
 
-	taken, err := h.desk.home.Store.TakeDecision(ctx, r.ID)
+	taken, err := h.holder.home.Store.TakeDecision(ctx, r.ID)
 	answer.By, answer.Via = approval.Deciders(r)
 	switch {
 	case r.State == store.Denied:

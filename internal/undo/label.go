@@ -7,8 +7,8 @@ import (
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// Standing says whether a step can be undone, or its status where that says more.
-func Standing(step store.Step) (string, approval.Tone) {
+// StatusLabel says whether a step can be undone, or its status where that says more.
+func StatusLabel(step store.Step) (string, approval.Tone) {
 	switch {
 	case step.Status == saga.Running || step.Status == saga.Unknown || step.Status == saga.Conflict:
 		return string(step.Status), approval.Danger

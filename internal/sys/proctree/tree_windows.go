@@ -1,4 +1,4 @@
-package family
+package proctree
 
 import (
 	"errors"
@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// A Family is a server and whatever it starts: a job object, which Windows ends
+// A Tree is a server and whatever it starts: a job object, which Windows ends
 // when the guard's handle to it closes, however that comes about.
-type Family struct{ job windows.Handle }
+type Tree struct{ job windows.Handle }
 
 // Start starts a command as the head of a family.
-func Start(cmd *exec.Cmd) (*Family, error) {
+func Start(cmd *exec.Cmd) (*Tree, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	if ext := strings.ToLower(filepath.Ext(cmd.Path)); ext == ".cmd" || ext == ".bat" {
 		if err := throughCmd(cmd); err != nil {
@@ -41,7 +41,7 @@ func Start(cmd *exec.Cmd) (*Family, error) {
 	if err = errors.Join(err, assignErr); err != nil {
 		return nil, errors.Join(err, cmd.Process.Kill(), windows.CloseHandle(job))
 	}
-	return &Family{job}, nil
+	return &Tree{job}, nil
 }
 
 // throughCmd runs a shim such as npx.cmd. cmd.exe has no quoting for some
@@ -61,13 +61,13 @@ func throughCmd(cmd *exec.Cmd) error {
 
 // These fail only when nobody is left to end.
 // Terminate asks the family to end. It fails only when nobody is left.
-func (f *Family) Terminate() { f.Kill() }
+func (f *Tree) Terminate() { f.Kill() }
 
 // Kill ends it at once.
-func (f *Family) Kill() { _ = windows.TerminateJobObject(f.job, 137) }
+func (f *Tree) Kill() { _ = windows.TerminateJobObject(f.job, 137) }
 
 // End is called once the server itself has exited.
-func (f *Family) End() { _ = windows.CloseHandle(f.job) }
+func (f *Tree) End() { _ = windows.CloseHandle(f.job) }
 
 // ExitStatus returns the status of a process as a shell would give it.
 func ExitStatus(state *os.ProcessState) int { return state.ExitCode() }

@@ -1,6 +1,6 @@
-// Package wire reads JSON-RPC lines without re-encoding them. A Message points
+// Package jsonrpc reads JSON-RPC lines without re-encoding them. A Message points
 // into the line that it came from, so forwarding it forwards the same bytes.
-package wire
+package jsonrpc
 
 import (
 	"strconv"

@@ -1,6 +1,6 @@
 //go:build unix
 
-package family
+package proctree
 
 import (
 	"io"
@@ -10,9 +10,9 @@ import (
 	"syscall"
 )
 
-// A Family is a server and whatever it starts: a process group. That also keeps
+// A Tree is a server and whatever it starts: a process group. That also keeps
 // a terminal's Ctrl-C from ending the server before the guard has rolled back.
-type Family struct {
+type Tree struct {
 	group    int
 	watchdog *exec.Cmd
 	lifeline io.Closer
@@ -23,12 +23,12 @@ type Family struct {
 const watchdog = `trap '' HUP INT TERM; read _; kill -s KILL -- "-$1"`
 
 // Start starts a command as the head of a family.
-func Start(cmd *exec.Cmd) (*Family, error) {
+func Start(cmd *exec.Cmd) (*Tree, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	f := &Family{group: cmd.Process.Pid}
+	f := &Tree{group: cmd.Process.Pid}
 	dog := exec.Command("/bin/sh", "-c", watchdog, "chronoguard-watchdog", strconv.Itoa(f.group))
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
 	// An image without a shell goes without; its server still sees the end of its input.
@@ -39,13 +39,13 @@ func Start(cmd *exec.Cmd) (*Family, error) {
 }
 
 // Terminate asks the family to end. It fails only when nobody is left.
-func (f *Family) Terminate() { _ = syscall.Kill(-f.group, syscall.SIGTERM) }
+func (f *Tree) Terminate() { _ = syscall.Kill(-f.group, syscall.SIGTERM) }
 
 // Kill ends it at once.
-func (f *Family) Kill() { _ = syscall.Kill(-f.group, syscall.SIGKILL) }
+func (f *Tree) Kill() { _ = syscall.Kill(-f.group, syscall.SIGKILL) }
 
 // End is called once the server itself has exited.
-func (f *Family) End() {
+func (f *Tree) End() {
 	if f.Kill(); f.watchdog != nil {
 		_, _ = f.watchdog.Process.Kill(), f.watchdog.Wait()
 	}

@@ -1,6 +1,6 @@
-// Package mcphttp holds what both sides of Streamable HTTP need.
+// Package streamable holds what both sides of Streamable HTTP need.
 // See https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/streamable-http.
-package mcphttp
+package streamable
 
 import (
 	"encoding/base64"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chronoguard/chronoguard/internal/wire"
+	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 )
 
 // The headers of MCP.
@@ -24,8 +24,8 @@ const (
 // Mirror returns the headers that repeat parts of a request's body from
 // 2026-07-28 on, with their values not yet encoded. definition is that of the
 // tool that m calls, if it calls one. A header without values has to be absent.
-func Mirror(m wire.Message, definition string) http.Header {
-	h := http.Header{Version: {m.Param(wire.PathVersion).Str}, Method: {m.Method}}
+func Mirror(m jsonrpc.Message, definition string) http.Header {
+	h := http.Header{Version: {m.Param(jsonrpc.PathVersion).Str}, Method: {m.Method}}
 	switch m.Method {
 	case "tools/call", "prompts/get":
 		h.Set(Name, m.Param("name").Str)

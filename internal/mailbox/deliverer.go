@@ -12,7 +12,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
-	"github.com/chronoguard/chronoguard/internal/sys/wait"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -20,8 +20,8 @@ import (
 // waited in vain, no other does until the store answers again.
 const longestWait = time.Second
 
-// A Courier takes an agent's messages for one guard.
-type Courier struct {
+// A Deliverer takes an agent's messages for one guard.
+type Deliverer struct {
 	Home  *home.Home
 	Agent string
 	// Presence tells other guards whether the messages that this one carries are still on their way.
@@ -41,12 +41,12 @@ type Courier struct {
 }
 
 // Start watches the mailbox until ctx ends.
-func (c *Courier) Start(ctx context.Context) {
+func (c *Deliverer) Start(ctx context.Context) {
 	c.changed = c.Home.Store.Watch(ctx, store.Messages.Of(c.Agent))
 }
 
 // Maybe reports whether a message could be waiting. It does no I/O.
-func (c *Courier) Maybe() bool {
+func (c *Deliverer) Maybe() bool {
 	select {
 	case <-c.changed:
 		c.isEmpty.Store(false)
@@ -58,7 +58,7 @@ func (c *Courier) Maybe() bool {
 // Deliver hands write a block of about room bytes, or "" if there is none for
 // now, and marks its messages as delivered if write succeeds. A kill between
 // the two repeats them; nothing loses them.
-func (c *Courier) Deliver(ctx context.Context, room int, write func(block string) error) error {
+func (c *Deliverer) Deliver(ctx context.Context, room int, write func(block string) error) error {
 	c.carrying.Lock()
 	defer c.carrying.Unlock()
 	if c.isStalled.Load() {
@@ -77,7 +77,7 @@ func (c *Courier) Deliver(ctx context.Context, room int, write func(block string
 }
 
 // deliver returns the error of write, and whether it is sure that no message is left.
-func (c *Courier) deliver(ctx context.Context, room int, write func(block string) error) (isEmptied bool, err error) {
+func (c *Deliverer) deliver(ctx context.Context, room int, write func(block string) error) (isEmptied bool, err error) {
 	taken := c.promptly(ctx, c.take)
 	if taken.err != nil {
 		return false, write("")
@@ -108,7 +108,7 @@ type visit struct {
 var errStalled = errors.New("the store is slow to answer")
 
 // promptly runs job, but gives up on a store that keeps it waiting.
-func (c *Courier) promptly(ctx context.Context, job func(context.Context) visit) visit {
+func (c *Deliverer) promptly(ctx context.Context, job func(context.Context) visit) visit {
 	if !c.Home.Store.Shared() {
 		return job(ctx)
 	}
@@ -126,18 +126,18 @@ func (c *Courier) promptly(ctx context.Context, job func(context.Context) visit)
 
 // waitForStore ends a stall once the store answers. It hands back the messages
 // that came too late for their result, so that any of the agent's guards can take them.
-func (c *Courier) waitForStore(ctx context.Context, late visit) {
+func (c *Deliverer) waitForStore(ctx context.Context, late visit) {
 	defer c.isStalled.Store(false)
 	reach := c.Home.Store.Ping
 	if len(late.messages) > 0 || c.unmarked != 0 {
 		reach = c.mark
 	}
-	for reach(ctx) != nil && wait.For(ctx, time.Second) {
+	for reach(ctx) != nil && background.Sleep(ctx, time.Second) {
 		continue
 	}
 }
 
-func (c *Courier) take(ctx context.Context) visit {
+func (c *Deliverer) take(ctx context.Context) visit {
 	lease, err := c.Presence.Take(ctx)
 	if err == nil && c.unmarked != 0 {
 		err = c.mark(ctx)
@@ -149,7 +149,7 @@ func (c *Courier) take(ctx context.Context) visit {
 	return visit{messages, waiting, err}
 }
 
-func (c *Courier) mark(ctx context.Context) error {
+func (c *Deliverer) mark(ctx context.Context) error {
 	_, err := c.Home.Store.Delivered(ctx, c.Agent, c.unmarked)
 	if err == nil {
 		c.unmarked = 0
@@ -157,7 +157,7 @@ func (c *Courier) mark(ctx context.Context) error {
 	return err
 }
 
-func (c *Courier) format(messages []store.Message, waiting, room int) (block string, seqs []int64) {
+func (c *Deliverer) format(messages []store.Message, waiting, room int) (block string, seqs []int64) {
 	var fitting []drift.Message
 	for _, m := range messages {
 		line := drift.Message{From: m.From, Text: m.Text}

@@ -1,4 +1,4 @@
-package desk
+package hold
 
 import (
 	"context"
@@ -60,7 +60,7 @@ func (all *followedRequests) all() []*followed {
 }
 
 // follow shows a request on the guard's own channels until it is decided, and records its expiry.
-func (d *Desk) follow(h *Held) *followed {
+func (d *Holder) follow(h *Held) *followed {
 	f, isNew := d.followed.add(d.work.Context(), h)
 	if !isNew {
 		return f
@@ -88,7 +88,7 @@ func (d *Desk) follow(h *Held) *followed {
 }
 
 // notify tells the desktop of a request that no form or prompt of this guard shows.
-func (d *Desk) notify(ctx context.Context, r store.Request) {
+func (d *Holder) notify(ctx context.Context, r store.Request) {
 	hasPrompt := slices.Contains(r.Via, store.TTY) && d.Prompt != nil
 	if d.Notify && d.OnNobody == Wait && !hasPrompt && slices.Contains(r.Via, store.Terminal) {
 		desktop.Notify(ctx, d.home, r)
@@ -97,7 +97,7 @@ func (d *Desk) notify(ctx context.Context, r store.Request) {
 
 // waitUntilClosed blocks until a request is used, denied, withdrawn or expired,
 // or until ctx ends. It calls decided as soon as the request is no longer pending.
-func (d *Desk) waitUntilClosed(ctx context.Context, r store.Request, decided func()) store.Request {
+func (d *Holder) waitUntilClosed(ctx context.Context, r store.Request, decided func()) store.Request {
 	changed := d.home.Store.Watch(ctx, store.Requests.Of(r.ID))
 	expiry := time.NewTimer(time.Until(r.Expires) + time.Millisecond)
 	defer expiry.Stop()

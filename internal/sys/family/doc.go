@@ -1,2 +1,0 @@
-// Package family starts a program so that whatever it starts in turn ends with it, and with us.
-package family
