@@ -49,7 +49,7 @@ dies is started again. Most agents write without asking; only hooks can hold tha
 			ctx, stop := context.WithCancel(cmd.Context())
 			defer stop()
 			if chat != nil {
-				go slack.Run(ctx, chat, g.Home, logf)
+				go slack.Run(ctx, chat, g.Home)
 			}
 			return relay.Serve(ctx, os.Stdin, os.Stdout)
 		},

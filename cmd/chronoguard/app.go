@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +22,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
@@ -28,6 +31,7 @@ import (
 type app struct {
 	auditPath, configPath, storeURL string
 	snapshotSize                    config.Size
+	debug                           bool
 
 	started bool // the command line was accepted
 	dir     string
@@ -65,6 +69,8 @@ func (a *app) stateFlags(flags *pflag.FlagSet) {
 	s.text("store", &a.storeURL, "a team's shared store, as a postgres://… `URL` (default SQLite in the state folder)")
 	a.snapshotSize = snapshot.DefaultLimit
 	s.add("snapshot-size", &a.snapshotSize, "how much room the before-images of folders may take; the oldest are dropped")
+	s.BoolVar(&a.debug, "debug", false, "also log each step of the work to debug.log in the state folder, for a bug report")
+	s.Lookup("debug").Annotations = map[string][]string{isSetting: nil}
 }
 
 func (a *app) start(cmd *cobra.Command, _ []string) error {
@@ -76,7 +82,27 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 	if cmd.Annotations[standsAlone] != "" || builtIn {
 		return nil
 	}
-	return usage(a.configure(cmd.Flags()))
+	if err := a.configure(cmd.Flags()); err != nil {
+		return usage(err)
+	}
+	if a.debug {
+		logging.WarnIf(a.startDebugLog(cmd), "--debug has no effect")
+	}
+	return nil
+}
+
+// startDebugLog opens a file that stays open until the process ends.
+func (a *app) startDebugLog(cmd *cobra.Command) error {
+	if err := os.MkdirAll(a.dir, 0o700); err != nil {
+		return err
+	}
+	file, err := logging.OpenDebugFile(filepath.Join(a.dir, "debug.log"))
+	if err != nil {
+		return err
+	}
+	slog.SetDefault(logging.New(os.Stderr, file))
+	slog.Debug("started", "command", cmd.CommandPath(), "version", version(), "system", runtime.GOOS+"/"+runtime.GOARCH)
+	return nil
 }
 
 func (a *app) configure(flags *pflag.FlagSet) (err error) {
@@ -120,7 +146,7 @@ func (a *app) withHome(run func(cmd *cobra.Command, h *home.Home, args []string)
 }
 
 func (a *app) home() (*home.Home, error) {
-	h, err := home.Open(a.dir, a.auditPath, a.storeURL, logf)
+	h, err := home.Open(a.dir, a.auditPath, a.storeURL)
 	if err == nil {
 		a.opened, h.Snapshots.Limit = h, int64(a.snapshotSize)
 	}
@@ -166,7 +192,7 @@ func (a *app) watchRules(h *home.Home, first []policy.Rule) func() []policy.Rule
 		if err != nil {
 			entry = auditlog.Entry{Status: "kept", Reason: fmt.Sprintf("%s has changed, but the old rules still hold: %v", filepath.Base(path), err)}
 		}
-		logf("%s", entry.Reason)
+		slog.Warn(entry.Reason)
 		h.Audit.Note(auditlog.Rules, entry)
 	}
 	return policy.WatchFile(path, first, read, report).Rules

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -52,7 +53,7 @@ func (a *app) reportCommand() *cobra.Command {
 			err = printReport(r)
 		}
 		if (*asCSV || *asJSON) && (r.Chain != nil || h.Store.Shared()) {
-			logf("%s", r.Coverage())
+			slog.Info(r.Coverage())
 		}
 		if err == nil && r.Chain != nil {
 			return exitStatus(1)

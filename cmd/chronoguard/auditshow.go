@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"strings"
 	"time"
@@ -49,7 +50,7 @@ func (a *app) showCommand() *cobra.Command {
 			}
 			err := readRecords(cmd.Context(), h.Audit.Log.Path, f.print, func(*os.File) bool { return false })
 			if errors.Is(err, fs.ErrNotExist) {
-				logf("there is no audit log at %s yet", h.Audit.Log.Path)
+				slog.Info(fmt.Sprintf("there is no audit log at %s yet", h.Audit.Log.Path))
 				return nil
 			}
 			return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -64,7 +65,7 @@ a before-image could be read.`,
 	jsonFlag(cmd) // it prints nothing else
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := c.configure(a, cmd.Flags()); err != nil {
-			logf("%v; so the answers have no action", err)
+			slog.Warn(fmt.Sprintf("%v; so the answers have no action", err))
 		}
 		return c.answerAll(cmd.Context())
 	}
@@ -101,7 +102,7 @@ func (c *classifier) answerAll(ctx context.Context) (status error) {
 			row = classRow{Error: true}
 			row.Class = classify.Mutating
 			row.Reason = fmt.Sprintf(`line %d is not JSON of the form {"tool": {"name": …}, "arguments": {…}}`, number)
-			logf("%s", row.Reason)
+			slog.Warn(row.Reason)
 			status = exitStatus(1)
 		}
 		printJSON(row)

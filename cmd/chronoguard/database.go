@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
@@ -67,7 +68,7 @@ func (o *serverOptions) databaseTarget(h *home.Home, spec *upstream.Spec) (*data
 	}
 	found, address := database.Find(spec.Command, spec.Env, dotEnv), o.database
 	if o.wantsAutoDatabase() && len(found) != 1 {
-		logf("--database auto found %d addresses of PostgreSQL or SQLite in the server's arguments, config and environment, so its SQL has no undo; give --database URL", len(found))
+		slog.Warn(fmt.Sprintf("--database auto found %d addresses of PostgreSQL or SQLite in the server's arguments, config and environment, so its SQL has no undo; give --database URL", len(found)))
 		return nil, nil
 	}
 	if o.wantsAutoDatabase() {
@@ -83,7 +84,7 @@ func (o *serverOptions) databaseTarget(h *home.Home, spec *upstream.Spec) (*data
 	}
 	if slices.ContainsFunc(found, hasOtherName) { // another host or port may be a pooler's
 		t.Doubt = "the server is given another database than that of --database"
-		logf("%s, so its SQL has no undo", t.Doubt)
+		slog.Warn(fmt.Sprintf("%s, so its SQL has no undo", t.Doubt))
 	}
 	if database.IsPostgres(address) && spec.URL == "" && os.Getenv("PGAPPNAME") == "" {
 		spec.Env = append(spec.Env, "PGAPPNAME="+postgres.ServerName)

@@ -35,7 +35,7 @@ func demoCommand() *cobra.Command {
 	yes := cmd.Flags().BoolP("yes", "y", false, "approve each call without asking, as happens without a terminal")
 	inBrowser := cmd.Flags().Bool("web", false, "play the story without asking, then serve the page on it")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		d, err := demo.New(cmd.Context(), logf)
+		d, err := demo.New(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -144,7 +144,7 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 func (o *guardOptions) build(file *config.File) (g *mcp.Guard, chat *slack.Config, err error) {
 	g = &mcp.Guard{Label: o.label, Name: o.name, AgentTools: o.agentTools, MaxLine: o.server.maxLine, Stderr: os.Stderr}
 	g.Config = pipeline.Config{
-		Policy: policy.Policy{Mode: o.mode}, Asking: o.asking, Sagas: o.sagas, Env: o.env, Untrusted: o.server.untrusted, Logf: logf,
+		Policy: policy.Policy{Mode: o.mode}, Asking: o.asking, Sagas: o.sagas, Env: o.env, Untrusted: o.server.untrusted,
 	}
 	rules, rulesErr := readRules(file)
 	g.Policy.Rules = func() []policy.Rule { return rules }
@@ -235,13 +235,13 @@ func (o *guardOptions) serve(interrupt context.Context, g *mcp.Guard, chat *slac
 	defer helpers.Wait()
 	defer stop()
 	if chat != nil {
-		helpers.Go(func() { slack.Run(ctx, chat, g.Home, logf) })
+		helpers.Go(func() { slack.Run(ctx, chat, g.Home) })
 	}
 	if chat != nil || g.Home.Store.Shared() {
 		helpers.Go(func() { checkpoints.Publish(ctx, g.Home) })
 	}
 	if o.coral != "" {
-		go coral.Watch(ctx, g.Home, g.Agent, o.coral, logf) // its handshake can take a minute, and it owes nothing at the end
+		go coral.Watch(ctx, g.Home, g.Agent, o.coral) // its handshake can take a minute, and it owes nothing at the end
 	}
 	if o.listen.Address != "" {
 		err := listen.Serve(interrupt, g, o.listen)

@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -54,11 +56,11 @@ CLIENT is one of ` + strings.Join(hook.Names(), ", ") + `.`,
 		}
 		err = a.runHook(cmd, &o, client.Sender(event), event)
 		if err != nil && event.Kind == hook.Before {
-			logf("%s was not run, because the hook failed: %v. A person can look into it with `chronoguard doctor`", event.Tool, err)
+			slog.Error(fmt.Sprintf("%s was not run, because the hook failed: %v. A person can look into it with `chronoguard doctor`", event.Tool, err))
 			return blocks
 		}
 		if err != nil { // on other events, the status that blocks would keep a turn from starting or from ending
-			logf("%v", err)
+			slog.Warn(err.Error())
 		}
 		return nil
 	}
@@ -67,7 +69,7 @@ CLIENT is one of ` + strings.Join(hook.Names(), ", ") + `.`,
 
 // refuseHookFlag says how to mend a hook's command line. It blocks a tool or a prompt, and never the end of a turn.
 func refuseHookFlag(_ *cobra.Command, fault error) error {
-	logf("the hook cannot start: %v. Run `chronoguard install CLIENT --hooks` again, which leaves out the flags that only a server's guard takes", fault)
+	slog.Error(fmt.Sprintf("the hook cannot start: %v. Run `chronoguard install CLIENT --hooks` again, which leaves out the flags that only a server's guard takes", fault))
 	if terminal.Interactive() {
 		return blocks
 	}
@@ -82,7 +84,7 @@ const answerMargin = 3 * time.Second
 
 func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, event hook.Event) error {
 	tooLate := time.AfterFunc(client.Limit-answerMargin/3, func() {
-		logf("the hook has not ended in time")
+		slog.Warn("the hook has not ended in time")
 		if event.Kind == hook.Before {
 			os.Exit(int(blocks))
 		}
@@ -112,7 +114,7 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, e
 	defer helpers.Wait()
 	defer cancel()
 	if chat != nil {
-		g.Asking.OnHold = sync.OnceFunc(func() { helpers.Go(func() { slack.Run(ctx, chat, g.Home, logf) }) })
+		g.Asking.OnHold = sync.OnceFunc(func() { helpers.Go(func() { slack.Run(ctx, chat, g.Home) }) })
 	}
 	h := hook.Hook{Config: g, Client: client, Storage: folderStorageOf(g.Home), Folder: o.folder, Label: o.label, Out: os.Stdout}
 	h.IsGuarded = func(e hook.Event) bool { return install.IsGuarded(client.Name, e.Tool, e.ServerCommand) }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -195,7 +196,7 @@ func (in *installer) sayHowToTrust(client install.Client) {
 
 func warnOfUnguarded(findings []install.Finding) {
 	for _, f := range findings {
-		logf("%s stays unguarded: %s", f.Server, f.Why)
+		slog.Warn(fmt.Sprintf("%s stays unguarded: %s", f.Server, f.Why))
 	}
 }
 
@@ -239,7 +240,7 @@ func (in *installer) apply(c install.Change) error {
 	if c.IsShared && in.wrapping != nil {
 		fmt.Println("That file is shared through git, so it names chronoguard without a path. All who use it need chronoguard in their PATH.")
 		if _, err := exec.LookPath("chronoguard"); err != nil {
-			logf("chronoguard is not in your own PATH; add %s to it", filepath.Dir(in.wrapping.Binary))
+			slog.Warn(fmt.Sprintf("chronoguard is not in your own PATH; add %s to it", filepath.Dir(in.wrapping.Binary)))
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -14,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chronoguard/chronoguard/internal/approval/terminal/quietstart"
-	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
-	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 func main() {
 	quietstart.Done()
+	slog.SetDefault(logging.New(os.Stderr, nil))
 	os.Exit(run())
 }
 
@@ -41,11 +42,11 @@ func run() int {
 	}
 	for line := range strings.Lines(err.Error()) {
 		if line = strings.TrimSpace(line); line != "" {
-			logf("%s", line)
+			slog.Error(line)
 		}
 	}
 	if !a.started {
-		logf("see `%s --help`", cmd.CommandPath())
+		slog.Info(fmt.Sprintf("see `%s --help`", cmd.CommandPath()))
 	}
 	if !a.started || errors.As(err, &usageError{}) {
 		return 2
@@ -119,11 +120,6 @@ func usage(err error) error {
 		return nil
 	}
 	return usageError{err}
-}
-
-// logf writes one line to stderr. Whatever it quotes stays text, without secrets.
-func logf(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "chronoguard:", plain.Line(redact.Text(fmt.Sprintf(format, args...))))
 }
 
 func printJSON[T any](v T) { fmt.Println(rawjson.Encode(v)) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -49,7 +50,7 @@ func (a *app) sendCommand() *cobra.Command {
 				} else {
 					fmt.Printf("Queued for %s.\n", name)
 					if warning := mailbox.Warning(cmd.Context(), h, name); warning != "" {
-						logf("%s", warning)
+						slog.Warn(warning)
 					}
 				}
 			}
@@ -111,7 +112,7 @@ func (a *app) messagesCommand() *cobra.Command {
 			var n int
 			n, err = h.Store.Delivered(cmd.Context(), agent, messages[len(messages)-1].Seq)
 			h.Audit.Record(auditlog.Discard, auditlog.Entry{To: agent, By: approval.LocalPerson(), Reason: plain.Count(n, "message")})
-			logf("discarded %s", plain.Count(n, "waiting message"))
+			slog.Info(fmt.Sprintf("discarded %s", plain.Count(n, "waiting message")))
 		}
 		return err
 	})

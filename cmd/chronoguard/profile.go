@@ -102,5 +102,5 @@ func (o *serverOptions) chooseProfile() (profiles.Chooser, error) {
 	if err != nil {
 		return nil, err
 	}
-	return profiles.Choose(o.profile, profiles.FolderIn(dir), logf)
+	return profiles.Choose(o.profile, profiles.FolderIn(dir))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func (a *app) sagaListCommand() *cobra.Command {
 			}
 		}
 		if err = table.Flush(); len(sagas) > limit {
-			logf("there are older ones; raise --limit to see them")
+			slog.Info("there are older ones; raise --limit to see them")
 		}
 		return err
 	})

@@ -100,7 +100,7 @@ func (o *serverOptions) open(h *home.Home, spec upstream.Spec) (*upstream.Server
 }
 
 func (o *serverOptions) upstream(h *home.Home) upstream.Options {
-	return upstream.Options{MaxLine: o.maxLine, Stderr: os.Stderr, Logf: logf, Logins: h.Logins()}
+	return upstream.Options{MaxLine: o.maxLine, Stderr: os.Stderr, Logins: h.Logins()}
 }
 
 // listTools starts a server just to learn its name and tools. Having none is an error.

@@ -9,6 +9,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
@@ -27,12 +28,12 @@ func (o *serverOptions) kinds(h *home.Home) target.Kinds {
 func markDropped(h *home.Home) func(calls []string) {
 	return func(calls []string) {
 		h.Audit.Record(auditlog.Prune, auditlog.Entry{Reason: "the before-images of " + plain.Count(len(calls), "step") + ", to keep within --snapshot-size"})
-		_ = h.Store.DropPlans(context.Background(), h.Machine(), calls) // or their undo says that they have gone
+		logging.WarnIf(h.Store.DropPlans(context.Background(), h.Machine(), calls), "steps whose before-images were dropped could not be marked as pruned")
 	}
 }
 
 func folderStorageOf(h *home.Home) *folder.Storage {
-	return &folder.Storage{Store: h.Snapshots, StateFolder: h.Dir, Dropped: markDropped(h), Warnf: logf}
+	return &folder.Storage{Store: h.Snapshots, StateFolder: h.Dir, Dropped: markDropped(h)}
 }
 
 // realFolder checks the value of --folder, and returns it without symbolic links.

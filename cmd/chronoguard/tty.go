@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"runtime"
@@ -21,7 +23,7 @@ func (a *app) ttyPrompt() func(ctx context.Context, request string) {
 	out, outErr := os.OpenFile(outPath, os.O_RDWR, 0)
 	self, err := os.Executable()
 	if err = errors.Join(err, inErr, outErr); err != nil {
-		logf("--approve-via tty: this guard has no terminal (%v); use `chronoguard approve` in another one", inErr)
+		slog.Warn(fmt.Sprintf("--approve-via tty: this guard has no terminal (%v); use `chronoguard approve` in another one", inErr))
 		return nil
 	}
 	free := make(chan struct{}, 1)

@@ -15,6 +15,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -223,7 +224,8 @@ func (o *undoOptions) undo(ctx context.Context, leader undo.Leader, selection un
 	switch {
 	case *o.asJSON:
 		for _, step := range report {
-			stored, _ := leader.Home.Store.Step(context.WithoutCancel(ctx), step.ID) // Run has reported a store that is down
+			stored, err := leader.Home.Store.Step(context.WithoutCancel(ctx), step.ID)
+			logging.WarnIf(err, "a step could not be read back")
 			stored.Step = step
 			printJSON(rowOf(stored))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -50,5 +51,5 @@ each start, and whoever has it can approve and undo as you.`,
 
 func announcePage(address string) {
 	fmt.Println(address)
-	logf("open that address in a browser on this machine; Ctrl-C ends the page")
+	slog.Info("open that address in a browser on this machine; Ctrl-C ends the page")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 )
 
 // watchers names the group of the open inboxes of each channel that has any.
@@ -23,7 +24,7 @@ func Attend(ctx context.Context, h *home.Home, via store.Channel) (leave func(),
 		return nil, err
 	}
 	return func() {
-		_ = h.Store.Leave(context.WithoutCancel(ctx), watchers[via], id) // without its lease it does not count
+		logging.WarnIf(h.Store.Leave(context.WithoutCancel(ctx), watchers[via], id), "a channel could not sign off")
 		lease.Release()
 	}, nil
 }

@@ -1,6 +1,7 @@
 package auditlog
 
 import (
+	"log/slog"
 	"sync"
 	"time"
 
@@ -25,7 +26,6 @@ type record struct {
 type Recorder struct {
 	Log        *audit.Log
 	signingKey func() (string, error)
-	logf       func(string, ...any)
 
 	// queueMu guards queue. It is never held during I/O, so Note does not wait for the disk.
 	queueMu sync.Mutex
@@ -41,9 +41,9 @@ type Recorder struct {
 }
 
 // NewRecorder returns the recorder of the log at path. signingKey returns the
-// private key for checkpoints, and logf reports the first failure to write.
-func NewRecorder(path string, signingKey func() (string, error), logf func(string, ...any)) *Recorder {
-	return &Recorder{Log: &audit.Log{Path: path, RotateAt: rotateAt}, signingKey: signingKey, logf: logf}
+// private key for checkpoints.
+func NewRecorder(path string, signingKey func() (string, error)) *Recorder {
+	return &Recorder{Log: &audit.Log{Path: path, RotateAt: rotateAt}, signingKey: signingKey}
 }
 
 // Note records an event within a few milliseconds, or with the next Record or Sync.
@@ -105,7 +105,7 @@ func (r *Recorder) write(add func(...audit.Event) error, last ...record) error {
 func (r *Recorder) warnOnceLocked(err error) {
 	if !r.warned {
 		r.warned = true
-		r.logf("audit log: %v", err)
+		slog.Warn("audit log", "error", err)
 	}
 }
 

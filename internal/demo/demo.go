@@ -37,7 +37,7 @@ type Demo struct {
 }
 
 // New makes the scratch folder. The caller has to close the demo.
-func New(ctx context.Context, logf func(string, ...any)) (*Demo, error) {
+func New(ctx context.Context) (*Demo, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func New(ctx context.Context, logf func(string, ...any)) (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := home.Open(filepath.Join(scratch, "state"), "", "", logf)
+	h, err := home.Open(filepath.Join(scratch, "state"), "", "")
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(scratch))
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,7 +46,7 @@ type Home struct {
 
 // Open prepares the state folder. If that cannot be written, each use says so:
 // a guard still has to pass reads. auditPath and storeURL may be empty.
-func Open(dir, auditPath, storeURL string, logf func(string, ...any)) (*Home, error) {
+func Open(dir, auditPath, storeURL string) (*Home, error) {
 	h := &Home{Dir: dir, Snapshots: snapshot.In(dir)}
 	auditPath = cmp.Or(auditPath, filepath.Join(dir, "audit.jsonl"))
 	err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(filepath.Dir(auditPath), 0o700))
@@ -54,13 +55,13 @@ func Open(dir, auditPath, storeURL string, logf func(string, ...any)) (*Home, er
 		err = errors.Join(err, os.Chmod(dir, info.Mode().Perm()&0o700))
 	}
 	if err != nil {
-		logf("the state folder cannot be used, so writes will be refused: %v", err)
+		slog.Warn("the state folder cannot be used, so writes will be refused", "error", err)
 	}
 	h.Machine = sync.OnceValue(func() string {
 		id, _ := h.readOrCreate("machine", func() (string, error) { return ident.New(), nil }) // no step can be journalled then either
 		return id
 	})
-	h.Audit = auditlog.NewRecorder(auditPath, h.signingKey, logf)
+	h.Audit = auditlog.NewRecorder(auditPath, h.signingKey)
 	h.Store, err = store.Open(dir, storeURL)
 	return h, err
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -36,6 +37,7 @@ func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, 
 	if err != nil {
 		return err
 	}
+	slog.Debug("a step has begun", "call", step.Call, "step", step.ID, "target", step.Target, "reversibility", step.Reversibility)
 	if committed != "" {
 		j.logSaga(committed, store.Committed, auditlog.Entry{Reason: "idle"})
 	}
@@ -177,6 +179,7 @@ func (u *Undoing) LogInverse(call compensate.Call) error {
 
 // LogEnd records how the undo has left the step.
 func (u *Undoing) LogEnd(step saga.Step) {
+	slog.Debug("an undo has ended", "step", step.ID, "status", step.Status)
 	u.step.Step = step
 	u.journal.audit.Record(auditlog.Undo, entryOf(u.step))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -59,7 +60,7 @@ func Send(ctx context.Context, h *home.Home, m store.Message) (err error) {
 // Register notes that a guard runs for an agent, so that senders can be told which names there are.
 func Register(ctx context.Context, h *home.Home, agent string) {
 	if seen, err := h.Store.Agents(ctx); err == nil && !slices.Contains(seen, agent) {
-		_ = h.Store.AddAgent(ctx, agent) // without it, a sender only gets a needless warning
+		logging.WarnIf(h.Store.AddAgent(ctx, agent), "the agent could not be registered")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -70,7 +72,7 @@ func (p *Pipeline) rule(t *Ticket) {
 	}
 	t.ruling = p.Policy.Decide(p.work.Context(), facts)
 	for _, sentence := range t.ruling.Misnamed {
-		p.warnOnce("%s", sentence)
+		slog.Warn(sentence, logging.Once)
 	}
 	switch {
 	case t.tool.Own && t.ruling.Name == "":

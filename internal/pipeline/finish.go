@@ -1,11 +1,14 @@
 package pipeline
 
 import (
+	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/saga"
@@ -66,8 +69,8 @@ func (p *Pipeline) check(t *Ticket, result target.Result) journal.Outcome {
 	if !result.NotSent && !result.IsLate && (lostItsSlot || t.paused) {
 		t.slot.leave()
 		t.slot = p.writes.join()
-		_ = t.slot.wait(ctx)                    // if the session ends, the state cannot be read below
-		_ = p.Home.Store.MoveLast(ctx, *t.step) // if this fails, so does saving the outcome
+		_ = t.slot.wait(ctx) // if the session ends, the state cannot be read below
+		logging.WarnIf(p.Home.Store.MoveLast(ctx, *t.step), "a step that ended late could not be put last")
 	}
 	result.Interrupted = t.unwatched.Load()
 
@@ -98,7 +101,7 @@ func (p *Pipeline) saveOutcome(t *Ticket, outcome journal.Outcome) {
 	p.journal.LogOutcome(*t.step, outcome)
 	p.observe(t, string(outcome.Status))
 	if err := p.journal.Finish(ctx, t.step, outcome); err != nil {
-		p.Logf("the outcome of %s could not be journalled, and will be tried again: %v", t.Tool, err)
+		slog.Warn(fmt.Sprintf("the outcome of %s could not be journalled, and will be tried again", t.Tool), "error", err)
 		unsaved := *t.step
 		t.step.Status = outcome.Status
 		p.work.Go(func() {

@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/diff"
 )
@@ -102,7 +103,8 @@ func (p *Pipeline) card(ctx context.Context, t *Ticket, view target.View) approv
 func (p *Pipeline) warnings(ctx context.Context, t *Ticket) (warnings []string) {
 	warnings = append(warnings, t.facts.Warnings...)
 	if t.facts.Reversibility == compensate.Irreversible {
-		hasOneAlready, _ := p.Home.Store.HasIrreversibleStep(ctx, t.scope.Name) // in doubt, warn
+		hasOneAlready, err := p.Home.Store.HasIrreversibleStep(ctx, t.scope.Name)
+		logging.WarnIf(err, "the earlier steps of a saga could not be read")
 		if !hasOneAlready {
 			warnings = append(warnings, "this is the first irreversible step of its saga: after it, a rollback cannot restore everything")
 		}

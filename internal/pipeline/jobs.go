@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
 
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -28,11 +30,11 @@ func (r *rollbacks) serve(changed <-chan struct{}) {
 		r.holder.WithdrawBarred()
 		jobs, err := r.Home.Store.Jobs(ctx, r.presence.Name())
 		if err != nil && ctx.Err() == nil {
-			r.Logf("the guard cannot see whether another process wants a step undone: %v", err)
+			slog.Warn("the guard cannot see whether another process wants a step undone", "error", err)
 		}
 		for _, job := range jobs {
 			if err := r.doJob(ctx, job); err != nil {
-				r.Logf("a step could not be undone or redone for another process: %v", err)
+				slog.Warn("a step could not be undone or redone for another process", "error", err)
 			}
 		}
 	}
@@ -68,14 +70,14 @@ func (r *rollbacks) doJob(ctx context.Context, stored store.Job) error {
 func (r *rollbacks) tellOf(ctx context.Context, job undo.Job, step store.Step, answer undo.Answer) {
 	switch {
 	case job.Action == undo.MakeUndo && answer.Error != "":
-		r.Logf("%s could not be undone: %s", step.Tool, answer.Error)
+		slog.Warn(fmt.Sprintf("%s could not be undone: %s", step.Tool, answer.Error))
 	case job.Action == undo.MakeUndo:
 		if current, err := r.Home.Store.Step(ctx, step.ID); err == nil {
 			step = current
 		}
 		step.Status = answer.Forecast.Status
 		step.Detail = answer.Forecast.Detail
-		r.Logf("saga %s: %s", step.Saga, undo.Line(step.Step))
+		slog.Info(fmt.Sprintf("saga %s: %s", step.Saga, undo.Line(step.Step)))
 		r.notices.addUndone(step.Saga, step.Step)
 	case answer.NewStep != 0 && answer.Forecast.Status == saga.Compensated:
 		r.notices.addRedone(step.Step)

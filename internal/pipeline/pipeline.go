@@ -30,7 +30,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
-	"github.com/chronoguard/chronoguard/internal/sys/logonce"
 	"github.com/chronoguard/chronoguard/internal/target"
 )
 
@@ -49,7 +48,6 @@ type Config struct {
 	// GuardFiles are held for a person whenever a call writes to them.
 	GuardFiles guardfiles.Set
 
-	Logf func(format string, args ...any)
 	// Observe, if set, is told of each call that has ended.
 	Observe func(class classify.Class, outcome string, took time.Duration)
 	// OnHeavyCall, if set, is told of each call that takes memory for a moment: one with
@@ -117,9 +115,6 @@ type Pipeline struct {
 	sagas     *sagaScopes
 	rollbacks *rollbacks
 
-	// warnOnce is for what would otherwise be said at every call.
-	warnOnce func(format string, args ...any)
-
 	calls          atomic.Int64
 	disconnectOnce sync.Once
 }
@@ -131,8 +126,8 @@ func New(config Config, source Source, work *background.Group) *Pipeline {
 		Config: config, source: source, work: work, journal: journal.New(config.Home),
 		presence: config.Home.Store.NewPresence(), disconnected: make(chan struct{}),
 	}
-	p := &Pipeline{setup: s, writes: &writeQueue{}, Notices: newNotices(s), warnOnce: logonce.Wrap(config.Logf)}
-	p.holder = hold.New(config.Asking, config.Home, s.presence, work, s.disconnected, config.Logf)
+	p := &Pipeline{setup: s, writes: &writeQueue{}, Notices: newNotices(s)}
+	p.holder = hold.New(config.Asking, config.Home, s.presence, work, s.disconnected)
 	p.sagas = newSagaScopes(s, p.holder.HasOpenRequest)
 	p.rollbacks = &rollbacks{setup: s, holder: p.holder, writes: p.writes, notices: p.Notices}
 	return p

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
@@ -20,6 +22,7 @@ func (p *Pipeline) logCall(t *Ticket) {
 		return
 	}
 	t.logged = true
+	slog.Debug("a call has come", "call", t.id, "tool", t.Tool, "class", t.verdict.Class, "action", t.ruling.Action, "rule", t.ruling.Name)
 	entry := p.entry(t)
 	entry.Class, entry.Reason = string(t.verdict.Class), t.verdict.Reason
 	entry.Agent, entry.Env, entry.Arguments = p.Agent, p.Env, []byte(t.Arguments)
@@ -75,7 +78,7 @@ func (p *Pipeline) refuse(t *Ticket, err error) error {
 	p.holder.ReportOutcome(t.answer, "not run: "+refusal.Reason)
 	p.observe(t, string(refusal.Decision))
 	if refusal.Decision != approval.Pending {
-		p.Logf("%s on %s was not run: %s", t.Tool, p.source.Name(), refusal.Reason)
+		slog.Info(fmt.Sprintf("%s on %s was not run: %s", t.Tool, p.source.Name(), refusal.Reason))
 	}
 	return refusal
 }
@@ -105,6 +108,7 @@ func (p *Pipeline) logRead(t *Ticket, outcome Outcome) {
 }
 
 func (p *Pipeline) observe(t *Ticket, outcome string) {
+	slog.Debug("a call has ended", "call", t.id, "outcome", outcome, "took", time.Since(t.made))
 	if p.Observe != nil {
 		p.Observe(cmp.Or(t.verdict.Class, classify.Mutating), outcome, time.Since(t.made))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"
@@ -63,7 +65,7 @@ func (r *rollbacks) lead(leader undo.Leader, rollback store.Rollback, cause audi
 	report, err := leader.Run(r.work.Context(), cause, rollback)
 	r.holder.WithdrawBarred()
 	for line := range strings.Lines(describeRollback(rollback, cause.Reason, report, err, math.MaxInt)) {
-		r.Logf("%s", strings.TrimSuffix(line, "\n"))
+		slog.Info(strings.TrimSuffix(line, "\n"))
 	}
 	return "[chronoguard] " + describeRollback(rollback, cause.Reason, report, err, reportBytes), err
 }
@@ -116,13 +118,15 @@ func (r *rollbacks) rollBackAll(open []store.Saga) {
 // finishInterrupted takes up the rollbacks that a guard of this source died in the middle of.
 func (r *rollbacks) finishInterrupted() {
 	ctx, db := r.work.Context(), r.Home.Store
-	_ = r.journal.Recover(ctx) // a write will report a store that is down
-	unfinished, _ := db.UnfinishedSagas(ctx)
+	logging.WarnIf(r.journal.Recover(ctx), "the steps of guards that have ended could not be closed")
+	unfinished, err := db.UnfinishedSagas(ctx)
+	logging.WarnIf(err, "rollbacks that were cut short could not be looked for")
 	for _, cut := range unfinished {
 		if cut.State != store.RollingBack || undo.Underway(ctx, db, cut.ID) {
 			continue
 		}
-		steps, _ := db.Steps(ctx, cut.ID)
+		steps, err := db.Steps(ctx, cut.ID)
+		logging.WarnIf(err, "a rollback that was cut short could not be read")
 		if slices.ContainsFunc(steps, func(step store.Step) bool { return step.ServerKey == r.source.Key }) {
 			rollback := store.Rollback{Saga: cut.ID, Chosen: cut.Chosen, Pause: cut.Paused}
 			report, _ := r.lead(undo.Leader{}, rollback, auditlog.Entry{Reason: "an earlier rollback was cut short"})

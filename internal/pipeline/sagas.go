@@ -9,6 +9,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -106,7 +107,7 @@ func (k *sagaScopes) joinGroup() {
 	}
 	ctx := k.work.Context()
 	if lease, err := k.presence.Take(ctx); err == nil {
-		_ = k.Home.Store.Join(ctx, k.groupScope().Name, lease) // or the saga is committed a little early
+		logging.WarnIf(k.Home.Store.Join(ctx, k.groupScope().Name, lease), "the guard could not join its saga group")
 		k.keepTime(k.groupScope())
 	}
 }
@@ -130,7 +131,8 @@ func (k *sagaScopes) leave() {
 	wasLastOfGroup := k.isInGroup() && k.leaveGroup(ctx)
 	for _, open := range k.open(ctx) {
 		if open.Owner == k.presence.Name() || wasLastOfGroup && open.Scope == k.groupScope().Name {
-			_, _ = k.journal.Commit(ctx, open.ID, auditlog.Entry{Server: k.source.Name(), Reason: "the guard ended"})
+			_, err := k.journal.Commit(ctx, open.ID, auditlog.Entry{Server: k.source.Name(), Reason: "the guard ended"})
+			logging.WarnIf(err, "a saga could not be committed")
 		}
 	}
 }

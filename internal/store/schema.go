@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 	"strings"
 )
 
@@ -142,6 +143,7 @@ func (s *Store) migrate(ctx context.Context) error {
 
 // apply takes the database from a format to the next.
 func (s *Store) apply(ctx context.Context, tx *sql.Tx, from int) error {
+	slog.Debug("migrating the store", "from", from)
 	m := migrations[from]
 	script := strings.NewReplacer("SERIAL_KEY", s.engine.serial(), "REFUSE_OLDER_GUARDS", s.engine.refuseOlderGuards()).Replace(m.script)
 	_, err := tx.ExecContext(ctx, fmt.Sprintf("%s; DELETE FROM format; INSERT INTO format VALUES (%d)", script, from+1))

@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/home"
@@ -67,6 +68,7 @@ func (d *dispatcher) askGuard(ctx context.Context, step store.Step, job Job) (An
 	}
 	job.Step = step.ID
 	answer, err := ask(ctx, d.home.Store, step.Guard, job)
+	slog.Debug("a guard was given a job", "step", step.ID, "action", job.Action, "error", err)
 	d.silent[step.Guard] = err != nil && !errors.Is(err, errGone)
 	return answer, err
 }

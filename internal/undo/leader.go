@@ -18,6 +18,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -254,7 +255,7 @@ func (l Leader) markNotUndone(ctx context.Context, step store.Step, why error) s
 	}
 	undoing := journal.New(l.Home).Undoing(step)
 	if !errors.Is(why, errUnfinished) && step.Status != saga.Running { // or its guard may yet have the last word
-		_ = undoing.Save(ctx, step.Step) // the report says it all the same
+		logging.WarnIf(undoing.Save(ctx, step.Step), "why a step was not undone could not be journalled")
 	}
 	undoing.LogEnd(step.Step)
 	return step.Step

@@ -13,6 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/saga"
@@ -154,7 +155,8 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 		}
 	}
 	if made, err := db.LastSaga(ctx, redoScope(lease).Name); err == nil {
-		_, _ = journal.New(r.Home).Commit(ctx, made.ID, auditlog.Entry{By: r.Person}) // or whoever next looks at it does
+		_, err := journal.New(r.Home).Commit(ctx, made.ID, auditlog.Entry{By: r.Person})
+		logging.WarnIf(err, "the saga of a redo could not be committed")
 	}
 	if worthAnotherTry || redo.Undo.ID == 0 {
 		return results, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 )
 
 const (
@@ -39,7 +40,8 @@ func Notify(ctx context.Context, h *home.Home, r store.Request) {
 
 func isDue(ctx context.Context, h *home.Home) bool {
 	key := lastKey + h.Machine()
-	stored, _ := h.Store.Value(ctx, key)
+	stored, err := h.Store.Value(ctx, key)
+	logging.WarnIf(err, "the time of the last notification could not be read")
 	last, _ := time.Parse(time.RFC3339Nano, stored)
 	if time.Since(last).Abs() < quietFor {
 		return false

@@ -8,6 +8,8 @@ package hold
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -15,7 +17,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
-	"github.com/chronoguard/chronoguard/internal/sys/logonce"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
@@ -97,18 +99,17 @@ type Holder struct {
 	home         *home.Home
 	presence     *store.Presence
 	work         *background.Group
-	logf, warnf  func(format string, args ...any)
 	disconnected <-chan struct{}
 	followed     followedRequests
 }
 
 // New returns the holder of one guard. Once disconnected is closed, held calls are withdrawn.
 func New(settings Settings, h *home.Home, presence *store.Presence, work *background.Group,
-	disconnected <-chan struct{}, logf func(string, ...any)) *Holder {
+	disconnected <-chan struct{}) *Holder {
 	return &Holder{
 		Settings: settings, home: h, presence: presence, work: work,
-		logf: logf, warnf: logonce.Wrap(logf), disconnected: disconnected,
-		followed: followedRequests{byID: map[string]*followed{}},
+		disconnected: disconnected,
+		followed:     followedRequests{byID: map[string]*followed{}},
 	}
 }
 
@@ -130,7 +131,7 @@ func (d *Holder) Open(ctx context.Context, q Question) (*Held, error) {
 		d.OnHold()
 	}
 	if opening.IsNew {
-		d.logf("%s (%s) waits for approval as request %s: %s", q.Card.Title(), q.Card.Class, opening.ID, approval.HowToDecide(opening.Request))
+		slog.Info(fmt.Sprintf("%s (%s) waits for approval as request %s: %s", q.Card.Title(), q.Card.Class, opening.ID, approval.HowToDecide(opening.Request)))
 	}
 	return &Held{holder: d, question: q, Request: opening.Request}, nil
 }
@@ -144,7 +145,7 @@ func (d *Holder) channels(q Question) []store.Channel {
 	if shared := slices.DeleteFunc(slices.Clone(q.Via), lacking); len(shared) > 0 {
 		return shared
 	}
-	d.warnf("the rule %q takes decisions only through %s, which this guard does not have", q.Card.Rule, store.JoinChannels(q.Via))
+	slog.Warn(fmt.Sprintf("the rule %q takes decisions only through %s, which this guard does not have", q.Card.Rule, store.JoinChannels(q.Via)), logging.Once)
 	return q.Via
 }
 
@@ -171,7 +172,7 @@ func (d *Holder) Granted(ctx context.Context, serverKey, tool, digest string) (A
 // ReportOutcome tells those who approved a call in Slack how it went.
 func (d *Holder) ReportOutcome(answer Answer, outcome string) {
 	if answer.Approved && answer.inSlack {
-		_ = d.home.Store.SetOutcome(d.work.Context(), answer.Request, redact.Text(outcome)) // the audit log has it
+		logging.WarnIf(d.home.Store.SetOutcome(d.work.Context(), answer.Request, redact.Text(outcome)), "a call's outcome could not be added to its request")
 	}
 }
 

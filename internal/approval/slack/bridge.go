@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -20,10 +21,10 @@ import (
 // Run keeps Slack and the store in step until ctx ends. Slack sends each click
 // to any one of an app's sockets, so only one guard of a store does this at a
 // time; another takes over when it dies.
-func Run(ctx context.Context, c *Config, h *home.Home, logf func(string, ...any)) {
+func Run(ctx context.Context, c *Config, h *home.Home) {
 	h.Store.Lead(ctx, "slack", func(ctx context.Context) {
 		b := &bridge{
-			Config: c, home: h, api: c.api(&throttle{}), logf: logf,
+			Config: c, home: h, api: c.api(&throttle{}),
 			posts: rate.NewLimiter(rate.Every(time.Second), 1), updates: rate.NewLimiter(rate.Every(1500*time.Millisecond), 10),
 		}
 		var work sync.WaitGroup
@@ -37,7 +38,6 @@ type bridge struct {
 	*Config
 	home           *home.Home
 	api            *slack.Client
-	logf           func(string, ...any)
 	posts, updates *rate.Limiter // one a second to a channel; 50 a minute
 	said           sync.Map
 }
@@ -45,7 +45,7 @@ type bridge struct {
 // complain says each thing once.
 func (b *bridge) complain(err error) {
 	if _, said := b.said.LoadOrStore(err.Error(), true); !said {
-		b.logf("%v", err)
+		slog.Warn(err.Error())
 	}
 }
 

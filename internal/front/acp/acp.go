@@ -9,7 +9,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -112,7 +114,7 @@ func (r *Relay) readLines(in io.Reader, sender string, handle func(line string))
 	for lines := jsonrpc.NewReader(in, r.MaxLine); ; {
 		line, err := lines.Next()
 		if _, isTooLong := errors.AsType[*jsonrpc.TooLong](err); isTooLong {
-			r.Logf("%s sent a line that is over the limit; raise --max-line-bytes", sender)
+			slog.Warn(fmt.Sprintf("%s sent a line that is over the limit; raise --max-line-bytes", sender))
 		}
 		if err != nil {
 			return
@@ -246,7 +248,7 @@ func (r *Relay) fromAgent(a *agent, line string) {
 	case refusal != "" && m.IsResponse() && m.ID != "":
 		a.takeAnswer(m) // an answer can hide no write
 	case refusal != "":
-		r.Logf("the agent printed: %s", plain.Clip(strings.TrimSpace(line), 500))
+		slog.Warn(fmt.Sprintf("the agent printed: %s", plain.Clip(strings.TrimSpace(line), 500)))
 	case m.IsResponse():
 		a.takeAnswer(m)
 	case m.IsRequest():
@@ -254,7 +256,7 @@ func (r *Relay) fromAgent(a *agent, line string) {
 	case m.Method == "$/cancel_request":
 		r.cancelQuestion(a, m.Param("requestId").Raw)
 	case isWrite(m):
-		r.Logf("%s was dropped, because it has no id", m.Method)
+		slog.Warn(fmt.Sprintf("%s was dropped, because it has no id", m.Method))
 	case m.Method != "session/update" || r.observe(m):
 		r.tellEditor(m)
 	}

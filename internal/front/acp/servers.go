@@ -2,6 +2,7 @@ package acp
 
 import (
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (r *Relay) guardServers(m jsonrpc.Message) jsonrpc.Message {
 	for i, entry := range m.Param("mcpServers").Array() {
 		guarded, obstacle := r.Guard.wrap(entry)
 		if obstacle != "" {
-			r.Logf("the server %s is NOT guarded: %s", entry.Get("name").Str, obstacle)
+			slog.Warn(fmt.Sprintf("the server %s is NOT guarded: %s", entry.Get("name").Str, obstacle))
 			continue
 		}
 		m = m.With(fmt.Sprint("params.mcpServers.", i), guarded)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -137,14 +138,14 @@ func (r *Relay) endTurn(s *session) {
 	// Even a turn that failed or was cut short has made its changes.
 	r.finish(s, t.step, target.Result{Status: saga.Done, Work: work})
 	if err := s.logged.EndSaga(context.Background(), t.scope.Name, "the turn ended"); err != nil {
-		r.Logf("the end of a turn could not be journalled: %v", err)
+		slog.Warn("the end of a turn could not be journalled", "error", err)
 	}
 }
 
 func (r *Relay) finish(s *session, step int64, result target.Result) {
 	ticket, err := s.logged.Resume(context.Background(), step)
 	if err != nil {
-		r.Logf("the end of step #%d could not be journalled: %v", step, err)
+		slog.Warn(fmt.Sprintf("the end of step #%d could not be journalled", step), "error", err)
 		return
 	}
 	s.logged.Finish(ticket, pipeline.Outcome{Result: result, Excused: true})

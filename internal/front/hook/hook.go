@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/saga"
@@ -58,6 +60,7 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	if event.Kind == Other || event.IsCall() && event.IsForeign() && h.IsGuarded(event) {
 		return nil
 	}
+	slog.Debug("an event has come", "client", h.Client.Name, "event", event.Name, "tool", event.Tool, "folder", event.Dir)
 	work := background.New()
 	e := &handling{Hook: h, Event: event, session: h.sessionOf(event)}
 	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
@@ -124,7 +127,8 @@ func (e *handling) isJournalled(ctx context.Context) bool {
 
 // stepsOf returns the steps of a call that have had no word of their end, those that are running last.
 func (e *handling) stepsOf(ctx context.Context, callID string) []store.Step {
-	steps, _ := e.Home.Store.OpenTickets(ctx, e.session.callKey(callID)) // Begin reports a store that is down
+	steps, err := e.Home.Store.OpenTickets(ctx, e.session.callKey(callID))
+	logging.WarnIf(err, "the steps of a call could not be looked up")
 	return steps
 }
 
@@ -149,7 +153,7 @@ func (e *handling) after(ctx context.Context) error {
 func (e *handling) finish(ctx context.Context, step store.Step) (report string) {
 	ticket, err := e.pipeline.Resume(ctx, step.ID)
 	if err != nil {
-		e.Logf("the end of %s could not be journalled: %v", step.Tool, err)
+		slog.Warn(fmt.Sprintf("the end of %s could not be journalled", step.Tool), "error", err)
 		return ""
 	}
 	if ticket.InBackground() && !e.Failed { // it is looked at when the turn ends

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -63,7 +64,7 @@ func (s *Session) countAnswer(request, answer string) bool {
 	approves := action == "accept" && gjson.Get(answer, "content.approve").Type == gjson.True
 	vote := store.Vote{Person: approval.LocalPerson(), Via: store.Client, Approve: approves}
 	if _, err := approval.Decide(s.work.Context(), s.Home, request, vote); err != nil {
-		s.Logf("the answer from the client's form did not count: %v", err)
+		slog.Warn("the answer from the client's form did not count", "error", err)
 	}
 	return true
 }

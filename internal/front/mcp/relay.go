@@ -2,6 +2,8 @@ package mcp
 
 import (
 	"cmp"
+	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 
@@ -15,7 +17,7 @@ import (
 
 // Refused records a line that was not forwarded, and returns the answer to it.
 func (g *Guard) Refused(r *jsonrpc.Refusal) jsonrpc.Message {
-	g.Logf("refused a message from the client: %s", r.Reason)
+	slog.Warn(fmt.Sprintf("refused a message from the client: %s", r.Reason))
 	g.Home.Audit.Note(auditlog.Refused, auditlog.Entry{Server: cmp.Or(g.Label, g.Name), Reason: r.Reason})
 	return r.Answer
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/sys/logonce"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
@@ -55,7 +54,6 @@ type Session struct {
 	server   *upstream.Server
 	pipeline *pipeline.Pipeline
 	work     *background.Group
-	warnf    func(format string, args ...any)
 	// recoverOnce starts the pipeline's recovery when the server can first take calls.
 	recoverOnce sync.Once
 	// ready is closed once server and pipeline are set. The server may speak before that.
@@ -71,8 +69,8 @@ type Session struct {
 
 // Connect starts the server for a client.
 func (g *Guard) Connect(client Client) (*Session, error) {
-	s := &Session{Guard: g, client: client, work: background.New(), warnf: logonce.Wrap(g.Logf), ready: make(chan struct{})}
-	options := upstream.Options{MaxLine: g.MaxLine, Stderr: g.Stderr, Logf: g.Logf, Logins: g.Home.Logins(), Receive: s.fromServer}
+	s := &Session{Guard: g, client: client, work: background.New(), ready: make(chan struct{})}
+	options := upstream.Options{MaxLine: g.MaxLine, Stderr: g.Stderr, Logins: g.Home.Logins(), Receive: s.fromServer}
 	var err error
 	if s.server, err = upstream.Start(g.Spec, options); err != nil {
 		return nil, err
@@ -87,7 +85,7 @@ func (g *Guard) Connect(client Client) (*Session, error) {
 func (s *Session) source() pipeline.Source {
 	viaTools := &mcptools.Target{
 		Server: s.server, Spec: s.Spec, Launches: mcptools.LaunchesIn(s.Home.Dir),
-		Profile: s.Profile, Pins: s.Pins, Untrusted: s.Untrusted, Warnf: s.warnf,
+		Profile: s.Profile, Pins: s.Pins, Untrusted: s.Untrusted,
 	}
 	fallback := s.Spec.Label()
 	ownName := func() string { return cmp.Or(s.Label, s.server.Name(), fallback) }

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -11,6 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 )
 
 // serverTools tells the pipeline of the server's tools, and of the guard's own.
@@ -30,7 +33,7 @@ func (s serverTools) Fetch(ctx context.Context, name string) pipeline.Tool {
 	}
 	catalog, err := s.server.Tools(ctx)
 	if err != nil && ctx.Err() == nil {
-		s.warnf("%v; until that works, every call counts as a write", err)
+		slog.Warn(fmt.Sprintf("%v; until that works, every call counts as a write", err), logging.Once)
 	}
 	return s.describe(catalog, name)
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,6 +27,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
@@ -46,7 +48,7 @@ type watcher struct {
 }
 
 // Watch runs until ctx or the Coral session ends. Of an agent's guards, one watches at a time.
-func Watch(ctx context.Context, h *home.Home, agent, url string, logf func(string, ...any)) {
+func Watch(ctx context.Context, h *home.Home, agent, url string) {
 	ended := "coral ended " + ident.Digest(agent, url)
 	h.Store.Lead(ctx, "coral "+agent, func(ctx context.Context) {
 		w := &watcher{home: h, agent: agent, url: url, seen: map[string]bool{}}
@@ -55,14 +57,14 @@ func Watch(ctx context.Context, h *home.Home, agent, url string, logf func(strin
 			if errors.Is(err, upstream.ErrUnauthorized) {
 				const news = "the Coral session has ended (401), so no more mentions will come; a new session has a new --coral URL"
 				if told, _ := h.Store.Value(ctx, ended); told == "" { // in doubt, say it
-					logf(news)
-					_ = h.Store.SetValue(ctx, ended, "told")
+					slog.Info(news)
+					logging.WarnIf(h.Store.SetValue(ctx, ended, "told"), "the end of the Coral session could not be noted")
 				}
 				return
 			}
 			if ctx.Err() == nil && err.Error() != said {
 				said = err.Error()
-				logf("Coral cannot be watched just now, and will be tried again: %s", said)
+				slog.Warn(fmt.Sprintf("Coral cannot be watched just now, and will be tried again: %s", said))
 			}
 			background.Sleep(ctx, pause)
 		}
@@ -72,7 +74,7 @@ func Watch(ctx context.Context, h *home.Home, agent, url string, logf func(strin
 // connect watches until something fails. The upstream package initialises again after a 404.
 func (w *watcher) connect(ctx context.Context) error {
 	server, err := upstream.Open(upstream.Spec{URL: w.url}, upstream.Greeting{}, upstream.Options{
-		MaxLine: jsonrpc.DefaultMaxLine, Stderr: io.Discard, Logf: func(string, ...any) {}, Logins: w.home.Logins()})
+		MaxLine: jsonrpc.DefaultMaxLine, Stderr: io.Discard, Logger: slog.New(slog.DiscardHandler), Logins: w.home.Logins()})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -40,8 +41,9 @@ func notSent(err error) error { return fmt.Errorf("%w: %w", saga.ErrNotSent, err
 type Options struct {
 	MaxLine int
 	Stderr  io.Writer // the server's own, and what it prints that is not JSON-RPC
-	Logf    func(format string, args ...any)
-	Logins  string // the folder of OAuth tokens
+	// Logger gets what a person should know of the server. If it is nil, the default one does.
+	Logger *slog.Logger
+	Logins string // the folder of OAuth tokens
 	// Receive gets the server's requests and notifications. If it is nil there
 	// is no client, and the Server answers for one.
 	Receive func(jsonrpc.Message)
@@ -324,7 +326,7 @@ func (l *link) failAll(err error) {
 
 // tooLong answers for a line that had to be skipped.
 func (l *link) tooLong(e *jsonrpc.TooLong) {
-	l.options.Logf("from the server: %v", e)
+	l.options.logger().Warn("from the server", "error", e)
 	switch {
 	case e.Method != "" && e.ID != "":
 		go l.forward(jsonrpc.Failure(e.ID, jsonrpc.CodeInvalidRequest, e.Error()), nil)
@@ -351,9 +353,9 @@ func (l *link) ended(status int) {
 	l.mu.Unlock()
 	l.ToolsChanged()
 	if !expected && final && l.options.Receive != nil { // without a client, the call that failed says it
-		l.options.Logf("the server exited with status %d", status)
+		l.options.logger().Warn(fmt.Sprintf("the server exited with status %d", status))
 	} else if !expected && !final {
-		l.options.Logf("the server exited with status %d; it will be started again when it is needed", status)
+		l.options.logger().Warn(fmt.Sprintf("the server exited with status %d; it will be started again when it is needed", status))
 	}
 	l.failAll(fmt.Errorf("the server exited with status %d", status))
 	if final {
@@ -426,3 +428,5 @@ func (l *link) call(ctx context.Context, method, params string) (jsonrpc.Message
 		}
 	}
 }
+
+func (o Options) logger() *slog.Logger { return cmp.Or(o.Logger, slog.Default()) }

@@ -38,14 +38,14 @@ func NewWorld(t *testing.T) *World {
 	w := &World{T: t, Table: &Table{values: map[string]string{}}, Leases: &Coordinator{leases: map[string]chan struct{}{}}}
 	dir := t.TempDir()
 	var err error
-	w.Home, err = home.Open(dir, "", "", t.Logf)
+	w.Home, err = home.Open(dir, "", "")
 	w.Check(err)
 	w.Check(w.Home.Store.Close())
 	w.Home.Store, err = store.OpenSQLite(dir, w.Leases)
 	w.Check(err)
 	t.Cleanup(w.Home.Close)
 	w.Config = pipeline.Config{
-		Home: w.Home, Policy: policy.Policy{Mode: policy.Log}, Logf: t.Logf,
+		Home: w.Home, Policy: policy.Policy{Mode: policy.Log},
 		Asking: hold.Settings{Via: []store.Channel{store.Terminal}, Hold: 50 * time.Second, Timeout: 15 * time.Minute, OnNobody: hold.Wait},
 		Sagas:  pipeline.SagaSettings{Idle: 5 * time.Minute, OnFailure: pipeline.RollBackOnFailure},
 		Kinds:  target.Kinds{w.Table.Kind(): func(string) target.Reopened { return w.Table }},

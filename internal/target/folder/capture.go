@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"path"
 	"path/filepath"
@@ -178,7 +179,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 		return found.save()
 	})
 	if err != nil && !result.NotSent { // the record stays open, and an undo looks for itself
-		p.Warnf("what a call changed in %s could not be recorded, so its undo may need --force: %v", p.Root, err)
+		slog.Warn(fmt.Sprintf("what a call changed in %s could not be recorded, so its undo may need --force", p.Root), "error", err)
 		effect.Change = compensate.Unexplained
 	}
 	return effect

@@ -11,6 +11,7 @@ package folder
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/chronoguard/chronoguard/internal/sys/files"
@@ -30,7 +31,6 @@ type Storage struct {
 	StateFolder string
 	// Dropped is told of the calls whose snapshots were dropped for want of room.
 	Dropped func(calls []string)
-	Warnf   func(format string, args ...any)
 }
 
 // Open is the [target.Opener] of this kind. A plan names its own folder.
@@ -87,7 +87,7 @@ func (k *Storage) with(ctx context.Context, root string, work func(*snapshot.Acc
 func (k *Storage) keepWithinLimit() {
 	dropped, err := k.Store.KeepWithinLimit()
 	if err != nil {
-		k.Warnf("old snapshots could not be dropped: %v", err)
+		slog.Warn("old snapshots could not be dropped", "error", err)
 	} else if len(dropped) > 0 {
 		k.Dropped(dropped)
 	}

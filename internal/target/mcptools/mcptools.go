@@ -6,6 +6,8 @@ package mcptools
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
 	"github.com/chronoguard/chronoguard/internal/mcp/pin"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
 )
@@ -29,7 +32,6 @@ type Target struct {
 	Pins     *pin.File // nil pins nothing
 	// Untrusted keeps the server from being asked anything before a person has approved.
 	Untrusted bool
-	Warnf     func(format string, args ...any)
 
 	// mu guards the last launch record that was saved, and the greeting that it holds.
 	mu       sync.Mutex
@@ -64,7 +66,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 
 	recipes, err := t.usableRecipes(profile, catalog, call.Tool)
 	if err != nil {
-		t.Warnf("the declaration of %s is malformed, so its reversibility is unknown: %v", call.Tool, err)
+		slog.Warn(fmt.Sprintf("the declaration of %s is malformed, so its reversibility is unknown", call.Tool), "error", err, logging.Once)
 		p.facts.Warnings = []string{"its declaration is malformed: " + err.Error()}
 	}
 	if len(recipes) == 0 && sql.TextIn(call.Arguments) != "" {
@@ -110,7 +112,7 @@ func (t *Target) usableRecipes(profile *compensate.Profile, catalog *upstream.Ca
 	for _, recipe := range recipes {
 		for _, inverse := range recipe.Inverses() {
 			if !catalog.Has(inverse) {
-				t.Warnf("%s is the inverse of %s, but the server does not list it; reversibility is unknown", inverse, name)
+				slog.Warn(fmt.Sprintf("%s is the inverse of %s, but the server does not list it; reversibility is unknown", inverse, name), logging.Once)
 				return nil, err
 			}
 			if t.Pins.Check(catalog.Tool(inverse)) != nil {
@@ -143,5 +145,3 @@ func (t *Target) connect() (caller, error) {
 func (t *Target) isRemote() bool { return t.Spec.URL != "" }
 
 func (*Target) doubt() string { return "" }
-
-func (t *Target) warnf(format string, args ...any) { t.Warnf(format, args...) }

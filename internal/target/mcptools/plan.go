@@ -2,9 +2,11 @@ package mcptools
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/diff"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
@@ -18,7 +20,6 @@ type link interface {
 	isRemote() bool
 	// doubt says why the server may be on other data than it was, or returns "".
 	doubt() string
-	warnf(format string, args ...any)
 }
 
 // A plan is a [compensate.Plan] with a way to its server.
@@ -105,7 +106,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) target.Effect {
 		err = p.recipe.Finish(ctx, answer, reader)
 	}
 	if err != nil && ctx.Err() == nil {
-		p.link.warnf("the state after a write could not be read, so its undo may need --force: %v", err)
+		slog.Warn("the state after a write could not be read, so its undo may need --force", "error", err, logging.Once)
 	}
 
 	expected := p.recipe.Expected(ctx)

@@ -104,5 +104,3 @@ func (s *restarted) doubt() string {
 	}
 	return "the server may be on other data: set " + strings.Join(changed, ", ") + " as the guard had it, or use --force"
 }
-
-func (s *restarted) warnf(format string, args ...any) { s.Options.Logf(format, args...) }

@@ -7,7 +7,9 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 	"mime"
 	"net"
 	"net/http"
@@ -80,7 +82,7 @@ func Serve(interrupt context.Context, g *mcp.Guard, options Options) error {
 	if _, err := f.shared(); err != nil { // a missing command is told now, not to the first client
 		return errors.Join(err, listener.Close())
 	}
-	g.Logf("listening on http://%s/mcp", listener.Addr())
+	slog.Info(fmt.Sprintf("listening on http://%s/mcp", listener.Addr()))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

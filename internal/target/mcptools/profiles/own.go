@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,7 +40,7 @@ type ownProfile struct {
 
 // matchingIn chooses among the profiles in a folder, and then among the built-in ones. It reads the
 // folder when it is first asked. A broken file is reported, and keeps no other server from working.
-func matchingIn(folder string, warnf func(string, ...any)) Chooser {
+func matchingIn(folder string) Chooser {
 	readAll := sync.OnceValue(func() (all []ownProfile) {
 		entries, _ := os.ReadDir(folder) // most people have none
 		for _, entry := range entries {
@@ -49,7 +50,7 @@ func matchingIn(folder string, warnf func(string, ...any)) Chooser {
 			}
 			profile, err := Read(filepath.Join(folder, entry.Name()))
 			if err != nil {
-				warnf("a profile is NOT used: %v", err)
+				slog.Warn("a profile is NOT used", "error", err)
 				continue
 			}
 			all = append(all, ownProfile{profile, strings.TrimSuffix(entry.Name(), ending)})

@@ -21,9 +21,9 @@ var Names = []string{"filesystem", "memory", "redis", "mongodb", "kubernetes", "
 type Chooser func(server string, hasTool func(string) bool) *compensate.Profile
 
 // Choose turns the value of --profile into a Chooser. Without a value, that looks in folder first.
-func Choose(setting, folder string, warnf func(string, ...any)) (_ Chooser, err error) {
+func Choose(setting, folder string) (_ Chooser, err error) {
 	if setting == "" {
-		return matchingIn(folder, warnf), nil
+		return matchingIn(folder), nil
 	}
 	var profile *compensate.Profile
 	if !strings.EqualFold(setting, "none") {

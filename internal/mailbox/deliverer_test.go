@@ -11,7 +11,7 @@ import (
 
 // An agent can make its next call as soon as a result has been written, which is before Deliver returns.
 func TestMessagesThatDidNotFitAreKnownOfWhileTheResultIsWritten(t *testing.T) {
-	h, err := home.Open(t.TempDir(), "", "", t.Logf)
+	h, err := home.Open(t.TempDir(), "", "")
 	if err != nil {
 		t.Fatal(err)
 	}
