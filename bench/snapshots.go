@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -82,7 +83,7 @@ func snapshots() {
 	first := medians(1, 1, before, func() { shadowGit(p.dir, shadow) })
 	after()
 
-	store := snapshot.In(p.home)
+	store := snapshot.Of(&home.Home{Dir: p.home, ImageLimit: home.DefaultImageLimit})
 	defer store.Close()
 	scan := func() {
 		a := must(store.Use(context.Background()))

@@ -23,7 +23,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
-	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -67,7 +66,7 @@ func (a *app) stateFlags(flags *pflag.FlagSet) {
 	s.add("config", &config.Path{Into: &a.configPath}, "the config file (default config.yaml in the state folder)")
 	s.add("audit", &config.Path{Into: &a.auditPath}, "the audit log (default audit.jsonl in the state folder)")
 	s.text("store", &a.storeURL, "a team's shared store, as a postgres://… `URL` (default SQLite in the state folder)")
-	a.snapshotSize = snapshot.DefaultLimit
+	a.snapshotSize = home.DefaultImageLimit
 	s.add("snapshot-size", &a.snapshotSize, "how much room the before-images of folders may take; the oldest are dropped")
 	s.BoolVar(&a.debug, "debug", false, "also log each step of the work to debug.log in the state folder, for a bug report")
 	s.Lookup("debug").Annotations = map[string][]string{isSetting: nil}
@@ -148,7 +147,8 @@ func (a *app) withHome(run func(cmd *cobra.Command, h *home.Home, args []string)
 func (a *app) home() (*home.Home, error) {
 	h, err := home.Open(a.dir, a.auditPath, a.storeURL)
 	if err == nil {
-		a.opened, h.Snapshots.Limit = h, int64(a.snapshotSize)
+		a.opened = h
+		h.ImageLimit = int64(a.snapshotSize)
 	}
 	return h, usage(err)
 }

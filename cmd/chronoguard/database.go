@@ -18,7 +18,7 @@ import (
 )
 
 func rowStoreOf(h *home.Home) database.Store {
-	return database.Store{Dir: filepath.Join(h.Dir, "rows"), Limit: h.Snapshots.Limit, Dropped: markDropped(h)}
+	return database.Store{Dir: filepath.Join(h.Dir, "rows"), Limit: h.ImageLimit, Dropped: markDropped(h)}
 }
 
 func engineFor(address string, rows database.Store) (database.Engine, error) {

@@ -27,7 +27,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/target"
 )
 
 type guardOptions struct {
@@ -118,14 +117,15 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 				return err
 			}
 			g.GuardFiles = a.guardFiles()
-			g.Kinds, g.Targets = o.server.kinds(g.Home), o.ownTargets(g.Home)
+			g.Kinds = o.server.kinds(g.Home)
+			g.Fallbacks = o.ownTargets(g.Home)
 			sql, err := o.server.databaseTarget(g.Home, &g.Spec)
 			if err != nil {
 				return err
 			}
 			if sql != nil {
 				defer sql.Close()
-				g.Targets = slices.Insert(g.Targets, 0, target.Target(sql))
+				g.Targets = append(g.Targets, sql)
 			}
 			g.Policy.Rules = a.watchRules(g.Home, g.Policy.Current())
 			if slices.Contains(g.Asking.Via, store.TTY) {

@@ -50,6 +50,7 @@ func (o *logOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 	targets := new(serverOptions).targets(h)
 	defer targets.Close()
 	limit, listed := o.maxSteps(), 0
+	lastCall := ""
 	for step, err := range log.Timeline(ctx, o.filter()) {
 		if err != nil {
 			return err
@@ -63,7 +64,12 @@ func (o *logOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 			printJSON(rowOf(step))
 			continue
 		}
-		fmt.Println(logLine(step, terminal.Width()))
+		if step.Call == lastCall {
+			fmt.Println(sameCallLine(step, terminal.Width()))
+		} else {
+			fmt.Println(logLine(step, terminal.Width()))
+		}
+		lastCall = step.Call
 		if o.patch {
 			printDiff(undo.Describe(ctx, h.Store, targets, step).Diff, approval.Brief)
 		}
@@ -124,5 +130,12 @@ func logLine(step store.Step, width int) string {
 	if step.Redoes != 0 {
 		line += " (redo of " + idOf(step.Redoes) + ")"
 	}
+	return terminal.Fit(line, width)
+}
+
+// sameCallLine is for a step that stands below another of its call.
+func sameCallLine(step store.Step, width int) string {
+	state, tone := undo.StatusLabel(step)
+	line := fmt.Sprintf("%5s  %s  %s  %s", idOf(step.ID), terminal.Paint(approval.Quiet, "   same call"), terminal.Paint(tone, state), plain.Line(journal.ResourcesOf(step)))
 	return terminal.Fit(line, width)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/front/hook"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -41,7 +42,7 @@ paused or not wholly rolled back is not touched until "saga commit" or
 			return err
 		}
 		isNeeded := func(call string) bool { return h.Store.HasPlan(cmd.Context(), call) }
-		if err := errors.Join(h.Snapshots.Prune(cmd.Context(), cutoff, isNeeded), rowStoreOf(h).Prune(cutoff, isNeeded)); err != nil {
+		if err := errors.Join(snapshot.Of(h).Prune(cmd.Context(), cutoff, isNeeded), rowStoreOf(h).Prune(cutoff, isNeeded)); err != nil {
 			return err
 		}
 		hook.PruneSessions(h.Dir, cutoff)

@@ -22,6 +22,7 @@ import (
 type stepRow struct {
 	ID            int64                    `json:"id"`
 	Saga          string                   `json:"saga"`
+	Call          string                   `json:"call"`          // the steps of one call share it
 	Step          int                      `json:"step,omitzero"` // its place in the saga
 	Server        string                   `json:"server"`
 	Tool          string                   `json:"tool"`
@@ -43,7 +44,7 @@ type stepRow struct {
 
 func rowOf(s store.Step) stepRow {
 	row := stepRow{
-		ID: s.ID, Saga: s.Saga, Step: s.Number, Server: s.Server, Tool: s.Tool, Class: s.Class, Status: s.Status,
+		ID: s.ID, Saga: s.Saga, Call: s.Call, Step: s.Number, Server: s.Server, Tool: s.Tool, Class: s.Class, Status: s.Status,
 		Detail: redact.Text(s.Detail), Reversibility: s.Reversibility, Undoable: journal.CanBeUndone(s),
 		Agent: s.Agent, Env: s.Env, Redoes: s.Redoes, Started: s.Started.UTC(), Arguments: jsontext.Value(s.Arguments),
 	}

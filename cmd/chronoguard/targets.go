@@ -33,7 +33,7 @@ func markDropped(h *home.Home) func(calls []string) {
 }
 
 func folderStorageOf(h *home.Home) *folder.Storage {
-	return &folder.Storage{Store: h.Snapshots, StateFolder: h.Dir, Dropped: markDropped(h)}
+	return &folder.Storage{Store: snapshot.Of(h), StateFolder: h.Dir, Dropped: markDropped(h)}
 }
 
 // realFolder checks the value of --folder, and returns it without symbolic links.

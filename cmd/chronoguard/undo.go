@@ -17,6 +17,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/undo"
@@ -115,7 +116,7 @@ status is 1 if anything is left. "chronoguard redo" takes an undo back.`,
 func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error {
 	ctx := cmd.Context()
 	if !o.dryRun {
-		h.Snapshots.ReleaseReserve()
+		snapshot.Of(h).ReleaseReserve()
 	}
 	selection, err := o.choose(ctx, h, cmd.Flags(), typedID(args))
 	if err != nil {

@@ -18,7 +18,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // Dir returns the state folder's path. It does not follow XDG_*, which some
@@ -36,18 +35,41 @@ func Dir() (string, error) {
 
 // A Home is an open state folder.
 type Home struct {
-	Dir       string
-	Store     *store.Store
-	Audit     *auditlog.Recorder
-	Snapshots *snapshot.Store
+	Dir   string
+	Store *store.Store
+	Audit *auditlog.Recorder
+	// ImageLimit is how many bytes a target may keep of before-images.
+	ImageLimit int64
 	// Machine returns the folder's id. Steps are undone only where they ran.
 	Machine func() string
+
+	mu    sync.Mutex // guards parts
+	parts []closer
+}
+
+type closer interface{ Close() }
+
+// DefaultImageLimit is ImageLimit, unless a person has chosen another.
+const DefaultImageLimit = 4 << 30
+
+// Part returns the folder's one part of a type, such as a target's own store. open makes it at first use, and Close closes it.
+func Part[T closer](h *Home, open func() T) T {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, part := range h.parts {
+		if found, ok := part.(T); ok {
+			return found
+		}
+	}
+	part := open()
+	h.parts = append(h.parts, part)
+	return part
 }
 
 // Open prepares the state folder. If that cannot be written, each use says so:
 // a guard still has to pass reads. auditPath and storeURL may be empty.
 func Open(dir, auditPath, storeURL string) (*Home, error) {
-	h := &Home{Dir: dir, Snapshots: snapshot.In(dir)}
+	h := &Home{Dir: dir, ImageLimit: DefaultImageLimit}
 	auditPath = cmp.Or(auditPath, filepath.Join(dir, "audit.jsonl"))
 	err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(filepath.Dir(auditPath), 0o700))
 	// The journal holds exact values. A folder that others share, such as /tmp, is not ours to close.
@@ -69,7 +91,11 @@ func Open(dir, auditPath, storeURL string) (*Home, error) {
 // Close writes what the audit log still owes, and signs it.
 func (h *Home) Close() {
 	h.Audit.Close()
-	h.Snapshots.Close()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, part := range h.parts {
+		part.Close()
+	}
 	_ = h.Store.Close() // every change was committed when it was made
 }
 

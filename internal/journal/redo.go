@@ -26,7 +26,7 @@ type Redoing struct {
 	hasBegun bool
 }
 
-// Redoing prepares the redo of a step. lease is that of the process which makes it, and call is a new id.
+// Redoing prepares the redo of a step. lease is that of the process which makes it, and call is the new id of its call.
 func (j *Journal) Redoing(undone store.Step, reversed target.Plan, scope store.Scope, lease, person, call string) *Redoing {
 	step := store.Step{
 		Step: saga.Step{Server: undone.Server, Tool: undone.Tool}, Call: call, Guard: lease, Redoes: undone.ID,
@@ -42,7 +42,7 @@ func (r *Redoing) Save(ctx context.Context, restoring saga.Step) error {
 	if r.hasBegun || !restoring.Progress.InDoubt {
 		return nil
 	}
-	plan, err := r.reversed.Reverse(ctx, restoring.Progress, r.step.Call)
+	plan, err := r.reversed.Reverse(ctx, restoring.Progress, store.PartID(r.step.Call, int(r.step.Redoes)))
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (r *Redoing) Save(ctx context.Context, restoring saga.Step) error {
 	r.journal.audit.Note(auditlog.Call, call)
 
 	entry.Decision, entry.By, entry.Via = "approved", r.person, "redo"
-	if err := r.journal.Begin(ctx, r.scope, time.Now(), &r.step, plan.Encode(), entry); err != nil {
+	if err := r.journal.Begin(ctx, r.scope, time.Now(), entry, store.Planned{Step: &r.step, Plan: plan.Encode()}); err != nil {
 		return err
 	}
 	r.hasBegun = true

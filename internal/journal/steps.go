@@ -22,31 +22,45 @@ func entryOf(step store.Step) auditlog.Entry {
 	return auditlog.Entry{Server: step.Server, Tool: step.Tool, Saga: step.Saga, Step: step.ID, Status: string(step.Status), Reason: step.Detail}
 }
 
-// Begin puts a write's step and the record of the decision that lets it through
+// Begin puts a write's steps, and the records of the decision that lets it through,
 // on the disk. The write may be made only if Begin returns nil. made is when the
 // agent made the call.
 //
-// The step goes first: a step that never ran is harmless, and a write with no step is not.
-func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, step *store.Step, plan string, decision auditlog.Entry) error {
+// The steps go first: a step that never ran is harmless, and a write with no step is not.
+func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, decision auditlog.Entry, all ...store.Planned) error {
 	if err := j.home.CheckMachine(); err != nil {
 		return err
 	}
-	step.Machine = j.home.Machine()
-	step.Consent = store.Consent{Decision: decision.Decision, By: decision.By, Via: decision.Via, Rule: decision.Rule}
-	committed, err := j.store.BeginStep(ctx, scope, made, step, plan)
+	for _, planned := range all {
+		planned.Step.Machine = j.home.Machine()
+		planned.Step.Consent = store.Consent{Decision: decision.Decision, By: decision.By, Via: decision.Via, Rule: decision.Rule}
+	}
+	committed, err := j.store.BeginSteps(ctx, scope, made, all...)
 	if err != nil {
 		return err
 	}
-	slog.Debug("a step has begun", "call", step.Call, "step", step.ID, "target", step.Target, "reversibility", step.Reversibility)
 	if committed != "" {
 		j.logSaga(committed, store.Committed, auditlog.Entry{Reason: "idle"})
 	}
-	decision.Saga, decision.Step = step.Saga, step.ID
-	if err := j.audit.Sync(auditlog.Decision, decision); err != nil {
-		step.Status, step.Detail = saga.Failed, "not sent: the audit log could not be written"
-		return errors.Join(err, j.store.SaveStep(ctx, step))
+	for _, planned := range all {
+		step := planned.Step
+		slog.Debug("a step has begun", "call", step.Call, "step", step.ID, "target", step.Target, "reversibility", step.Reversibility)
+		decision.Saga = step.Saga
+		decision.Step = step.ID
+		if err := j.audit.Sync(auditlog.Decision, decision); err != nil {
+			return errors.Join(err, j.markNotSent(ctx, all))
+		}
 	}
 	return nil
+}
+
+func (j *Journal) markNotSent(ctx context.Context, all []store.Planned) (err error) {
+	for _, planned := range all {
+		planned.Step.Status = saga.Failed
+		planned.Step.Detail = "not sent: the audit log could not be written"
+		err = errors.Join(err, j.store.SaveStep(ctx, planned.Step))
+	}
+	return err
 }
 
 // An Outcome is how a write went.
@@ -64,8 +78,8 @@ type Outcome struct {
 func (j *Journal) LogOutcome(step store.Step, outcome Outcome) {
 	entry := entryOf(step)
 	entry.Call, entry.Status, entry.Reason = step.Call, string(outcome.Status), outcome.Detail
-	if len(outcome.Rows) > 0 {
-		entry.Rows = jsontext.Value(rawjson.Encode(outcome.Rows))
+	if len(outcome.Counts) > 0 {
+		entry.Rows = jsontext.Value(rawjson.Encode(outcome.Counts))
 	}
 	j.audit.Record(auditlog.Outcome, entry)
 }

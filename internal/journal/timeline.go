@@ -140,12 +140,17 @@ func HasUndo(step store.Step) bool {
 
 // Touched says in one line what a step worked on. The text may need escaping.
 func Touched(step store.Step) string {
-	const maxNames = 3
 	for _, key := range []string{"command", "sql", "query"} {
 		if text := gjson.Get(step.Arguments, key); text.Type == gjson.String {
 			return strings.Join(strings.Fields(text.Str), " ")
 		}
 	}
+	return ResourcesOf(step)
+}
+
+// ResourcesOf is Touched without regard to a command or a statement.
+func ResourcesOf(step store.Step) string {
+	const maxNames = 3
 	var names []string
 	for i, name := range step.Resources.Names {
 		if next := step.Resources.Names[min(i+1, len(step.Resources.Names)-1)]; next == name || !target.Within(next, name) {

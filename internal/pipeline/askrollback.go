@@ -52,9 +52,11 @@ func (r *rollbacks) openQuestion(q *rollbackQuestion) (err error) {
 		return err
 	}
 	var tools []string
+	lastCall := ""
 	for _, step := range slices.Backward(q.rollback.Shown) {
-		if step.Left() {
+		if step.Left() && step.Call != lastCall {
 			tools = append(tools, step.Tool)
+			lastCall = step.Call
 		}
 	}
 	card := approval.Card{

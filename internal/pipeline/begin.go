@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,16 +19,16 @@ import (
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// Begin returns nil once the call may be made. A write then has its turn, and
-// its step and its audit record are on the disk. The caller has to make the
-// call, and then to call Finish or Pause.
+// Begin returns once the call may be made. A write then has its slot, and its
+// step and its audit record are on the disk. The caller has to make the call,
+// and then to call Finish or Pause.
 //
-// Otherwise the ticket has ended, and the error is an [approval.Refusal] or
+// After an error the ticket has ended. The error is an [approval.Refusal], or
 // what the call's own client gave in place of a form.
-func (p *Pipeline) Begin(ctx context.Context, t *Ticket) error {
+func (p *Pipeline) Begin(ctx context.Context, t *Ticket) (Running, error) {
 	if t.passes {
 		p.logCall(t)
-		return nil
+		return Running{t}, nil
 	}
 	err := p.classify(ctx, t)
 	if err == nil {
@@ -37,17 +38,17 @@ func (p *Pipeline) Begin(ctx context.Context, t *Ticket) error {
 		err = p.journalIntent(ctx, t)
 	}
 	if err != nil {
-		return p.refuse(t, err)
+		return Running{}, p.refuse(t, err)
 	}
 	p.start(ctx, t)
-	return nil
+	return Running{t}, nil
 }
 
 // classify asks the server about the tool only if the answer could let a write pass as a read.
 func (p *Pipeline) classify(ctx context.Context, t *Ticket) error {
 	tool, sure := p.source.Tools.Known(t.Tool)
 	err := p.judge(t, tool)
-	if tool.Listed && (sure || t.IsWrite()) {
+	if tool.Listed && (sure || t.isWrite()) {
 		return err
 	}
 	return p.judge(t, p.source.Tools.Fetch(ctx, t.Tool))
@@ -64,10 +65,10 @@ func (p *Pipeline) rule(t *Ticket) {
 		Server: p.source.Name(), OwnName: p.source.ownName(), Tool: t.Tool, Class: t.verdict.Class, Arguments: t.Arguments,
 		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.facts.Scopes), Reversibility: "readonly",
 	}
-	if p.Policy.Mode == policy.Auto && t.IsWrite() {
+	if p.Policy.Mode == policy.Auto && t.isWrite() {
 		facts.Risk = p.risk(t)
 	}
-	if t.plan != nil {
+	if t.parts != nil {
 		facts.Reversibility = string(t.facts.Reversibility)
 	}
 	t.ruling = p.Policy.Decide(p.work.Context(), facts)
@@ -84,10 +85,14 @@ func (p *Pipeline) rule(t *Ticket) {
 
 // guardFileOf returns a file that a write changes and that can switch off or loosen a guard, or "".
 func (p *Pipeline) guardFileOf(t *Ticket) string {
-	if t.facts.Writes != nil {
-		return p.GuardFiles.Find(t.facts.Writes)
+	var paths []string
+	for _, one := range t.parts {
+		if one.facts.Writes == nil {
+			paths = slices.Concat(paths, guardfiles.PathsIn(t.Arguments), one.facts.Touches.Names)
+		}
+		paths = append(paths, one.facts.Writes...)
 	}
-	return p.GuardFiles.Find(append(guardfiles.PathsIn(t.Arguments), t.facts.Touches.Names...))
+	return p.GuardFiles.Find(paths)
 }
 
 // needsFreshApproval reports whether no mode, rule or grant may let the call through without a person.
@@ -126,11 +131,16 @@ func (p *Pipeline) admit(ctx context.Context, t *Ticket) error {
 		}
 		image := ""
 		if t.ruling.Action == policy.Ask || t.answer.Request != "" { // for most calls, nobody needs a diff
-			image = t.imageOf(t.foreseen(ctx))
+			image = t.image(ctx)
 		}
-		mayRun := t.ruling.Action == policy.Allow || t.isApproved(image) || p.isGranted(ctx, t)
-		if mayRun && p.capture(ctx, t) {
-			return nil
+		if t.ruling.Action == policy.Ask && !t.isApproved(image) {
+			p.useGrant(ctx, t)
+		}
+		if t.ruling.Action == policy.Allow || t.isApproved(image) || t.answer.Grant != "" {
+			t.unexpected = p.capture(ctx, t)
+			if t.unexpected == "" {
+				return nil
+			}
 		}
 
 		t.slot.leave() // a write that waits for a person blocks no other
@@ -151,7 +161,7 @@ func denial(t *Ticket) error {
 
 // prepare waits for a write's turn and plans its undo.
 func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
-	if !t.IsWrite() {
+	if !t.isWrite() {
 		t.slot.leave()
 		return nil
 	}
@@ -161,9 +171,10 @@ func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
 	if err := t.slot.wait(ctx); err != nil {
 		return err
 	}
-	t.planned, t.production = time.Now(), p.production(t)
-	t.target, t.plan = p.planFor(ctx, t)
-	t.facts = t.plan.Facts()
+	t.planned = time.Now()
+	t.production = p.production(t)
+	t.parts = p.plan(ctx, t)
+	t.facts = t.parts.facts()
 	t.guardFile = p.guardFileOf(t)
 	keepsBeforeImage := t.facts.Verified
 	if keepsBeforeImage || len(t.Arguments) > longText {
@@ -172,76 +183,81 @@ func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
 	return context.Cause(ctx)
 }
 
-func (p *Pipeline) planFor(ctx context.Context, t *Ticket) (target.Target, target.Plan) {
-	for _, candidate := range p.source.Targets {
-		if plan := candidate.Plan(ctx, t.targetCall()); plan != nil {
-			return candidate, plan
-		}
-	}
-	panic("pipeline: the last target of a source has to take every call")
-}
-
-// journalIntent puts a write's step and its audit record on the disk.
+// journalIntent puts a write's steps and their audit records on the disk. Of a read, it records who approved it.
 func (p *Pipeline) journalIntent(ctx context.Context, t *Ticket) error {
-	switch {
-	case t.IsWrite() && t.step == nil:
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case !t.IsWrite() && t.answer.Request != "":
-		p.Home.Audit.Note(auditlog.Decision, p.decisionEntry(t, t.decision()))
-		return nil
-	default:
-		return nil
-	}
-	step, err := p.newStep(t)
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	if err == nil {
-		err = p.journal.Begin(ctx, t.scope.Scope, t.made, step, t.plan.Encode(), p.decisionEntry(t, t.decision()))
-	}
-	if err != nil {
-		t.plan.Check(ctx, neverSent)
+	if t.isWrite() && t.parts.firstStep() == nil {
+		err := p.beginSteps(ctx, t)
+		if err != nil {
+			t.parts.release(ctx, neverSent)
+		}
 		return err
 	}
-	t.step = step
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if !t.isWrite() && t.answer.Request != "" {
+		p.Home.Audit.Note(auditlog.Decision, p.decisionEntry(t, t.decision()))
+	}
+	return nil
+}
+
+func (p *Pipeline) beginSteps(ctx context.Context, t *Ticket) error {
+	var planned []store.Planned
+	for _, one := range t.parts {
+		step, err := p.newStep(t, one)
+		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		planned = append(planned, store.Planned{Step: step, Plan: one.plan.Encode()})
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := p.journal.Begin(ctx, t.scope.Scope, t.made, p.decisionEntry(t, t.decision()), planned...); err != nil {
+		return err
+	}
+	for i, one := range t.parts {
+		one.step = planned[i].Step
+	}
 	p.sagas.keepTime(t.scope)
 	return nil
 }
 
-func (p *Pipeline) newStep(t *Ticket) (*store.Step, error) {
+func (p *Pipeline) newStep(t *Ticket, of *part) (*store.Step, error) {
 	step := &store.Step{
 		Step: saga.Step{Server: p.source.Name(), Tool: t.Tool},
-		Call: t.id, Deadline: t.Deadline, Target: t.target.Kind(), ServerKey: p.source.Key,
+		Call: t.id, Deadline: t.Deadline, Target: of.target.Kind(), ServerKey: p.source.Key,
 		Class: t.verdict.Class, Arguments: string(auditlog.Summary(t.Arguments)), Started: t.planned,
 		Agent: p.Agent, Env: p.Env, Request: t.answer.Request,
-		Reversibility: t.facts.Reversibility, Resources: t.facts.Touches,
+		Reversibility: of.facts.Reversibility, Resources: of.facts.Touches,
 	}
 	var leaseErr, addressErr error
 	if t.Deadline.IsZero() {
 		step.Guard, leaseErr = p.presence.Take(p.work.Context())
 	}
-	step.Address, addressErr = t.target.Address()
+	step.Address, addressErr = of.target.Address()
 	return step, errors.Join(leaseErr, addressErr)
 }
 
 // start marks the call as one that is being made.
 func (p *Pipeline) start(ctx context.Context, t *Ticket) {
-	if !t.IsWrite() {
+	if !t.isWrite() {
 		t.slot.leave()
 		return
 	}
-	if t.facts.Verified && !t.facts.Foreseen {
-		t.unforeseen = t.foreseen(ctx).From
+	for _, one := range t.parts {
+		if one.facts.Verified && !one.facts.Foreseen {
+			one.unforeseen = one.plan.Show(ctx, target.Foreseen).From
+		}
 	}
 	t.slot.setRunning(t)
 }
 
-// Sent takes the news that a write is on its way. Unless writes have to run one
-// at a time, the next may then follow it.
-func (p *Pipeline) Sent(t *Ticket) {
-	if !p.isSerial(t) {
-		t.slot.leave()
+// Sent lets the next write follow this one, unless writes have to run one at a time.
+// Call it when the write is on its way.
+func (p *Pipeline) Sent(r Running) {
+	if !p.isSerial(r.t) {
+		r.t.slot.leave()
 	}
 }
 

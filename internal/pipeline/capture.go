@@ -2,40 +2,40 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/target"
-	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
 // neverSent is the result of a write that was captured and then not made.
 var neverSent = target.Result{Status: saga.Failed, NotSent: true}
 
-// capture completes the before-image of a write that has been let through. It
-// reports false if that shows something which a person has to see first.
-func (p *Pipeline) capture(ctx context.Context, t *Ticket) bool {
-	if !t.IsWrite() {
-		return true
+// capture completes the before-image of a write that has been let through. If that
+// shows something which a person has to see first, it lets go again and says what.
+func (p *Pipeline) capture(ctx context.Context, t *Ticket) (unexpected string) {
+	if !t.isWrite() {
+		return ""
 	}
-	if t.surprise = t.growth(ctx); t.surprise != "" {
-		return false
+	if t.answer.Approved {
+		if outgrown := t.parts.foreseen(ctx).Outgrown; outgrown != "" {
+			return outgrown
+		}
 	}
 	planned := t.facts
-	t.plan.Capture(ctx)
-	t.facts = t.plan.Facts()
-	t.surprise = p.surprise(t, planned)
-	if t.surprise == "" || ctx.Err() != nil {
-		return true
+	t.parts.capture(ctx)
+	t.facts = t.parts.facts()
+	unexpected = p.brokenPromise(t, planned)
+	if unexpected == "" || ctx.Err() != nil {
+		return ""
 	}
-	t.plan.Check(ctx, neverSent)
-	return false
+	t.parts.release(ctx, neverSent)
+	return unexpected
 }
 
-// surprise says how a captured write differs from what it was let through as, or returns "".
-func (p *Pipeline) surprise(t *Ticket, planned target.Facts) string {
+// brokenPromise says how a captured write differs from what it was let through as, or returns "".
+func (p *Pipeline) brokenPromise(t *Ticket, planned target.Facts) string {
 	promised := planned.Reversibility
 	if t.answer.Approved {
 		promised = t.answer.Card.Reversibility
@@ -51,17 +51,4 @@ func (p *Pipeline) surprise(t *Ticket, planned target.Facts) string {
 		return "it was let through as a write that can be undone, but its before-image could not be taken"
 	}
 	return ""
-}
-
-// growth says so if far more rows are at stake than the card showed, and returns "" otherwise.
-func (t *Ticket) growth(ctx context.Context) string {
-	const factor, slack = 2, 10
-	if !t.answer.Approved {
-		return ""
-	}
-	shown, now := t.answer.Card.Rows, t.foreseen(ctx).Rows
-	if now <= factor*shown+slack {
-		return ""
-	}
-	return fmt.Sprintf("it was approved for %s, and %d are at stake now, so it is asked again", plain.Count(shown, "row"), now)
 }

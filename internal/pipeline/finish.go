@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -32,20 +34,21 @@ type Outcome struct {
 // failed and set off a rollback, it returns the report for the agent.
 //
 // It waits for nothing unless the call is a write or was held.
-func (p *Pipeline) Finish(t *Ticket, outcome Outcome) (report string) {
+func (p *Pipeline) Finish(r Running, outcome Outcome) (report string) {
+	t := r.t
 	defer p.end(t)
 	if outcome.Bytes > longText {
 		p.noteHeavyCall()
 	}
-	if t.step == nil {
+	if t.parts.firstStep() == nil {
 		p.logRead(t, outcome)
 		return ""
 	}
 	if outcome.Cancelled {
-		t.plan.Check(p.work.Context(), neverAnswered)
+		t.parts.release(p.work.Context(), neverAnswered)
 		return ""
 	}
-	p.saveOutcome(t, p.check(t, outcome.Result))
+	p.saveOutcomes(t, p.check(t, outcome.Result))
 	if !p.setsOffRollback(t, outcome) {
 		return ""
 	}
@@ -61,8 +64,8 @@ func (p *Pipeline) noteHeavyCall() {
 	}
 }
 
-// check has the target look at what a write has done.
-func (p *Pipeline) check(t *Ticket, result target.Result) journal.Outcome {
+// check has each target look at what a write has done, and returns an outcome for each part.
+func (p *Pipeline) check(t *Ticket, result target.Result) (outcomes []journal.Outcome) {
 	ctx := p.work.Context()
 	t.slot.setRunning(nil)
 	lostItsSlot := p.isSerial(t) && !t.slot.isQueued()
@@ -70,16 +73,23 @@ func (p *Pipeline) check(t *Ticket, result target.Result) journal.Outcome {
 		t.slot.leave()
 		t.slot = p.writes.join()
 		_ = t.slot.wait(ctx) // if the session ends, the state cannot be read below
-		logging.WarnIf(p.Home.Store.MoveLast(ctx, *t.step), "a step that ended late could not be put last")
+		logging.WarnIf(p.Home.Store.MoveLast(ctx, *t.parts.firstStep()), "a step that ended late could not be put last")
 	}
 	result.Interrupted = t.unwatched.Load()
+	for _, one := range t.parts {
+		outcomes = append(outcomes, one.check(ctx, result, t.Arguments))
+	}
+	return outcomes
+}
 
-	outcome := journal.Outcome{Status: result.Status, Effect: t.plan.Check(ctx, result)}
-	if t.facts.Reversibility == compensate.Compensable || t.facts.InPart {
-		outcome.Plan, outcome.Facts = t.plan.Encode(), t.plan.Facts()
+func (one *part) check(ctx context.Context, result target.Result, arguments string) journal.Outcome {
+	outcome := journal.Outcome{Status: result.Status, Effect: one.plan.Check(ctx, result)}
+	if one.facts.Reversibility == compensate.Compensable || one.facts.InPart {
+		outcome.Plan = one.plan.Encode()
+		outcome.Facts = one.plan.Facts()
 	}
 	if result.Status != saga.Done {
-		outcome.Detail = redact.WithoutContents(result.Text, t.Arguments)
+		outcome.Detail = redact.WithoutContents(result.Text, arguments)
 	}
 	switch {
 	case result.Status != saga.Failed:
@@ -94,25 +104,35 @@ func (p *Pipeline) check(t *Ticket, result target.Result) journal.Outcome {
 // maxDetail is how much of an error the journal keeps.
 const maxDetail = 200
 
-// saveOutcome journals how a write went. If the store is down, it keeps trying in the background.
-func (p *Pipeline) saveOutcome(t *Ticket, outcome journal.Outcome) {
+// saveOutcomes journals how a write went on each of its targets.
+func (p *Pipeline) saveOutcomes(t *Ticket, outcomes []journal.Outcome) {
+	for i, one := range t.parts {
+		p.saveOutcome(one.step, outcomes[i])
+	}
+	status := string(outcomes[0].Status)
+	p.observe(t, status)
+	p.holder.ReportOutcome(t.answer, status)
+}
+
+// saveOutcome keeps trying in the background if the store is down.
+func (p *Pipeline) saveOutcome(step *store.Step, outcome journal.Outcome) {
 	ctx := p.work.Context()
 	outcome.Detail = redact.Excerpt(outcome.Detail, maxDetail)
-	p.journal.LogOutcome(*t.step, outcome)
-	p.observe(t, string(outcome.Status))
-	if err := p.journal.Finish(ctx, t.step, outcome); err != nil {
-		slog.Warn(fmt.Sprintf("the outcome of %s could not be journalled, and will be tried again", t.Tool), "error", err)
-		unsaved := *t.step
-		t.step.Status = outcome.Status
-		p.work.Go(func() {
-			for background.Sleep(ctx, time.Second) {
-				if p.journal.Finish(ctx, &unsaved, outcome) == nil {
-					return
-				}
-			}
-		})
+	p.journal.LogOutcome(*step, outcome)
+	err := p.journal.Finish(ctx, step, outcome)
+	if err == nil {
+		return
 	}
-	p.holder.ReportOutcome(t.answer, string(outcome.Status))
+	slog.Warn(fmt.Sprintf("the outcome of %s could not be journalled, and will be tried again", step.Tool), "error", err)
+	unsaved := *step
+	step.Status = outcome.Status
+	p.work.Go(func() {
+		for background.Sleep(ctx, time.Second) {
+			if p.journal.Finish(ctx, &unsaved, outcome) == nil {
+				return
+			}
+		}
+	})
 }
 
 func (p *Pipeline) setsOffRollback(t *Ticket, outcome Outcome) bool {
@@ -121,10 +141,10 @@ func (p *Pipeline) setsOffRollback(t *Ticket, outcome Outcome) bool {
 		return false
 	case outcome.Excused || outcome.NotSent || p.work.Context().Err() != nil:
 		return false
-	case t.step.Status == saga.Unknown:
+	case t.parts.firstStep().Status == saga.Unknown:
 		return !p.clientLeaves()
 	}
-	return t.step.Status == saga.Failed
+	return t.parts.firstStep().Status == saga.Failed
 }
 
 // clientLeaves gives a client a moment to hang up, since some end the server first.

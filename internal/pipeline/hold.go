@@ -18,16 +18,16 @@ import (
 // hold asks people about a call, and returns nil once it has used their approval up.
 // image identifies what the card shows besides the call itself.
 func (p *Pipeline) hold(ctx context.Context, t *Ticket, image string) error {
-	if last, err := p.Home.Store.LastSaga(ctx, t.scope.Name); err == nil && t.IsWrite() {
+	if last, err := p.Home.Store.LastSaga(ctx, t.scope.Name); err == nil && t.isWrite() {
 		if err := last.Bars(t.made); err != nil {
 			return err
 		}
 		p.sagas.keepTime(t.scope)
 	}
 	question := hold.Question{
-		Call: t.id, Digest: p.Digest(t), Image: image, Card: p.card(ctx, t, t.foreseen(ctx)),
+		Call: t.id, Digest: p.Digest(t), Image: image, Card: p.card(ctx, t, t.parts.foreseen(ctx)),
 		Needed: t.ruling.Approvals, Via: store.ChannelsNamed(t.ruling.Via), Strict: t.ruling.Name != "" || t.needsFreshApproval(),
-		Scope: t.scope.Name, Made: t.made, IsWrite: t.IsWrite(), Client: t.Client,
+		Scope: t.scope.Name, Made: t.made, IsWrite: t.isWrite(), Client: t.Client,
 	}
 	held, err := p.holder.Open(ctx, question)
 	if err != nil {
@@ -44,15 +44,15 @@ func (p *Pipeline) hold(ctx context.Context, t *Ticket, image string) error {
 // isApproved reports whether the call has been held and let through, and is still what its card showed.
 func (t *Ticket) isApproved(image string) bool { return t.answer.Request != "" && t.shown == image }
 
-func (p *Pipeline) isGranted(ctx context.Context, t *Ticket) bool {
+// useGrant makes a grant the call's answer, if one holds for it now.
+func (p *Pipeline) useGrant(ctx context.Context, t *Ticket) {
+	t.answer.Grant = ""
 	if !t.isGrantable() {
-		return false
+		return
 	}
-	answer, granted := p.holder.Granted(ctx, p.source.Key, t.Tool, p.Digest(t))
-	if granted {
+	if answer, granted := p.holder.Granted(ctx, p.source.Key, t.Tool, p.Digest(t)); granted {
 		t.answer = answer
 	}
-	return granted
 }
 
 // isGrantable reports whether a grant may stand in for a person.
@@ -64,20 +64,12 @@ func (t *Ticket) isGrantable() bool {
 	return !t.tool.RunsText([]byte(t.Arguments))
 }
 
-// foreseen returns what a write is about to do. It is empty for any other call.
-func (t *Ticket) foreseen(ctx context.Context) target.View {
-	if t.plan == nil {
-		return target.View{}
-	}
-	return t.plan.Show(ctx, target.Foreseen)
-}
-
-// imageOf identifies what a person is shown besides the call itself.
-func (t *Ticket) imageOf(view target.View) string {
-	if t.plan == nil {
+// image identifies what a person is shown besides the call itself.
+func (t *Ticket) image(ctx context.Context) string {
+	if t.parts == nil {
 		return ""
 	}
-	return ident.Digest(string(t.verdict.Class), string(t.facts.Reversibility), view.From, t.tool.Definition)
+	return ident.Digest(string(t.verdict.Class), string(t.facts.Reversibility), t.parts.foreseen(ctx).From, t.tool.Definition)
 }
 
 func (p *Pipeline) card(ctx context.Context, t *Ticket, view target.View) approval.Card {
@@ -85,7 +77,7 @@ func (p *Pipeline) card(ctx context.Context, t *Ticket, view target.View) approv
 		Server: p.source.Name(), Tool: t.Tool, Class: t.verdict.Class, Reason: t.verdict.Reason, Arguments: []byte(t.Arguments),
 		Agent: p.Agent, Env: p.Env, Production: p.production(t), Rule: t.ruling.Name,
 		Reversibility: t.facts.Reversibility, Inverses: view.Via, Verified: t.facts.Verified, Gaps: t.facts.Gaps,
-		Touches: t.facts.Touches.Names, Diff: view.Diff, Rows: view.Rows, RunsText: t.tool.RunsText([]byte(t.Arguments)),
+		Touches: t.facts.Touches.Names, Diff: view.Diff, Rows: view.Amount, RunsText: t.tool.RunsText([]byte(t.Arguments)),
 		Warnings: p.warnings(ctx, t),
 	}
 	if p.Policy.Mode == policy.Auto && t.ruling.Name == "" {
@@ -118,8 +110,8 @@ func (p *Pipeline) warnings(ctx context.Context, t *Ticket) (warnings []string) 
 	if t.ruling.Fault != nil {
 		warnings = append(warnings, "the rule could not be evaluated: "+t.ruling.Fault.Error())
 	}
-	if t.surprise != "" {
-		warnings = append(warnings, t.surprise)
+	if t.unexpected != "" {
+		warnings = append(warnings, t.unexpected)
 	} else if t.answer.Request != "" {
 		warnings = append(warnings, "the state changed after this call was approved, so it is asked again")
 	}

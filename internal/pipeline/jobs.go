@@ -61,7 +61,7 @@ func (r *rollbacks) doJob(ctx context.Context, stored store.Job) error {
 	if taken, err := db.TakeJob(ctx, stored.ID); !taken {
 		return err
 	}
-	answer := job.Run(ctx, r.Home, r.targetOf(step.Target), r.presence.Name())
+	answer := job.Run(ctx, r.Home, r.targetOf(step), r.presence.Name())
 	r.tellOf(ctx, job, step, answer)
 	return db.AnswerJob(ctx, stored.ID, rawjson.Encode(answer))
 }

@@ -1,11 +1,24 @@
 // Package pipeline is the way of a call, whichever protocol it came by and
-// whatever kind of state it changes. A front does this for each call:
+// whatever kinds of state it changes. A front does this for each call:
 //
 //	ticket := p.Arrive(call)                 // in the order in which calls come
-//	err := p.Begin(ctx, ticket)              // classify, policy, approval, capture, journal
+//	running, err := p.Begin(ctx, ticket)     // classify, policy, approval, capture, journal
 //	…make the call, unless err says why not…
-//	report := p.Finish(ticket, outcome)      // journal, and roll back if it failed
+//	report := p.Finish(running, outcome)     // journal, and roll back if it failed
 //	…give the agent its answer, with the report and p.Notices…
+//
+// Each stage of a call's life is a type, and only these methods lead from one to another:
+//
+//	Arrive                → *Ticket
+//	*Ticket   Begin       → Running, or ended by a refusal
+//	          Drop        → ended, since the call needs no step
+//	Running   Finish      → ended
+//	          FinishLate  → ended, though nothing has said how the call went
+//	          Sent, Detach, GiveUp → Running, while other writes may pass
+//	          Pause       → Paused
+//	Paused    Continues   → taken over by the next round's ticket
+//	          Abandon     → ended, with an unknown outcome
+//	          Resume      → Running, in any process that knows the step's id
 //
 // Read begin.go and finish.go first. A read that passes takes the same way,
 // and neither waits nor touches the disk on it.
@@ -64,9 +77,10 @@ type Source struct {
 	// Key is equal for two starts of the same server on the same data.
 	Key   string
 	Tools Tools
-	// Targets are asked in order to plan the undo of a write. The last has to take every call.
-	Targets []target.Target
-	Callers Callers
+	// Targets are all asked to plan the undo of a write, and each that does gets a step.
+	// If none does, the first of Fallbacks that does gets one. Some target has to take every call.
+	Targets, Fallbacks []target.Target
+	Callers            Callers
 	// IsBrief is set if the process lasts for one event. It then watches nothing, and looks for messages only when asked.
 	IsBrief bool
 	// ReadAgain says how the agent can get the whole of a message that was cut.
@@ -140,10 +154,10 @@ func (p *Pipeline) Recover() {
 	p.rollbacks.finishInterrupted()
 }
 
-// Disconnect takes the news that the client has gone. Held calls are withdrawn, and the others go on.
+// Disconnect withdraws the held calls, and lets the others go on. Call it when the client has gone.
 func (p *Pipeline) Disconnect() { p.disconnectOnce.Do(func() { close(p.disconnected) }) }
 
-// Interrupt takes the news of SIGINT or SIGTERM. It returns when any rollback that this sets off is over.
+// Interrupt rolls the open sagas back if the settings say so. Call it on SIGINT or SIGTERM.
 func (p *Pipeline) Interrupt() {
 	if p.Sagas.OnInterrupt == RollBackOnInterrupt {
 		p.rollbacks.rollBackAll(p.sagas.open(p.work.Context()))

@@ -30,10 +30,12 @@ func inBubble(t *testing.T, test func(w *pipelinetest.World)) {
 // begin calls Begin in a goroutine, and returns once that has ended or waits.
 func begin(w *pipelinetest.World, g *pipelinetest.Guard, ticket *pipeline.Ticket) <-chan error {
 	result := make(chan error, 1)
-	go func() { result <- g.Begin(w.Context(), ticket) }()
+	go func() { result <- refusalOf(g.Begin(w.Context(), ticket)) }()
 	synctest.Wait()
 	return result
 }
+
+func refusalOf(_ pipeline.Running, err error) error { return err }
 
 func decisionOf(err error) string {
 	refusal, _ := errors.AsType[approval.Refusal](err)
@@ -54,17 +56,16 @@ func TestWritesGetTheirTurnsInTheOrderOfArrival(t *testing.T) {
 		g := w.Guard()
 		first, second := g.Arrive(set("a", "1")), g.Arrive(set("a", "2"))
 		secondBegun := begin(w, g, second)
-		w.Check(g.Begin(w.Context(), first))
-		g.Sent(first)
+		running := g.MustBegin(first)
+		g.Sent(running)
 		synctest.Wait()
 		w.Equal(w.State(), "open: running")
 
 		read := g.Arrive(pipeline.Call{Tool: "get", Arguments: "{}"})
 		w.Equal(fmt.Sprint(read.MayWait()), "false")
-		w.Check(g.Begin(w.Context(), read))
-		g.Finish(read, done)
+		g.Finish(g.MustBegin(read), done)
 
-		g.Finish(first, done)
+		g.Finish(running, done)
 		w.Check(<-secondBegun)
 		w.Equal(w.State(), "open: done running")
 	})
@@ -170,10 +171,10 @@ func TestAnApprovalAfterTheHoldLetsTheCallThroughOnce(t *testing.T) {
 	inBubble(t, func(w *pipelinetest.World) {
 		w.Config.Policy.Mode = policy.Gate
 		g := w.Guard()
-		w.Equal(decisionOf(g.Begin(w.Context(), g.Arrive(set("a", "new")))), "pending")
+		w.Equal(decisionOf(refusalOf(g.Begin(w.Context(), g.Arrive(set("a", "new"))))), "pending")
 		approveAll(w)
 		g.Finish(g.Start(set("a", "new")), done)
-		w.Equal(decisionOf(g.Begin(w.Context(), g.Arrive(set("a", "new")))), "pending")
+		w.Equal(decisionOf(refusalOf(g.Begin(w.Context(), g.Arrive(set("a", "new"))))), "pending")
 	})
 }
 

@@ -27,7 +27,7 @@ func (p *Pipeline) logCall(t *Ticket) {
 	entry.Class, entry.Reason = string(t.verdict.Class), t.verdict.Reason
 	entry.Agent, entry.Env, entry.Arguments = p.Agent, p.Env, []byte(t.Arguments)
 	entry.Rule, entry.Would = t.ruling.Name, string(t.ruling.Would)
-	if !t.IsWrite() && t.ruling.Action == policy.Allow {
+	if !t.isWrite() && t.ruling.Action == policy.Allow {
 		entry.Decision = string(approval.Allowed)
 	}
 	p.Home.Audit.Note(auditlog.Call, entry)
@@ -65,7 +65,7 @@ type FormReturned interface {
 func (p *Pipeline) refuse(t *Ticket, err error) error {
 	defer p.end(t)
 	if t.earlier != nil {
-		p.Abandon(t.earlier, "the server asked for input, and the call that brought it was not run")
+		p.Abandon(Paused{t.earlier}, "the server asked for input, and the call that brought it was not run")
 	}
 	if form, ok := errors.AsType[FormReturned](err); ok {
 		return form

@@ -32,9 +32,9 @@ type rollbacks struct {
 // afterFailure rolls back the saga of a write that failed, and returns what to tell the agent.
 func (r *rollbacks) afterFailure(t *Ticket) string {
 	ctx, db := r.work.Context(), r.Home.Store
-	rollback := store.Rollback{Saga: t.step.Saga, Pause: r.Sagas.AfterRollback == PauseAfterRollback}
+	rollback := store.Rollback{Saga: t.parts.firstStep().Saga, Pause: r.Sagas.AfterRollback == PauseAfterRollback}
 	cause := t.Tool + " failed"
-	if t.step.Status == saga.Unknown {
+	if t.parts.firstStep().Status == saga.Unknown {
 		cause = t.Tool + " was never answered"
 	}
 	if steps, err := db.Steps(ctx, rollback.Saga); err == nil && !slices.ContainsFunc(steps, store.Step.Left) {
@@ -89,7 +89,7 @@ func (r *rollbacks) Lease() string { return r.presence.Name() }
 
 // Undo is for [undo.Guard].
 func (r *rollbacks) Undo(ctx context.Context, step store.Step) (saga.Step, error) {
-	on := r.targetOf(step.Target)
+	on := r.targetOf(step)
 	if on == nil || step.ServerKey != r.source.Key {
 		return step.Step, fmt.Errorf("its guard has gone; `chronoguard undo %s` can start its server again", step.Saga)
 	}

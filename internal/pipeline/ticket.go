@@ -8,17 +8,14 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/policy"
-	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
-// A Ticket is one call on its way. It alone holds the call's turn among the
-// writes. Once a write has begun, its ticket is also a row in the store, from
-// which [Pipeline.Resume] makes it again in another process.
+// A Ticket is a call that has arrived. It alone holds the call's slot among the writes.
 //
-// One goroutine uses a ticket at a time.
+// One goroutine uses a ticket at a time, apart from the field that [Pipeline.StepAside] sets.
 type Ticket struct {
 	Call
 	id   string // in the audit log
@@ -39,20 +36,16 @@ type Ticket struct {
 
 	// The rest is for writes.
 	slot    *slot
-	target  target.Target
-	plan    target.Plan
-	facts   target.Facts // of the plan, as the write began
+	parts   parts
+	facts   target.Facts // of all parts together
 	planned time.Time
 	// production says what flags it so, or is "".
 	production string
 	// guardFile is a file that it may change and that can switch off or loosen a guard, or "".
 	guardFile string
-	// surprise is what its capture showed that nobody had agreed to, or "".
-	surprise string
-	step     *store.Step
-	earlier  *Ticket // the paused round that this call claims to continue
-	// unforeseen is the digest of its before-image, if it has one and nothing foresees its change.
-	unforeseen string
+	// unexpected is what its capture showed that nobody had agreed to, or "".
+	unexpected string
+	earlier    *Ticket // the paused round that this call claims to continue
 	// paused is set once it has waited for input or as a task, so later steps may have passed it.
 	paused bool
 	// unwatched is set if others had occasion to change its state while it waited.
@@ -60,7 +53,7 @@ type Ticket struct {
 }
 
 // Arrive takes a call in. It never waits, and writes get their turns in the
-// order in which they arrive. The caller has to pass the ticket to Begin.
+// order in which they arrive. The caller has to pass the ticket to Begin or Drop.
 func (p *Pipeline) Arrive(call Call) *Ticket {
 	t := &Ticket{Call: call, made: time.Now(), owner: call.Peer}
 	t.holdUntil = t.made.Add(p.Asking.Hold)
@@ -83,7 +76,7 @@ func (p *Pipeline) isPlainRead(t *Ticket) bool {
 	if !sure || tool.Own {
 		return false
 	}
-	if p.judge(t, tool) != nil || t.IsWrite() {
+	if p.judge(t, tool) != nil || t.isWrite() {
 		return false
 	}
 	p.rule(t)
@@ -94,25 +87,39 @@ func (p *Pipeline) isPlainRead(t *Ticket) bool {
 // not, so a front need not give them a goroutine.
 func (t *Ticket) MayWait() bool { return !t.passes }
 
-// IsWrite reports whether the call is a step of a saga. It is known once Begin has returned.
-func (t *Ticket) IsWrite() bool { return t.verdict.Class != classify.Read && !t.tool.Own }
+func (t *Ticket) isWrite() bool { return t.verdict.Class != classify.Read && !t.tool.Own }
 
-// Step returns the id of the write's step, which Resume takes, or 0 if it has none.
-func (t *Ticket) Step() int64 {
-	if t.step == nil {
-		return 0
+// Drop ends a ticket that will not be passed to Begin.
+func (p *Pipeline) Drop(t *Ticket) { p.end(t) }
+
+// Running is a call that may be made, and has not ended. That of a write is also a row in the store.
+type Running struct{ t *Ticket }
+
+// IsWrite reports whether the call is a step of a saga.
+func (r Running) IsWrite() bool { return r.t.isWrite() }
+
+// Step returns the id that Resume takes, or 0 if the call is no write.
+func (r Running) Step() int64 {
+	if step := r.t.parts.firstStep(); step != nil {
+		return step.ID
 	}
-	return t.step.ID
+	return 0
 }
 
 // WasApproved reports whether people have approved this very call.
-func (t *Ticket) WasApproved() bool { return t.answer.Approved }
+func (r Running) WasApproved() bool { return r.t.answer.Approved }
 
 // InBackground reports whether the write goes on after its tool has answered.
-func (t *Ticket) InBackground() bool { return t.facts.InBackground }
+func (r Running) InBackground() bool { return r.t.facts.InBackground }
+
+// Paused is a write that has not ended, and holds nothing in this process.
+type Paused struct{ t *Ticket }
 
 func (t *Ticket) targetCall() target.Call {
-	return target.Call{ID: t.id, Tool: t.Tool, Arguments: t.Arguments, Class: t.verdict.Class, IsProduction: t.production != "", IsApproved: t.answer.Approved}
+	return target.Call{
+		Tool: t.Tool, Arguments: t.Arguments, Class: t.verdict.Class, IsProduction: t.production != "",
+		IsApproved: t.answer.Approved, ApprovedAmount: t.answer.Card.Rows, EndsElsewhere: !t.Deadline.IsZero(),
+	}
 }
 
 // Digest is equal for identical calls from one caller.

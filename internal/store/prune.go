@@ -65,11 +65,11 @@ func (s *Store) pruneJobs(ctx context.Context) error {
 	return err
 }
 
-// DropPlans marks the steps of these calls as pruned, for their before-images have gone from their machine.
-func (s *Store) DropPlans(ctx context.Context, machine string, calls []string) error {
+// DropPlans marks the calls of some parts as pruned, for those before-images have gone from their machine.
+func (s *Store) DropPlans(ctx context.Context, machine string, parts []string) error {
 	return s.transact(ctx, allSagas, func(q session) error {
-		for _, call := range calls {
-			if err := q.exec(`DELETE FROM plans WHERE step IN (SELECT seq FROM steps WHERE call_id = $1 AND machine = $2)`, call, machine); err != nil {
+		for _, part := range parts {
+			if err := q.exec(`DELETE FROM plans WHERE step IN (SELECT seq FROM steps WHERE call_id = $1 AND machine = $2)`, callOfPart(part), machine); err != nil {
 				return err
 			}
 		}
@@ -77,8 +77,8 @@ func (s *Store) DropPlans(ctx context.Context, machine string, calls []string) e
 	})
 }
 
-// HasPlan reports whether the step of a call can still be undone. In doubt it says yes.
-func (s *Store) HasPlan(ctx context.Context, call string) (has bool) {
-	err := s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps JOIN plans ON step = seq WHERE call_id = $1)`, call)(&has)
+// HasPlan reports whether the call of a part can still be undone. In doubt it says yes.
+func (s *Store) HasPlan(ctx context.Context, part string) (has bool) {
+	err := s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps JOIN plans ON step = seq WHERE call_id = $1)`, callOfPart(part))(&has)
 	return has || err != nil
 }

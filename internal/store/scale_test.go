@@ -18,7 +18,7 @@ func TestAWriteThatIsStuckHoldsUpNoOtherScope(t *testing.T) {
 	begin := func(scope string) error {
 		db := must(store.Open("", url))
 		defer func() { check(db.Close()) }()
-		_, err := db.BeginStep(ctx, store.Scope{Name: scope, Idle: time.Hour}, time.Now(), &store.Step{Started: time.Now()}, "{}")
+		_, err := db.BeginSteps(ctx, store.Scope{Name: scope, Idle: time.Hour}, time.Now(), store.Planned{Step: &store.Step{Started: time.Now()}, Plan: "{}"})
 		return err
 	}
 	check(begin("stuck"))

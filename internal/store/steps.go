@@ -24,7 +24,8 @@ import (
 type Step struct {
 	saga.Step
 	Saga string
-	Call string // the id of its call in the audit log
+	// Call is the id of its call in the audit log. A call has a step on each target that it changes.
+	Call string
 
 	// Guard is the lease of the guard that ran it. A step that no process stays
 	// with has none, and is given up if it is still running at its Deadline.
@@ -99,37 +100,71 @@ func subjectOf(arguments string) string {
 	return ""
 }
 
+// The steps of one call may share a place.
 const nextPlace = `(SELECT coalesce(max(place), 0) + 1 FROM steps WHERE saga = $1)`
 
-// BeginStep journals the intent to make a write, in the scope's open saga, and
-// fills in step.ID and step.Saga. made is when the agent made the call. If the
+// Planned is a step that is about to begin, with its plan as its target has encoded it.
+type Planned struct {
+	Step *Step
+	Plan string
+}
+
+// BeginSteps journals the intent to make one call, in the scope's open saga, and
+// fills in each step's ID and Saga. made is when the agent made the call. If the
 // scope's last saga had fallen idle, that is committed, and its id returned.
-func (s *Store) BeginStep(ctx context.Context, scope Scope, made time.Time, step *Step, plan string) (committed string, err error) {
-	step.Status = saga.Running
-	stored := prepareToStore(plan)
+func (s *Store) BeginSteps(ctx context.Context, scope Scope, made time.Time, all ...Planned) (committed string, err error) {
+	plans := make([]storedPlan, len(all))
+	for i, planned := range all {
+		plans[i] = prepareToStore(planned.Plan)
+	}
 	err = s.transact(ctx, sagasOf(scope.Name), func(q session) (err error) {
-		if step.Saga, committed, err = q.currentSaga(scope, made); err != nil {
+		var current string
+		if current, committed, err = q.currentSaga(scope, made); err != nil {
 			return err
 		}
-		err = q.row(`INSERT INTO steps (saga, place, call_id, guard, deadline, machine, target, launch, server_key,
-				server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, status)
-			VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, 'running')
-			RETURNING seq`,
-			step.Saga, step.Call, step.Guard, micros(step.Deadline), step.Machine, step.Target, step.Address, step.ServerKey,
-			step.Server, step.Tool, step.Class, step.Arguments, step.Reversibility, step.Request, micros(step.Started),
-			encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations))(&step.ID)
-		if err != nil {
-			return err
+		for i, planned := range all {
+			planned.Step.Saga = current
+			planned.Step.Status = saga.Running
+			if err := q.addStep(planned.Step, plans[i]); err != nil {
+				return err
+			}
 		}
-		if err := q.addPieces(stored); err != nil {
-			return err
-		}
-		return q.exec(`INSERT INTO plans VALUES ($1, $2)`, step.ID, stored.row)
+		return nil
 	})
 	if err != nil {
 		return "", err
 	}
 	return committed, nil
+}
+
+func (q session) addStep(step *Step, plan storedPlan) error {
+	err := q.row(`INSERT INTO steps (saga, place, call_id, guard, deadline, machine, target, launch, server_key,
+			server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, status)
+		VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, 'running')
+		RETURNING seq`,
+		step.Saga, step.Call, step.Guard, micros(step.Deadline), step.Machine, step.Target, step.Address, step.ServerKey,
+		step.Server, step.Tool, step.Class, step.Arguments, step.Reversibility, step.Request, micros(step.Started),
+		encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations))(&step.ID)
+	if err != nil {
+		return err
+	}
+	if err := q.addPieces(plan); err != nil {
+		return err
+	}
+	return q.exec(`INSERT INTO plans VALUES ($1, $2)`, step.ID, plan.row)
+}
+
+// PartID returns the name under which one of a call's targets keeps its before-image. They count from 0.
+func PartID(call string, part int) string {
+	if part == 0 {
+		return call
+	}
+	return fmt.Sprint(call, ".", part)
+}
+
+func callOfPart(id string) string {
+	call, _, _ := strings.Cut(id, ".")
+	return call
 }
 
 // ErrStale means that another has changed a step since it was read.
@@ -181,18 +216,32 @@ func (s *Store) RunningSteps(ctx context.Context) ([]Step, error) {
 	return list(s.direct(ctx), readStep, stepColumns+`WHERE status = 'running'`)
 }
 
-// MoveLast makes a step the last of its saga, for it has ended after later ones began.
+// MoveLast makes the steps of a call the last of their saga, for it has ended after later ones began.
 func (s *Store) MoveLast(ctx context.Context, step Step) error {
 	_, err := s.changeSaga(ctx, "", `UPDATE steps SET place = `+nextPlace+`
-		WHERE seq = $2 AND place < (SELECT max(place) FROM steps WHERE saga = $1)`, step.Saga, step.ID)
+		WHERE saga = $1 AND call_id = $2 AND EXISTS (SELECT 1 FROM steps later WHERE later.saga = $1 AND later.call_id <> $2 AND later.place > steps.place)`,
+		step.Saga, step.Call)
 	return err
 }
 
-// Steps returns the steps of a saga in order, without their plans.
+// Steps returns the steps of a saga in order, without their plans. Those of one call have the same number.
 func (s *Store) Steps(ctx context.Context, id string) ([]Step, error) {
-	steps, err := list(s.direct(ctx), readStep, stepColumns+`WHERE saga = $1 ORDER BY place`, id)
+	steps, err := list(s.direct(ctx), readStep, stepColumns+`WHERE saga = $1 ORDER BY place, seq`, id)
+	number := 0
 	for i := range steps {
-		steps[i].Number = i + 1
+		if i == 0 || steps[i].Call != steps[i-1].Call {
+			number++
+		}
+		steps[i].Number = number
+	}
+	return steps, err
+}
+
+// StepsOfCall returns the step with an id and the others of its call, without their plans or numbers.
+func (s *Store) StepsOfCall(ctx context.Context, id int64) ([]Step, error) {
+	steps, err := list(s.direct(ctx), readStep, stepColumns+`WHERE call_id = (SELECT call_id FROM steps WHERE seq = $1) ORDER BY seq`, id)
+	if err == nil && steps == nil {
+		return nil, ErrNotFound
 	}
 	return steps, err
 }
@@ -209,15 +258,15 @@ func (s *Store) HasIrreversibleStep(ctx context.Context, scope string) (has bool
 	return has, err
 }
 
-// StepsSince returns the steps, of any saga on the same machine, that had not
+// StepsSince returns the steps of other calls, of any saga on the same machine, that had not
 // ended when step began, and whose effect is or may be still there. The newest is first.
 func (s *Store) StepsSince(ctx context.Context, step Step) ([]Step, error) {
 	return list(s.direct(ctx), readStep, stepColumns+`WHERE seq IN (
 			SELECT seq FROM steps WHERE seq > $1
 			UNION SELECT seq FROM steps WHERE ended > 0 AND ended > $2
 			UNION SELECT seq FROM steps WHERE status = 'running')
-		AND seq <> $1 AND machine = $3 AND status <> 'compensated' AND (status <> 'failed' OR partial) AND resources <> '[]'
-		ORDER BY seq DESC`, step.ID, micros(step.Started), step.Machine)
+		AND call_id <> $4 AND machine = $3 AND status <> 'compensated' AND (status <> 'failed' OR partial) AND resources <> '[]'
+		ORDER BY seq DESC`, step.ID, micros(step.Started), step.Machine, step.Call)
 }
 
 // A StepFilter chooses steps. Each field that is not zero has to match.

@@ -116,7 +116,7 @@ func requests(t *testing.T, open opener, db *store.Store) {
 func sagas(t *testing.T, open opener, db *store.Store) {
 	ctx, scope, made := t.Context(), store.Scope{Name: "shared", Idle: time.Hour}, time.Now()
 	begin := func(db *store.Store, made time.Time) error {
-		_, err := db.BeginStep(ctx, scope, made, &store.Step{Step: saga.Step{Tool: "a\x00'); --\xff"}, Started: time.Now()}, "{}")
+		_, err := db.BeginSteps(ctx, scope, made, store.Planned{Step: &store.Step{Step: saga.Step{Tool: "a\x00'); --\xff"}, Started: time.Now()}, Plan: "{}"})
 		return err
 	}
 	equal(t, open.together(func(db *store.Store, _ int) bool { return begin(db, made) == nil }), 8)
@@ -152,7 +152,7 @@ func plans(t *testing.T, open opener, db *store.Store) {
 	steps := make([]store.Step, 8)
 	equal(t, open.together(func(db *store.Store, n int) bool {
 		steps[n].Started = time.Now()
-		must(db.BeginStep(ctx, store.Scope{Name: fmt.Sprint(n), Idle: time.Hour}, time.Now(), &steps[n], version(n)))
+		must(db.BeginSteps(ctx, store.Scope{Name: fmt.Sprint(n), Idle: time.Hour}, time.Now(), store.Planned{Step: &steps[n], Plan: version(n)}))
 		steps[n].Status = saga.Done
 		return db.FinishStep(ctx, &steps[n], version(n)+version(n+1)) == nil
 	}), 8)

@@ -12,7 +12,8 @@
 //	Plan.Restore   to undo it
 //	Plan.Reverse   to redo it, which is to restore the reversed plan
 //
-// The journal keeps the plan between those, by Encode and Load.
+// The journal keeps the plan between those, by Encode and Load. One call may
+// have a plan on each of several targets. Each is a step, and they are undone together.
 package target
 
 import (
@@ -30,12 +31,17 @@ type Kind string
 
 // A Call is a write that is about to be made.
 type Call struct {
-	ID        string // unique, and safe in a file name
+	ID        string // unique to this call on this target, and safe in a file name
 	Tool      string
 	Arguments string // a JSON object
 	Class     classify.Class
 	// IsProduction is set if the call is flagged so, and IsApproved once people have approved it.
 	IsProduction, IsApproved bool
+	// ApprovedAmount is the [View.Amount] that those people were shown.
+	ApprovedAmount int64
+	// EndsElsewhere is set if Check will be called on a loaded plan, as a rule in another process.
+	// A target that cannot encode all that it needs until then has to leave the call alone.
+	EndsElsewhere bool
 }
 
 // A Target is one server, folder or database. It is safe for concurrent use.
@@ -63,7 +69,8 @@ type Plan interface {
 	Facts() Facts
 	// Show describes the write for a person. It does not reach the state.
 	Show(ctx context.Context, side Side) View
-	// Capture completes the before-image. Check is always called after it.
+	// Capture completes the before-image. Check is always called after it: on this plan,
+	// or on what Load makes of it if the call [Call.EndsElsewhere].
 	Capture(ctx context.Context)
 	// Check looks at what the write has done.
 	Check(ctx context.Context, result Result) Effect
@@ -131,8 +138,10 @@ type View struct {
 	Via []string
 	// From and To are digests of the states on both sides, or "" where one is not known.
 	From, To string
-	// Rows is how many rows of a database are at stake.
-	Rows int64
+	// Amount is how many things are at stake, such as rows, if the target counts them.
+	Amount int64
+	// Outgrown says so if that is far more than people have approved, and is "" otherwise.
+	Outgrown string
 }
 
 // A Result is how the tool answered a write.
@@ -170,12 +179,12 @@ type Effect struct {
 	AsForeseen bool
 	// Harmless is set if the write changed nothing, and was not meant to.
 	Harmless bool
-	// Rows has, by table, how many rows of a database the write replaced and left.
-	Rows map[string]RowCounts
+	// Counts has, by resource, how many things the write replaced and left there, if the target counts them.
+	Counts map[string]Counts
 }
 
-// RowCounts count a deleted row as one before, an inserted one as one after, and an updated one as both.
-type RowCounts struct {
+// Counts have a thing that was removed as one before, a new one as one after, and a changed one as both.
+type Counts struct {
 	Before int64 `json:"before"`
 	After  int64 `json:"after"`
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -147,8 +148,13 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 		steps[i], byID[step.ID] = step.Step, step
 	}
 	jobs := newDispatcher(l.Home, l.Targets, "")
+	heldBack := l.heldBackAmong(chosen)
 	undo := func(ctx context.Context, step saga.Step) saga.Step {
-		after, err := l.undoOne(ctx, byID[step.ID], jobs)
+		var after saga.Step
+		err := heldBack(ctx, byID[step.ID])
+		if err == nil {
+			after, err = l.undoOne(ctx, byID[step.ID], jobs)
+		}
 		if err != nil {
 			after = l.markNotUndone(ctx, byID[step.ID], err)
 		}
@@ -170,6 +176,27 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 		}
 	}
 	return report
+}
+
+// A heldBackError says which other step of its call keeps a step from being undone.
+type heldBackError struct{ error }
+
+// heldBackAmong returns a function that gives a step's heldBackError, or nil. It looks at a call when it is first asked about one of its steps.
+func (l Leader) heldBackAmong(chosen []store.Step) func(context.Context, store.Step) error {
+	unchecked := map[string][]store.Step{}
+	for _, step := range slices.Backward(Selection{Steps: chosen}.Left()) {
+		unchecked[step.Call] = append(unchecked[step.Call], step)
+	}
+	reasons := map[int64]string{}
+	previewer := Previewer{Home: l.Home, Targets: l.Targets, Options: l.Options}
+	return func(ctx context.Context, step store.Step) error {
+		maps.Copy(reasons, previewer.whyHeldBack(ctx, unchecked[step.Call], newJob(ForecastUndo, l.Options)))
+		delete(unchecked, step.Call)
+		if why := reasons[step.ID]; why != "" {
+			return heldBackError{errors.New(why)}
+		}
+		return nil
+	}
 }
 
 func ranTogether(a, b store.Step) bool {
@@ -250,7 +277,11 @@ func (l Leader) markNotUndone(ctx context.Context, step store.Step, why error) s
 		return step.Step
 	}
 	step.Detail = "not undone: " + why.Error()
-	if step.Status != saga.Unknown && step.Status != saga.Running {
+	switch {
+	case step.Status == saga.Unknown || step.Status == saga.Running:
+	case errors.As(why, &heldBackError{}):
+		step.Status = saga.Conflict
+	default:
 		step.Status = saga.CompensationFailed
 	}
 	undoing := journal.New(l.Home).Undoing(step)

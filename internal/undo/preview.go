@@ -30,6 +30,8 @@ type Forecast struct {
 	DependsOn []int64
 	// Doubted are the resources that would be left because their changes may be someone else's.
 	Doubted []string
+	// heldBack says why another step of its call keeps it from going through, or is "".
+	heldBack string
 }
 
 // Acts reports whether all or some of the step would be undone, or redone.
@@ -78,41 +80,69 @@ const noRedo = "it cannot be redone, because "
 
 // inTurn forecasts each step as if those before it in the list had been dealt with.
 func (p Previewer) inTurn(ctx context.Context, steps []store.Step, job Job) (forecasts []Forecast) {
-	jobs := newDispatcher(p.Home, p.Targets, "")
-	assumed := assumptions{}
-	job.DealtWith = map[int64]saga.Names{}
-	follows := make([]bool, len(steps))
-	for i, step := range steps {
-		if follows[i] = p.followsPreview(ctx, step); !follows[i] {
-			job.NeedsText = append(job.NeedsText, step.Resources.Names...)
+	run := preview{Previewer: p, jobs: newDispatcher(p.Home, p.Targets, ""), job: job, follows: map[int64]bool{}, assumed: assumptions{}}
+	run.job.DealtWith = map[int64]saga.Names{}
+	for _, step := range steps {
+		run.follows[step.ID] = p.followsPreview(ctx, step)
+		if !run.follows[step.ID] {
+			run.job.NeedsText = append(run.job.NeedsText, step.Resources.Names...)
 		}
 	}
-	for i, step := range steps {
-		f := Forecast{Step: step, Succeeds: true}
-		if job.Action == ForecastUndo {
-			f = p.fromJournal(ctx, step)
-		}
-		var answer Answer
-		if f.Succeeds {
-			job.Assumed = target.Assumed(assumed)
-			if !follows[i] {
-				job.Assumed = job.Assumed.About(namesOf(step))
-			}
-			answer = jobs.run(ctx, step, job)
-			f = f.with(answer, job.Action == ForecastRedo)
-		}
-		if f.Acts() {
-			job.DealtWith[step.ID] = answer.Forecast.Remains
-		}
-		switch {
-		case follows[i] || len(answer.Forecast.Leaves) > 0:
-			maps.Copy(assumed, answer.Forecast.Leaves)
-		case f.Acts():
-			assumed.forget(step)
-		}
-		forecasts = append(forecasts, f)
+	for _, call := range byCall(steps) {
+		forecasts = append(forecasts, run.call(ctx, call)...)
 	}
 	return forecasts
+}
+
+// A preview is one pass over some steps, with the state that those so far would leave.
+type preview struct {
+	Previewer
+	jobs    *dispatcher
+	job     Job
+	follows map[int64]bool // by step, [target.Facts.FollowsPreview]
+	assumed assumptions
+}
+
+func (p *preview) call(ctx context.Context, steps []store.Step) (forecasts []Forecast) {
+	if len(steps) == 1 {
+		return []Forecast{p.step(ctx, steps[0])}
+	}
+	assumed, dealtWith := maps.Clone(p.assumed), maps.Clone(p.job.DealtWith)
+	for _, step := range steps {
+		forecasts = append(forecasts, p.step(ctx, step))
+	}
+	if asOne(forecasts) {
+		p.assumed = assumed
+		p.job.DealtWith = dealtWith
+	}
+	return forecasts
+}
+
+func (p *preview) step(ctx context.Context, step store.Step) Forecast {
+	f := Forecast{Step: step, Succeeds: true}
+	if p.job.Action == ForecastUndo {
+		f = p.fromJournal(ctx, step)
+	}
+	var answer Answer
+	if f.Succeeds {
+		job := p.job
+		job.Assumed = target.Assumed(p.assumed)
+		if !p.follows[step.ID] {
+			job.Assumed = job.Assumed.About(namesOf(step))
+		}
+		answer = p.jobs.run(ctx, step, job)
+		f = f.with(answer, job.Action == ForecastRedo)
+	}
+	if f.Acts() {
+		p.job.DealtWith[step.ID] = answer.Forecast.Remains
+	}
+	switch {
+	case p.follows[step.ID] || len(answer.Forecast.Leaves) > 0:
+		maps.Copy(p.assumed, answer.Forecast.Leaves)
+	case f.Acts():
+		p.assumed.forget(step)
+	}
+	return f
 }
 
 func (p Previewer) followsPreview(ctx context.Context, step store.Step) bool {

@@ -143,15 +143,22 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 	job.Person = r.Person
 	jobs := newDispatcher(r.Home, r.Targets, lease)
 	worthAnotherTry := false
-	for _, step := range redo.Steps {
+	previewer := Previewer{Home: r.Home, Targets: r.Targets, Options: r.Options}
+	for _, call := range byCall(redo.Steps) {
 		if ctx.Err() != nil {
 			return results, errors.New("it was interrupted; `chronoguard redo` does the rest")
 		}
-		result := resultOf(step, jobs.run(ctx, step, job))
-		worthAnotherTry = worthAnotherTry || result.Status != saga.Done && result.Status != saga.Irreversible
-		results = append(results, result)
-		if r.Done != nil {
-			r.Done(result)
+		heldBack := previewer.whyHeldBack(ctx, call, redo.job(ForecastRedo, r.Options))
+		for _, step := range call {
+			result := Redone{Step: step, Status: saga.Conflict, Detail: heldBack[step.ID]}
+			if result.Detail == "" {
+				result = resultOf(step, jobs.run(ctx, step, job))
+			}
+			worthAnotherTry = worthAnotherTry || result.Status != saga.Done && result.Status != saga.Irreversible
+			results = append(results, result)
+			if r.Done != nil {
+				r.Done(result)
+			}
 		}
 	}
 	if made, err := db.LastSaga(ctx, redoScope(lease).Name); err == nil {
@@ -207,7 +214,7 @@ func (j Job) redo(ctx context.Context, h *home.Home, on target.Loader, undone st
 		forecast, err := reversed.Forecast(ctx, undo, j.Assumed)
 		return Answer{Forecast: forecast}, err
 	}
-	redoing := journal.New(h).Redoing(undone, reversed, redoScope(j.Leader), lease, j.Person, "redo-"+ident.New())
+	redoing := journal.New(h).Redoing(undone, reversed, redoScope(j.Leader), lease, j.Person, "redo-"+ident.Digest(j.Leader, undone.Call)[:16])
 	undo.Journal = redoing
 	after, err := reversed.Restore(ctx, undo)
 	if err != nil {

@@ -27,17 +27,19 @@ type Selection struct {
 // A BadChoice is a fault in what a person asked for.
 type BadChoice struct{ error }
 
-// SelectSaga chooses the steps of a saga that come after the first keep. Without
+// SelectSaga chooses the steps of a saga that come after the first keep calls. Without
 // an id it takes this machine's newest saga.
 func SelectSaga(ctx context.Context, h *home.Home, id string, keep int) (Selection, error) {
 	found, steps, err := journal.New(h).Find(ctx, id)
 	if err != nil {
 		return Selection{}, err
 	}
-	if keep < 0 || keep > len(steps) {
-		return Selection{}, BadChoice{fmt.Errorf("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", len(steps), found.ID)}
+	calls := len(byCall(steps))
+	if keep < 0 || keep > calls {
+		return Selection{}, BadChoice{fmt.Errorf("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", calls, found.ID)}
 	}
-	s := Selection{Saga: &found, Steps: steps[keep:], all: map[string][]store.Step{found.ID: steps}}
+	later := slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return step.Number <= keep })
+	s := Selection{Saga: &found, Steps: later, all: map[string][]store.Step{found.ID: steps}}
 	isKept := func(step store.Step) bool { return !step.Pruned }
 	if left := s.Left(); len(left) > 0 && !slices.ContainsFunc(left, isKept) {
 		return s, fmt.Errorf("saga %s can no longer be undone: its before-images have been pruned", found.ID)
@@ -45,13 +47,13 @@ func SelectSaga(ctx context.Context, h *home.Home, id string, keep int) (Selecti
 	return s, nil
 }
 
-// SelectSteps chooses steps of any sagas by their ids.
+// SelectSteps chooses steps of any sagas by their ids, each with the other steps of its call.
 func SelectSteps(ctx context.Context, h *home.Home, ids []int64) (Selection, error) {
 	if err := journal.New(h).Recover(ctx); err != nil {
 		return Selection{}, err
 	}
 	s := Selection{all: map[string][]store.Step{}}
-	chosen := map[int64]bool{}
+	chosenCalls := map[string]bool{}
 	for _, id := range ids {
 		step, err := h.Store.Step(ctx, id)
 		if errors.Is(err, store.ErrNotFound) {
@@ -63,11 +65,11 @@ func SelectSteps(ctx context.Context, h *home.Home, ids []int64) (Selection, err
 		if err != nil {
 			return s, err
 		}
-		chosen[id] = true
+		chosenCalls[step.Call] = true
 	}
 	var bySaga [][]store.Step
 	for _, steps := range s.all {
-		bySaga = append(bySaga, slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return !chosen[step.ID] }))
+		bySaga = append(bySaga, slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return !chosenCalls[step.Call] }))
 	}
 	s.Steps = interleave(bySaga)
 	return s, nil

@@ -182,12 +182,13 @@ func (r *Relay) holdWrite(ctx context.Context, q *question) {
 	r.mu.Unlock()
 	ticket := through.Arrive(t.call(q.session, q.Method, arguments))
 	r.work.Go(func() {
-		if err := through.Begin(ctx, ticket); err != nil {
+		running, err := through.Begin(ctx, ticket)
+		if err != nil {
 			r.refuse(q, err)
 			return
 		}
-		step := ticket.Step()
-		through.Pause(ticket)
+		step := running.Step()
+		through.Pause(running)
 		if !r.show(q, step) && step != 0 {
 			r.finish(q.session, step, target.Result{Status: saga.Failed, Text: "the agent exited before it was sent", NotSent: true})
 		}

@@ -94,10 +94,11 @@ func (r *Relay) hold(ctx context.Context, config pipeline.Config, s *session, ca
 	p := pipeline.New(config, source, r.work)
 	defer p.Close()
 	ticket := p.Arrive(call)
-	if err := p.Begin(ctx, ticket); err != nil {
+	running, err := p.Begin(ctx, ticket)
+	if err != nil {
 		return err
 	}
-	p.Finish(ticket, pipeline.Outcome{Result: target.Result{Status: saga.Done}})
+	p.Finish(running, pipeline.Outcome{Result: target.Result{Status: saga.Done}})
 	return nil
 }
 

@@ -100,11 +100,12 @@ func (r *Relay) beginTurn(s *session, m jsonrpc.Message) error {
 	t := &turn{calls: map[string]*toolCall{}, terminals: map[string]int64{}, approved: map[string]bool{}, prompts: 1}
 	t.scope = store.Scope{Name: "prompt " + ident.New(), Idle: longestTurn, Title: title}
 	ticket := s.logged.Arrive(t.call(s, turnTool, `{"prompt":`+rawjson.Quote(title)+`}`))
-	if err := s.logged.Begin(r.work.Context(), ticket); err != nil {
+	begun, err := s.logged.Begin(r.work.Context(), ticket)
+	if err != nil {
 		return err
 	}
-	t.step = ticket.Step()
-	s.logged.Pause(ticket)
+	t.step = begun.Step()
+	s.logged.Pause(begun)
 	r.mu.Lock()
 	s.turn = t
 	r.mu.Unlock()

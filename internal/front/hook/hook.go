@@ -95,14 +95,15 @@ func (e *handling) before(ctx context.Context) error {
 		Scope: e.session.scope(), Key: e.session.callKey(e.callID()),
 	})
 	if ticket.MayWait() && e.isJournalled(ctx) {
-		e.pipeline.Pause(ticket)
+		e.pipeline.Drop(ticket)
 		return nil
 	}
-	if err := e.pipeline.Begin(ctx, ticket); err != nil {
+	running, err := e.pipeline.Begin(ctx, ticket)
+	if err != nil {
 		return e.Client.Deny(e.Out, e.Event, fmt.Sprintf("[chronoguard] %s was not run: %v.", e.Tool, err))
 	}
-	e.pipeline.Pause(ticket)
-	if ticket.WasApproved() {
+	e.pipeline.Pause(running)
+	if running.WasApproved() {
 		return e.Client.approve(e.Out, e.Event)
 	}
 	return nil
@@ -151,13 +152,13 @@ func (e *handling) after(ctx context.Context) error {
 }
 
 func (e *handling) finish(ctx context.Context, step store.Step) (report string) {
-	ticket, err := e.pipeline.Resume(ctx, step.ID)
+	running, err := e.pipeline.Resume(ctx, step.ID)
 	if err != nil {
 		slog.Warn(fmt.Sprintf("the end of %s could not be journalled", step.Tool), "error", err)
 		return ""
 	}
-	if ticket.InBackground() && !e.Failed { // it is looked at when the turn ends
-		e.pipeline.Pause(ticket)
+	if running.InBackground() && !e.Failed { // it is looked at when the turn ends
+		e.pipeline.Pause(running)
 		return ""
 	}
 	// A command that exits with an error, such as a test that fails, is no reason to roll back.
@@ -165,7 +166,7 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 	if e.Failed {
 		outcome.Status, outcome.Text = saga.Failed, e.Fault
 	}
-	return e.pipeline.Finish(ticket, outcome)
+	return e.pipeline.Finish(running, outcome)
 }
 
 // tell gives the agent the report and its messages, if this event's answer reaches it.

@@ -114,15 +114,15 @@ func (e *handling) closeSteps(ctx context.Context, callIDs []string) error {
 			if step.Status != saga.Running {
 				continue
 			}
-			ticket, err := e.pipeline.Resume(ctx, step.ID)
+			running, err := e.pipeline.Resume(ctx, step.ID)
 			switch {
 			case errors.Is(err, pipeline.ErrEnded):
 			case err != nil:
 				return err
-			case ticket.InBackground() && id != "":
-				e.pipeline.Pause(ticket)
+			case running.InBackground() && id != "":
+				e.pipeline.Pause(running)
 			default:
-				e.pipeline.FinishLate(ticket)
+				e.pipeline.FinishLate(running)
 			}
 		}
 	}

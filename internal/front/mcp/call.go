@@ -17,24 +17,24 @@ func (s *Session) handle(c *call) {
 	defer c.cancel(nil)
 	s.resumeForm(c)
 	s.resumeRound(c)
-	if err := s.pipeline.Begin(c.ctx, c.ticket); err != nil {
+	var err error
+	if c.running, err = s.pipeline.Begin(c.ctx, c.ticket); err != nil {
 		s.answer(c, refusalFor(c, err), "")
 		return
 	}
 	reply := s.forward(c)
-	if c.ticket.IsWrite() && wantsInput(reply.Message) {
+	if c.running.IsWrite() && wantsInput(reply.Message) {
 		s.pauseRound(c, reply.Message)
 		s.answer(c, reply.Message, "")
 		return
 	}
-	report := s.pipeline.Finish(c.ticket, s.outcomeOf(c, reply))
+	report := s.pipeline.Finish(c.running, s.outcomeOf(c, reply))
 	s.answer(c, answerFor(c.msg, reply), report)
 	s.settleTask(c)
 }
 
 // passRead is handle for a read that waits for nothing, as most calls are. It needs no goroutine.
 func (s *Session) passRead(c *call) {
-	_ = s.pipeline.Begin(s.work.Context(), c.ticket) // a ticket that will not wait is not refused either
 	s.server.Forward(c.msg, func(reply upstream.Reply) {
 		sent := s.requests.release(c.id)
 		if sent == nil { // it has been cancelled
@@ -43,7 +43,7 @@ func (s *Session) passRead(c *call) {
 		send := func() {
 			defer sent()
 			s.sendResult(c, answerFor(c.msg, reply), "")
-			s.pipeline.Finish(c.ticket, s.outcomeOf(c, reply)) // the answer to a read does not wait for its record
+			s.pipeline.Finish(c.running, s.outcomeOf(c, reply)) // the answer to a read does not wait for its record
 		}
 		// The store or one of many clients may be slow, and other answers wait behind this one.
 		if s.pipeline.Notices.MayWait() || s.client.Callers == pipeline.Anonymous {
@@ -59,6 +59,8 @@ type call struct {
 	id     string // its JSON-RPC id
 	msg    jsonrpc.Message
 	ticket *pipeline.Ticket
+	// running is set once the call may be made.
+	running pipeline.Running
 
 	// The rest is for calls that have a goroutine of their own.
 	ctx           context.Context
@@ -83,6 +85,8 @@ func (s *Session) newCall(m jsonrpc.Message) *call {
 	if c.ticket.MayWait() || isFormRetry(m) {
 		c.ctx, c.cancel = context.WithCancelCause(s.work.Context())
 		c.progressToken = m.Param("_meta.progressToken").Raw
+	} else {
+		c.running, _ = s.pipeline.Begin(s.work.Context(), c.ticket) // a ticket that will not wait is not refused either
 	}
 	return c
 }
@@ -105,7 +109,7 @@ func (s *Session) forward(c *call) upstream.Reply {
 	replies := make(chan upstream.Reply, 1)
 	c.forwarded.Store(true)
 	s.server.Forward(c.msg, func(reply upstream.Reply) { replies <- reply })
-	s.pipeline.Sent(c.ticket)
+	s.pipeline.Sent(c.running)
 
 	var reply upstream.Reply
 	select {
@@ -113,7 +117,7 @@ func (s *Session) forward(c *call) upstream.Reply {
 	case <-c.ctx.Done():
 		reply = s.afterCancel(c, replies)
 	}
-	if !c.ticket.IsWrite() {
+	if !c.running.IsWrite() {
 		return reply
 	}
 	if taskOf(reply.Message) != "" {
@@ -137,12 +141,12 @@ func (s *Session) afterCancel(c *call, replies <-chan upstream.Reply) upstream.R
 	}
 	s.server.Forward(*line, nil)
 	s.answer(c, jsonrpc.Message{}, "")
-	if !c.ticket.IsWrite() {
+	if !c.running.IsWrite() {
 		s.server.Forget(c.id)
 		return upstream.Reply{Err: errCancelledAfterSending}
 	}
 
-	s.pipeline.GiveUp(c.ticket, errCancelledAfterSending.Error())
+	s.pipeline.GiveUp(c.running, errCancelledAfterSending.Error())
 	select {
 	case reply := <-replies:
 		if reply.Err == nil && !reply.Failed() { // a failure may only mean that it stopped halfway
@@ -160,14 +164,14 @@ func (s *Session) outcomeOf(c *call, reply upstream.Reply) pipeline.Outcome {
 	outcome := pipeline.Outcome{Bytes: len(reply.Line), Cancelled: errors.Is(reply.Err, errCancelledAfterSending)}
 	outcome.NotSent = errors.Is(reply.Err, saga.ErrNotSent)
 	switch {
-	case reply.Err != nil && !outcome.NotSent && c.ticket.IsWrite():
+	case reply.Err != nil && !outcome.NotSent && c.running.IsWrite():
 		outcome.Status = saga.Unknown
 	case reply.Err != nil || reply.Failed():
 		outcome.Status = saga.Failed
 	default:
 		outcome.Status = saga.Done
 	}
-	if !c.ticket.IsWrite() {
+	if !c.running.IsWrite() {
 		return outcome
 	}
 

@@ -16,14 +16,14 @@ func wantsInput(m jsonrpc.Message) bool { return m.Field("resultType").Str == "i
 // The client may come back with the input, once, as another round of the same step.
 func (s *Session) pauseRound(c *call, question jsonrpc.Message) {
 	key := s.pipeline.Digest(c.ticket) + question.Field("requestState").Str
-	s.pipeline.Pause(c.ticket)
-	if displaced, had := s.rounds.put(key, c.ticket); had {
+	paused := s.pipeline.Pause(c.running)
+	if displaced, had := s.rounds.put(key, paused); had {
 		s.pipeline.Abandon(displaced, "the server asked for input, and the call was made anew")
 	}
 	s.work.Go(func() {
 		background.Sleep(s.work.Context(), s.Asking.Timeout)
-		if _, taken := s.rounds.takeIf(key, func(paused *pipeline.Ticket) bool { return paused == c.ticket }); taken {
-			s.pipeline.Abandon(c.ticket, "the server asked for input, and the client never came back")
+		if _, taken := s.rounds.takeIf(key, func(other pipeline.Paused) bool { return other == paused }); taken {
+			s.pipeline.Abandon(paused, "the server asked for input, and the client never came back")
 		}
 	})
 }

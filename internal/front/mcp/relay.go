@@ -128,11 +128,11 @@ func (s *Session) dropAnswer(id string, c *call) {
 	}
 	defer sent()
 	if c != nil {
-		s.pipeline.Finish(c.ticket, pipeline.Outcome{Cancelled: true})
+		s.pipeline.Finish(c.running, pipeline.Outcome{Cancelled: true})
 	}
 }
 
-// Abandon takes the news that nobody listens for a request's answer any more.
+// Abandon gives up a request whose answer nobody listens for any more.
 // A call that has not reached the server is withdrawn.
 func (s *Session) Abandon(id string) {
 	r, _ := s.requests.find(id)

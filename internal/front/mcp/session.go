@@ -36,8 +36,8 @@ type Guard struct {
 	Profile     profiles.Chooser
 	Pins        *pin.File // nil pins nothing
 	Stderr      io.Writer // takes the server's
-	// Targets are asked about a write before the server's own tools are.
-	Targets []target.Target
+	// Targets and Fallbacks are as in [pipeline.Source]. The server's own tools are the last fallback.
+	Targets, Fallbacks []target.Target
 }
 
 // A Client is the other end of a session.
@@ -62,7 +62,7 @@ type Session struct {
 	requests requests
 	progress progress
 	forms    table[*form]            // by their tokens
-	rounds   table[*pipeline.Ticket] // paused writes, by what their next round has to match
+	rounds   table[pipeline.Paused]  // paused writes, by what their next round has to match
 	tasks    table[*task]            // by their ids
 	rechecks table[pipeline.Recheck] // by the Key of the server's question that a write waits on
 }
@@ -94,7 +94,8 @@ func (s *Session) source() pipeline.Source {
 		OwnName:   ownName,
 		Key:       ident.Digest(s.Spec.Key(), s.Label, s.Env, s.Home.Machine()),
 		Tools:     serverTools{s},
-		Targets:   append(slices.Clone(s.Targets), viaTools),
+		Targets:   s.Targets,
+		Fallbacks: append(slices.Clone(s.Fallbacks), viaTools),
 		Callers:   s.client.Callers,
 		ReadAgain: "`chronoguard messages --agent " + s.Agent + "`",
 	}

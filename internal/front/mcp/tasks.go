@@ -48,7 +48,7 @@ func (s *Session) awaitTask(c *call, handle jsonrpc.Message) upstream.Reply {
 	t := &task{news: make(chan struct{}, 1), settled: make(chan struct{})}
 	c.task, c.taskID = t, taskOf(handle)
 	s.tasks.put(c.taskID, t)
-	s.pipeline.Detach(c.ticket)
+	s.pipeline.Detach(c.running)
 	s.answer(c, handle, "")
 
 	params := `{"taskId":` + rawjson.Quote(c.taskID) + `}`

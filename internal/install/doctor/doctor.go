@@ -15,6 +15,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/internal/undo"
@@ -141,10 +142,10 @@ func (d Doctor) checkSagas(ctx context.Context) (string, error) {
 }
 
 func (d Doctor) checkSnapshots(ctx context.Context) (string, error) {
-	if !d.Home.Snapshots.Exists() {
+	if !snapshot.Of(d.Home).Exists() {
 		return "none yet", nil
 	}
-	health, err := d.Home.Snapshots.Examine(ctx)
+	health, err := snapshot.Of(d.Home).Examine(ctx)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%w; move the folder snapshots aside to start anew, which gives up the undo of the steps so far", err)

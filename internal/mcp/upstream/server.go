@@ -365,7 +365,7 @@ func (l *link) ended(status int) {
 	}
 }
 
-// expired takes the news that the server has forgotten our session. It has not
+// expired is called when the server has forgotten our session. It has not
 // acted on m, so m goes again in a new one, once.
 func (l *link) expired(m jsonrpc.Message) {
 	l.mu.Lock()

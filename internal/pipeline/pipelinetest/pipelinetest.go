@@ -23,19 +23,19 @@ import (
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// A World is one state folder and one table.
+// A World is one state folder and two tables. Every call changes Table, and some change Other too.
 type World struct {
 	*testing.T
-	Home   *home.Home
-	Table  *Table
-	Leases *Coordinator
+	Home         *home.Home
+	Table, Other *Table
+	Leases       *Coordinator
 	// Config is what the next guard gets. At first it lets every call through.
 	Config pipeline.Config
 }
 
 // NewWorld has to be called inside the bubble.
 func NewWorld(t *testing.T) *World {
-	w := &World{T: t, Table: &Table{values: map[string]string{}}, Leases: &Coordinator{leases: map[string]chan struct{}{}}}
+	w := &World{T: t, Table: NewTable(""), Other: NewTable("other"), Leases: &Coordinator{leases: map[string]chan struct{}{}}}
 	dir := t.TempDir()
 	var err error
 	w.Home, err = home.Open(dir, "", "")
@@ -48,9 +48,16 @@ func NewWorld(t *testing.T) *World {
 		Home: w.Home, Policy: policy.Policy{Mode: policy.Log},
 		Asking: hold.Settings{Via: []store.Channel{store.Terminal}, Hold: 50 * time.Second, Timeout: 15 * time.Minute, OnNobody: hold.Wait},
 		Sagas:  pipeline.SagaSettings{Idle: 5 * time.Minute, OnFailure: pipeline.RollBackOnFailure},
-		Kinds:  target.Kinds{w.Table.Kind(): func(string) target.Reopened { return w.Table }},
+		Kinds:  target.Kinds{w.Table.Kind(): w.tableAt},
 	}
 	return w
+}
+
+func (w *World) tableAt(address string) target.Reopened {
+	if address == w.Other.Name {
+		return w.Other
+	}
+	return w.Table
 }
 
 // Check ends the test on an error.
@@ -105,7 +112,7 @@ type Guard struct {
 // Guard starts a guard, which the end of the test ends.
 func (w *World) Guard() *Guard {
 	g := &Guard{world: w, work: background.New()}
-	source := pipeline.Source{Name: func() string { return "table" }, Key: "table", Tools: pipeline.FixedTools(toolNamed), Targets: []target.Target{w.Table}}
+	source := pipeline.Source{Name: func() string { return "table" }, Key: "table", Tools: pipeline.FixedTools(toolNamed), Targets: []target.Target{w.Table, w.Other}}
 	g.Pipeline = pipeline.New(w.Config, source, g.work)
 	w.Cleanup(g.End)
 	return g
@@ -130,11 +137,17 @@ func Ended(status saga.Status) pipeline.Outcome {
 }
 
 // Start begins a call that has to be let through.
-func (g *Guard) Start(call pipeline.Call) *pipeline.Ticket {
+func (g *Guard) Start(call pipeline.Call) pipeline.Running {
 	g.world.Helper()
-	ticket := g.Arrive(call)
-	g.world.Check(g.Begin(g.world.Context(), ticket))
-	return ticket
+	return g.MustBegin(g.Arrive(call))
+}
+
+// MustBegin begins a call that has arrived, and has to be let through.
+func (g *Guard) MustBegin(ticket *pipeline.Ticket) pipeline.Running {
+	g.world.Helper()
+	running, err := g.Begin(g.world.Context(), ticket)
+	g.world.Check(err)
+	return running
 }
 
 // Write sets each of the keys to "new", one call after the other.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/chronoguard/chronoguard/compensate"
@@ -15,6 +16,8 @@ import (
 // A Table is a target of keys and values in memory. Its one write is set {key, value}.
 // It is also the smallest example of a [target.Target].
 type Table struct {
+	// Name is its address. One with a name takes only the calls whose key starts with that, or with "both".
+	Name string
 	// BeforeRestore, if set, is called just before an undo changes a key. A test stops the undo there.
 	BeforeRestore func(key string)
 
@@ -22,6 +25,9 @@ type Table struct {
 	values   map[string]string
 	restored []string
 }
+
+// NewTable returns an empty table.
+func NewTable(name string) *Table { return &Table{Name: name, values: map[string]string{}} }
 
 // Get returns the value of a key, which is "" at first.
 func (t *Table) Get(key string) string {
@@ -48,7 +54,7 @@ func (t *Table) Restored() []string {
 func (*Table) Kind() target.Kind { return "table" }
 
 // Address is for [target.Target].
-func (*Table) Address() (string, error) { return "memory", nil }
+func (t *Table) Address() (string, error) { return t.Name, nil }
 
 // Note is for [target.Reopened].
 func (*Table) Note() string { return "" }
@@ -60,6 +66,9 @@ func (*Table) Close() {}
 func (t *Table) Plan(_ context.Context, call target.Call) target.Plan {
 	p := &setPlan{table: t}
 	_ = rawjson.Decode(call.Arguments, p) // the tests write these themselves
+	if !strings.HasPrefix(p.Key, t.Name) && !strings.HasPrefix(p.Key, "both") {
+		return nil
+	}
 	p.Before = t.Get(p.Key)
 	return p
 }
@@ -80,7 +89,7 @@ type setPlan struct {
 func (p *setPlan) Encode() string { return rawjson.Encode(p) }
 
 func (p *setPlan) Facts() target.Facts {
-	touches := target.Resources{Known: true, Names: []string{p.Key}}
+	touches := target.Resources{Known: true, Names: []string{p.table.Name + p.Key}}
 	return target.Facts{Reversibility: compensate.Compensable, Verified: true, Foreseen: true, Serial: true, Touches: touches}
 }
 

@@ -145,7 +145,7 @@ func (t *Target) Load(text string) (target.Plan, error) {
 // Plan takes every call that has SQL in its arguments.
 func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	text := sql.TextIn(call.Arguments)
-	if text == "" {
+	if text == "" || call.EndsElsewhere { // a watch lives in open connections
 		return nil
 	}
 	p := &plan{Target: t, call: call, stored: stored{Version: 1, Rows: call.ID}}

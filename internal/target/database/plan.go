@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -84,7 +85,9 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 		if p.impact == nil {
 			p.impact = new(p.subject.Impact(ctx))
 		}
-		view.Diff, view.Rows = p.impact.String(), p.impact.Rows()
+		view.Diff = p.impact.String()
+		view.Amount = p.impact.Rows()
+		view.Outgrown = p.describeGrowth(view.Amount)
 	case p.Image == nil || side == target.Foreseen:
 	case side == target.Made:
 		view.Diff = p.Image.String()
@@ -92,6 +95,15 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 		view.Diff = p.Image.Reversed().String()
 	}
 	return view
+}
+
+// describeGrowth says so if far more rows are at stake than people have approved, and returns "" otherwise.
+func (p *plan) describeGrowth(rows int64) string {
+	const factor, slack = 2, 10
+	if !p.call.IsApproved || rows <= factor*p.call.ApprovedAmount+slack {
+		return ""
+	}
+	return fmt.Sprintf("it was approved for %s, and %d are at stake now, so it is asked again", plain.Count(p.call.ApprovedAmount, "row"), rows)
 }
 
 func (p *plan) Capture(ctx context.Context) {
@@ -131,9 +143,9 @@ func (p *plan) Check(ctx context.Context, result target.Result) target.Effect {
 	if image.IsEmpty() {
 		return target.Effect{Change: compensate.Unchanged}
 	}
-	effect := target.Effect{Change: compensate.Explained, Rows: map[string]target.RowCounts{}}
+	effect := target.Effect{Change: compensate.Explained, Counts: map[string]target.Counts{}}
 	for _, t := range image.Tables {
-		effect.Rows[t.Name] = target.RowCounts{Before: t.Old.Count, After: t.New.Count}
+		effect.Counts[t.Name] = target.Counts{Before: t.Old.Count, After: t.New.Count}
 	}
 	return effect
 }

@@ -22,15 +22,13 @@ import (
 	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // registers the driver
 
+	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
-// DefaultLimit is the size that a store keeps within, unless it is given another.
-const DefaultLimit = 4 << 30
-
 // A Store is safe for concurrent use, also by several processes. It is opened when it is first used.
 type Store struct {
-	// Limit is its size in bytes. Set it before the first use.
+	// Limit is its size in bytes.
 	Limit int64
 
 	dir  string
@@ -38,11 +36,13 @@ type Store struct {
 	used atomic.Bool
 }
 
-// In returns the store of a state folder.
-func In(stateFolder string) *Store {
-	s := &Store{dir: filepath.Join(stateFolder, "snapshots"), Limit: DefaultLimit}
-	s.open = sync.OnceValues(s.connect)
-	return s
+// Of returns the store of a state folder.
+func Of(h *home.Home) *Store {
+	return home.Part(h, func() *Store {
+		s := &Store{dir: filepath.Join(h.Dir, "snapshots"), Limit: h.ImageLimit}
+		s.open = sync.OnceValues(s.connect)
+		return s
+	})
 }
 
 func (s *Store) path() string { return filepath.Join(s.dir, "snapshots.db") }
