@@ -9,7 +9,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/target/folder/merge"
+	"github.com/chronoguard/chronoguard/internal/text/merge"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
-	"github.com/chronoguard/chronoguard/internal/target/folder/merge"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/text/merge"
 )
 
 // Why a path is left alone. Each completes a sentence that starts with its name.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chronoguard/chronoguard/internal/target/folder/merge"
 	"github.com/chronoguard/chronoguard/internal/testenv"
+	"github.com/chronoguard/chronoguard/internal/text/merge"
 )
 
 func TestText(t *testing.T) {
