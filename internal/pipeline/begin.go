@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/policy"
@@ -61,6 +62,10 @@ func (p *Pipeline) judge(t *Ticket, tool Tool) error {
 }
 
 func (p *Pipeline) rule(t *Ticket) {
+	if t.tool.IsSpan {
+		t.ruling.Action = policy.Allow
+		return
+	}
 	facts := policy.Call{
 		Server: p.source.Name(), OwnName: p.source.ownName(), Tool: t.Tool, Class: t.verdict.Class, Arguments: t.Arguments,
 		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.facts.Scopes), Reversibility: "readonly",
@@ -70,12 +75,20 @@ func (p *Pipeline) rule(t *Ticket) {
 	}
 	if t.parts != nil {
 		facts.Reversibility = string(t.facts.Reversibility)
+	} else if t.isOnlyAsked {
+		facts.Reversibility = string(compensate.Unknown)
 	}
 	t.ruling = p.Policy.Decide(p.work.Context(), facts)
 	for _, sentence := range t.ruling.Misnamed {
 		slog.Warn(sentence, logging.Once)
 	}
 	switch {
+	case t.isOnlyAsked && t.ruling.Action == policy.Allow:
+		t.ruling = policy.Ruling{Rule: policy.Rule{Action: policy.Ask}}
+	case t.Permission.answer.Approved && t.ruling.Action == policy.Ask && t.ruling.Name == "" && !t.needsFreshApproval():
+		t.ruling.Action = policy.Allow
+		t.answer = t.Permission.answer
+		t.Permission = Permission{} // it is used up, even if the capture shows that people have to be asked after all
 	case t.tool.Own && t.ruling.Name == "":
 		t.ruling.Action = policy.Allow
 	case t.needsFreshApproval() && t.ruling.Action == policy.Allow && p.Policy.Mode != policy.Log:

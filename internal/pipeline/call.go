@@ -30,6 +30,8 @@ type Call struct {
 	// Deadline is set if this process will not stay with the call. Another may
 	// then finish its ticket until that time, after which its outcome is unknown.
 	Deadline time.Time
+	// Permission, if people have given it for this very write, stands in for the mode's question, but not for a rule's.
+	Permission Permission
 }
 
 // Tools is what a front knows of the tools that its calls name.
@@ -56,6 +58,9 @@ type Tool struct {
 	Listed bool
 	// Own is set if the guard answers the call itself. It is then no step, and only a rule holds it.
 	Own bool
+	// IsSpan is set if it stands for a stretch of time, such as an agent's turn, and not for one call.
+	// It is journalled so that what changes meanwhile can be undone, and nothing holds or denies it.
+	IsSpan bool
 	// Definition is equal for equal tools. An approval holds for one definition.
 	Definition string
 	// Pinned is the definition that was pinned, if Definition differs from that.

@@ -41,7 +41,7 @@ func (p *Pipeline) brokenPromise(t *Ticket, planned target.Facts) string {
 		promised = t.answer.Card.Reversibility
 	}
 	byAuto := p.Policy.Mode == policy.Auto && t.ruling.Name == "" && t.answer.Request == "" && t.answer.Grant == ""
-	if p.Untrusted || !byAuto && !t.answer.Approved {
+	if p.Untrusted || t.tool.IsSpan || !byAuto && !t.answer.Approved {
 		return ""
 	}
 	if byAuto && t.facts.NeedsPerson != "" {

@@ -24,17 +24,24 @@ func (p *Pipeline) hold(ctx context.Context, t *Ticket, image string) error {
 		}
 		p.sagas.keepTime(t.scope)
 	}
-	question := hold.Question{
+	t.shown = image
+	return p.waitForAnswer(ctx, t, p.question(ctx, t, image))
+}
+
+func (p *Pipeline) question(ctx context.Context, t *Ticket, image string) hold.Question {
+	return hold.Question{
 		Call: t.id, Digest: p.Digest(t), Image: image, Card: p.card(ctx, t, t.parts.foreseen(ctx)),
 		Needed: t.ruling.Approvals, Via: store.ChannelsNamed(t.ruling.Via), Strict: t.ruling.Name != "" || t.needsFreshApproval(),
 		Scope: t.scope.Name, Made: t.made, IsWrite: t.isWrite(), Client: t.Client,
 	}
+}
+
+func (p *Pipeline) waitForAnswer(ctx context.Context, t *Ticket, question hold.Question) error {
 	held, err := p.holder.Open(ctx, question)
 	if err != nil {
 		return err
 	}
 	t.answer, err = held.Wait(ctx, t.holdUntil)
-	t.shown = image
 	if t.answer.Approved && t.answer.Asked.Before(t.made) { // what was approved is the call as it was first made
 		t.made = t.answer.Asked
 	}

@@ -20,6 +20,8 @@
 //	          Abandon     → ended, with an unknown outcome
 //	          Resume      → Running, in any process that knows the step's id
 //
+// A call that the agent makes itself, and only wants permission for, goes through Ask alone.
+//
 // Read begin.go and finish.go first. A read that passes takes the same way,
 // and neither waits nor touches the disk on it.
 //

@@ -31,8 +31,10 @@ type Ticket struct {
 	ruling  policy.Ruling
 	passes  bool // it is a read that Arrive could already see to be allowed
 	logged  bool
-	answer  hold.Answer
-	shown   string // the image of the card that the answer is to
+	// isOnlyAsked is set if the agent makes the call itself, once it has permission.
+	isOnlyAsked bool
+	answer      hold.Answer
+	shown       string // the image of the card that the answer is to
 
 	// The rest is for writes.
 	slot    *slot
@@ -55,6 +57,15 @@ type Ticket struct {
 // Arrive takes a call in. It never waits, and writes get their turns in the
 // order in which they arrive. The caller has to pass the ticket to Begin or Drop.
 func (p *Pipeline) Arrive(call Call) *Ticket {
+	t := p.newTicket(call)
+	t.passes = p.isPlainRead(t)
+	if !t.passes {
+		t.slot = p.writes.join()
+	}
+	return t
+}
+
+func (p *Pipeline) newTicket(call Call) *Ticket {
 	t := &Ticket{Call: call, made: time.Now(), owner: call.Peer}
 	t.holdUntil = t.made.Add(p.Asking.Hold)
 	t.id = call.Key + p.presence.Name() + "-" + strconv.FormatInt(p.calls.Add(1), 10)
@@ -63,10 +74,6 @@ func (p *Pipeline) Arrive(call Call) *Ticket {
 	}
 	t.scope = p.sagas.scopeOf(t)
 	p.sagas.callBegan(t.scope)
-	t.passes = p.isPlainRead(t)
-	if !t.passes {
-		t.slot = p.writes.join()
-	}
 	return t
 }
 
@@ -87,7 +94,9 @@ func (p *Pipeline) isPlainRead(t *Ticket) bool {
 // not, so a front need not give them a goroutine.
 func (t *Ticket) MayWait() bool { return !t.passes }
 
-func (t *Ticket) isWrite() bool { return t.verdict.Class != classify.Read && !t.tool.Own }
+func (t *Ticket) isWrite() bool {
+	return t.verdict.Class != classify.Read && !t.tool.Own && !t.isOnlyAsked
+}
 
 // Drop ends a ticket that will not be passed to Begin.
 func (p *Pipeline) Drop(t *Ticket) { p.end(t) }

@@ -73,7 +73,7 @@ func (d *Holder) follow(h *Held) *followed {
 		hasForm := f.question.Client != nil && slices.Contains(f.request.Via, store.Client)
 		if !hasForm || !f.question.Client.ShowForm(showing, f.request) {
 			close(f.formUnattended)
-			d.notify(showing, f.request)
+			d.notify(showing, f)
 		}
 	})
 	d.work.Go(func() {
@@ -88,8 +88,9 @@ func (d *Holder) follow(h *Held) *followed {
 }
 
 // notify tells the desktop of a request that no form or prompt of this guard shows.
-func (d *Holder) notify(ctx context.Context, r store.Request) {
-	hasPrompt := slices.Contains(r.Via, store.TTY) && d.Prompt != nil
+func (d *Holder) notify(ctx context.Context, f *followed) {
+	r := f.request
+	hasPrompt := f.question.IsAskedElsewhere || slices.Contains(r.Via, store.TTY) && d.Prompt != nil
 	if d.Notify && d.OnNobody == Wait && !hasPrompt && slices.Contains(r.Via, store.Terminal) {
 		desktop.Notify(ctx, d.home, r)
 	}

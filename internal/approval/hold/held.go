@@ -120,7 +120,7 @@ func (h *Held) withdraw(ctx context.Context, f *followed, why error) error {
 func (h *Held) nobodyToAsk(ctx context.Context) bool {
 	d, via := h.holder, h.Request.Via
 	switch {
-	case d.OnNobody == Wait, d.OnNobody == Allow && h.question.Strict:
+	case h.question.IsAskedElsewhere, d.OnNobody == Wait, d.OnNobody == Allow && h.question.Strict:
 		return false
 	case slices.Contains(via, store.Slack), slices.Contains(via, store.TTY) && d.Prompt != nil:
 		return false

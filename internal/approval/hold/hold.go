@@ -57,6 +57,8 @@ type Question struct {
 	Via    []store.Channel // the channels that its rule accepts, or nil for any
 	// Strict keeps --on-no-tty allow from answering for a person.
 	Strict bool
+	// IsAskedElsewhere is set if the agent's client shows a prompt of its own, so that someone is there to ask.
+	IsAskedElsewhere bool
 
 	// Scope and Made say which saga a write would join, and when the agent made it.
 	Scope   string

@@ -1,25 +1,23 @@
 package acp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/jsonrpc"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/proctree"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // An agent is one life of the agent's process.
 type agent struct {
-	relay     *Relay
 	processes *proctree.Tree
 	// life tells its requests from those of earlier lives. It is "" for the first.
 	life   string
@@ -30,8 +28,7 @@ type agent struct {
 	writing sync.Mutex
 	stdin   io.WriteCloser
 
-	// The relay's lock guards the rest.
-
+	mu sync.Mutex // guards the fields below
 	// open has the requests that it has yet to answer. It is nil once the agent has died.
 	open map[string]openRequest
 	// heard is when it last sent a line, or was given something to do.
@@ -47,50 +44,9 @@ type openRequest struct {
 	then func(answer jsonrpc.Message)
 }
 
-func (r *Relay) startAgent(life string) (*agent, error) {
-	a := &agent{relay: r, life: life, gone: make(chan struct{}), open: map[string]openRequest{}}
-	cmd := exec.Command(r.Command[0], r.Command[1:]...)
-	output, outputEnd := io.Pipe()
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = outputEnd, io.MultiWriter(&a.stderr, os.Stderr), time.Second
-	var err error
-	if a.stdin, err = cmd.StdinPipe(); err == nil {
-		a.processes, err = proctree.Start(cmd)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot start the agent %q: %w; check the command after --, or give its full path", r.Command[0], err)
-	}
-	r.mu.Lock()
-	r.agent = a
-	r.mu.Unlock()
-
-	status := make(chan int, 1)
-	go func() {
-		_ = cmd.Wait() // the status says it
-		a.processes.End()
-		status <- proctree.ExitStatus(cmd.ProcessState)
-		_ = outputEnd.Close()
-	}()
-	go func() {
-		defer close(a.gone)
-		r.readLines(output, "the agent", func(line string) {
-			a.touch()
-			r.fromAgent(a, line)
-		})
-		if len(status) == 0 {
-			a.kill("sent a line that is too long")
-		}
-		_ = output.Close()
-		a.bury(<-status)
-	}()
-	if r.Silence > 0 {
-		go a.watchSilence()
-	}
-	return a, nil
-}
-
 func (a *agent) touch() {
-	a.relay.mu.Lock()
-	defer a.relay.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	a.heard = time.Now()
 }
 
@@ -105,12 +61,13 @@ var errJustDied = errors.New("the agent has just exited. Send it again, and the 
 
 // request sends a request. Unless it returns an error, then is called once, with the answer or with ours in its place.
 func (a *agent) request(m jsonrpc.Message, then func(answer jsonrpc.Message)) error {
-	a.relay.mu.Lock()
+	a.mu.Lock()
 	isAlive := a.open != nil
 	if isAlive {
-		a.open[jsonrpc.Key(m.ID)], a.heard = openRequest{m.ID, then}, time.Now()
+		a.open[jsonrpc.Key(m.ID)] = openRequest{m.ID, then}
+		a.heard = time.Now()
 	}
-	a.relay.mu.Unlock()
+	a.mu.Unlock()
 	if !isAlive {
 		return errJustDied
 	}
@@ -118,44 +75,80 @@ func (a *agent) request(m jsonrpc.Message, then func(answer jsonrpc.Message)) er
 	return nil
 }
 
-func (a *agent) takeAnswer(m jsonrpc.Message) {
-	a.relay.mu.Lock()
+// takeAnswer hands an answer to whoever made the request, and reports whether one is open under its id.
+func (a *agent) takeAnswer(m jsonrpc.Message) bool {
+	a.mu.Lock()
 	request, isOpen := a.open[jsonrpc.Key(m.ID)]
 	delete(a.open, jsonrpc.Key(m.ID))
-	a.relay.mu.Unlock()
+	a.mu.Unlock()
 	if isOpen {
 		request.then(m)
-	} else {
-		a.relay.tellEditor(m)
+	}
+	return isOpen
+}
+
+// setUpTimeout is how long a new agent has for each request that brings it to where the last one was.
+const setUpTimeout = time.Minute
+
+// call makes a request of our own.
+func (a *agent) call(method, params string) (jsonrpc.Message, error) {
+	answers := make(chan jsonrpc.Message, 1)
+	request := jsonrpc.Request(rawjson.Quote("chronoguard-"+ident.New()), method, params)
+	if err := a.request(request, func(answer jsonrpc.Message) { answers <- answer }); err != nil {
+		return jsonrpc.Message{}, err
+	}
+	select {
+	case answer := <-answers:
+		if answer.Error != "" {
+			return answer, errors.New(answer.Text())
+		}
+		return answer, nil
+	case <-time.After(setUpTimeout):
+		a.kill("did not answer " + method)
+		return jsonrpc.Message{}, fmt.Errorf("%s was not answered within %s", method, setUpTimeout)
 	}
 }
 
-// watchSilence ends an agent that owes an answer, waits for none itself, and sends nothing.
-func (a *agent) watchSilence() {
-	r := a.relay
-	for {
-		select {
-		case <-a.gone:
-			return
-		case <-time.After(r.Silence / 10):
-		}
-		r.mu.Lock()
-		if len(a.open) == 0 || len(r.asked) > 0 {
-			a.heard = time.Now()
-		}
-		isSilent := time.Since(a.heard) > r.Silence
-		r.mu.Unlock()
-		if isSilent {
-			a.kill(fmt.Sprintf("sent nothing for %s (--silence), and was ended", r.Silence))
-			return
-		}
+func (a *agent) learn(initialized jsonrpc.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch can := initialized.Field("agentCapabilities"); {
+	case can.Get("sessionCapabilities.resume").IsObject():
+		a.reloadBy = "session/resume"
+	case can.Get("loadSession").Bool():
+		a.reloadBy = "session/load"
 	}
+}
+
+func (a *agent) reloadMethod() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.reloadBy
+}
+
+// silentFor returns how long it has owed an answer and sent nothing.
+func (a *agent) silentFor() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.open) == 0 {
+		return 0
+	}
+	return time.Since(a.heard)
+}
+
+// markDead refuses further requests. It returns those that were open, and why we ended the agent, if we did.
+func (a *agent) markDead() (open map[string]openRequest, cause string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	open = a.open
+	a.open = nil
+	return open, a.cause
 }
 
 func (a *agent) kill(cause string) {
-	a.relay.mu.Lock()
+	a.mu.Lock()
 	a.cause = cause
-	a.relay.mu.Unlock()
+	a.mu.Unlock()
 	a.processes.Kill()
 }
 
@@ -171,24 +164,6 @@ func (a *agent) stop() {
 		}
 	}
 	<-a.gone
-}
-
-// bury answers all that the agent has left open. Nothing is sent again, for it may have been acted on.
-func (a *agent) bury(status int) {
-	r := a.relay
-	r.mu.Lock()
-	open, cause := a.open, cmp.Or(a.cause, fmt.Sprint("exited with status ", status))
-	a.open, r.agent = nil, nil
-	r.mu.Unlock()
-	r.dropQuestions(a)
-
-	text := "[chronoguard] The agent " + cause + ". It is started again with your next request."
-	if said := a.stderr.String(); said != "" {
-		text += " Its stderr ended:\n" + said
-	}
-	for _, request := range open {
-		request.then(jsonrpc.Failure(request.id, jsonrpc.CodeNoAnswer, text))
-	}
 }
 
 // lastBytes keeps the end of what is written to it. It is read only after the process has ended.

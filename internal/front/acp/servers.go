@@ -35,10 +35,10 @@ type server struct {
 	Env     []Variable `json:"env"`
 }
 
-// guardServers returns a request that opens a session, with a guard in front of each server that can have one.
-func (r *Relay) guardServers(m jsonrpc.Message) jsonrpc.Message {
+// wrapServers returns a request that opens a session, with a guard in front of each server that can have one.
+func (g Guard) wrapServers(m jsonrpc.Message) jsonrpc.Message {
 	for i, entry := range m.Param("mcpServers").Array() {
-		guarded, obstacle := r.Guard.wrap(entry)
+		guarded, obstacle := g.wrap(entry)
 		if obstacle != "" {
 			slog.Warn(fmt.Sprintf("the server %s is NOT guarded: %s", entry.Get("name").Str, obstacle))
 			continue

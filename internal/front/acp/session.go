@@ -2,36 +2,46 @@ package acp
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
-// A session is one conversation, in one folder.
+// sessions are those that were opened through this connection. They are safe for concurrent use.
+type sessions struct {
+	relay *Relay
+	work  *background.Group
+
+	mu   sync.Mutex // guards byID
+	byID map[string]*session
+}
+
+// A session is one conversation, in one folder. It is safe for concurrent use.
 type session struct {
 	id, name string
 	// dir is where the agent works.
 	dir string
 	// params are those that opened it, with its servers guarded.
-	params string
-	source pipeline.Source
-	// gated holds writes by the person's rules. logged only journals: it takes turns, and what has been approved.
-	gated, logged *pipeline.Pipeline
+	params   string
+	pipeline *pipeline.Pipeline
 	// isReloading is set while a new agent tells the session's history, which the editor has.
 	isReloading atomic.Bool
 
-	// The relay's lock guards the rest.
-
+	mu sync.Mutex // guards the fields below, and all that is in the turn
 	// agent is the one that knows the session, and settings are the requests that have chosen its mode and model.
 	agent    *agent
 	settings []jsonrpc.Message
@@ -43,50 +53,77 @@ func opensSession(m jsonrpc.Message) bool {
 	return slices.Contains([]string{"session/new", "session/load", "session/resume", "session/fork"}, m.Method)
 }
 
-// session returns the one that a message is about, or nil.
-func (r *Relay) session(m jsonrpc.Message) *session {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.sessions[m.Param("sessionId").Str]
+// of returns the session that a message is about, or nil.
+func (all *sessions) of(m jsonrpc.Message) *session {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byID[m.Param("sessionId").Str]
 }
 
-func (r *Relay) openSession(a *agent, m jsonrpc.Message) error {
-	m = r.guardServers(m)
-	return a.request(m, func(answer jsonrpc.Message) {
-		if answer.Error == "" {
-			r.addSession(a, cmp.Or(answer.Field("sessionId").Str, m.Param("sessionId").Str), m)
-		}
-		r.tellEditor(answer)
-	})
-}
-
-func (r *Relay) addSession(a *agent, id string, opened jsonrpc.Message) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.sessions[id]; known != nil {
-		known.agent = a
+// add keeps the session that an agent has opened.
+func (all *sessions) add(a *agent, agentName string, request, answer jsonrpc.Message) {
+	id := cmp.Or(answer.Field("sessionId").Str, request.Param("sessionId").Str)
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if known := all.byID[id]; known != nil {
+		known.setAgent(a)
 		return
 	}
-	s := &session{id: id, name: cmp.Or(r.Label, path.Base(r.name)), params: opened.Params, agent: a}
-	dir, _ := filepath.Abs(opened.Param("cwd").Str) // the protocol asks for an absolute one
+	r := all.relay
+	dir, _ := filepath.Abs(request.Param("cwd").Str) // the protocol asks for an absolute one
+	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, params: request.Params, agent: a}
 	project := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.ProjectOf(dir)), Dir: dir, Session: id, Read: intentOf}
-	s.dir = dir
-	s.source = pipeline.Source{
-		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, project.Root, r.Env), IsBrief: true,
+	s.pipeline = pipeline.New(r.Config, pipeline.Source{
+		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, project.Root, r.Env),
 		Tools: pipeline.FixedTools(toolOrTurn), Targets: []target.Target{project}, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",
-	}
-	unruled := r.Config
-	unruled.Policy = policy.Policy{Mode: policy.Log}
-	watching := s.source
-	watching.IsBrief = false // it alone carries messages, and so watches the mailbox
-	s.gated = pipeline.New(r.Config, s.source, r.work)
-	s.logged = pipeline.New(unruled, watching, r.work)
-	r.sessions[id] = s
+	}, all.work)
+	all.byID[id] = s
 }
 
-func (s *session) close() {
-	s.gated.Close()
-	s.logged.Close()
+func (all *sessions) close() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, s := range all.byID {
+		s.pipeline.Close()
+	}
+}
+
+func (s *session) setAgent(a *agent) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.agent = a
+}
+
+func (s *session) addSetting(request jsonrpc.Message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settings = append(s.settings, request)
+}
+
+// reloadInto gives the session to an agent that does not know it yet, in the mode that the editor had chosen.
+func (s *session) reloadInto(a *agent) error {
+	s.mu.Lock()
+	isThere, settings := s.agent == a, s.settings
+	s.mu.Unlock()
+	if isThere {
+		return nil
+	}
+	method := a.reloadMethod()
+	if method == "" {
+		return errors.New("the agent has been started again, and cannot load this session. Begin a new one")
+	}
+	s.isReloading.Store(true)
+	defer s.isReloading.Store(false)
+	if _, err := a.call(method, rawjson.Set(s.params, "sessionId", rawjson.Quote(s.id))); err != nil {
+		return fmt.Errorf("the agent has been started again, but did not load this session (%w). Begin a new one", err)
+	}
+	for _, m := range settings {
+		if _, err := a.call(m.Method, m.Params); err != nil {
+			return fmt.Errorf("the agent has been started again, but did not take the session's settings (%w). Begin a new session", err)
+		}
+	}
+	s.setAgent(a)
+	return nil
 }
 
 // turnTool is the name under which a turn is journalled.
@@ -98,7 +135,7 @@ func toolOrTurn(name string) pipeline.Tool {
 		return builtin.ToolNamed(name)
 	}
 	verdict := pipeline.Fixed{Class: classify.Mutating, Reason: "the agent may write without asking"}
-	return pipeline.Tool{Classifier: verdict, Listed: true, Definition: name}
+	return pipeline.Tool{Classifier: verdict, Listed: true, Definition: name, IsSpan: true}
 }
 
 func intentOf(call target.Call) (folder.Intent, bool) {

@@ -3,7 +3,6 @@ package acp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -12,10 +11,10 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/auditlog"
-	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
@@ -31,15 +30,12 @@ import (
 // whatever changes in the folder meanwhile that no other step accounts for.
 type turn struct {
 	scope store.Scope
-
-	// The relay's lock guards the rest.
-
 	// calls are the tool calls that the agent has told of, by their ids.
 	calls map[string]*toolCall
 	// terminals has the steps of the commands that the editor runs for the agent, by the terminals' ids.
 	terminals map[string]int64
-	// approved has the digests of the files' contents that a person has approved, and that have not been written yet.
-	approved map[string]bool
+	// permissions are for the files' contents that people have approved and that are not written yet, by their digests.
+	permissions map[string]pipeline.Permission
 	// prompts counts those that are open. Some agents take another in the middle of a turn.
 	prompts int
 	step    int64
@@ -59,60 +55,40 @@ type toolCall struct {
 // longestTurn is how long a turn may run before it counts as unknown. Word of its end is still taken after that.
 const longestTurn = 6 * time.Hour
 
-func (r *Relay) prompt(a *agent, s *session, m jsonrpc.Message) error {
-	if s == nil {
-		return errors.New("its session was not opened through this connection; open or load it first")
+func newTurn(title string) *turn {
+	return &turn{
+		scope: store.Scope{Name: "prompt " + ident.New(), Idle: longestTurn, Title: title}, prompts: 1,
+		calls: map[string]*toolCall{}, terminals: map[string]int64{}, permissions: map[string]pipeline.Permission{},
 	}
-	if err := r.beginTurn(s, m); err != nil {
-		return fmt.Errorf("the turn could not be journalled: %w", err)
-	}
-	answered := func(answer jsonrpc.Message) {
-		r.endTurn(s)
-		r.tellEditor(answer)
-	}
-	var err error
-	s.logged.Notices.Deliver(pipeline.Delivery{TakesMessages: true, Send: func(messages string) error {
-		if messages != "" {
-			block := `{"type":"text","text":` + rawjson.Quote(builtin.MessageLabel+"\n"+messages) + `}`
-			m = m.With("params.prompt.-1", block)
-		}
-		err = a.request(m, answered)
-		return err
-	}})
-	if err != nil {
-		r.endTurn(s)
-	}
-	return err
 }
 
-func (r *Relay) beginTurn(s *session, m jsonrpc.Message) error {
-	r.mu.Lock()
-	running := s.turn
-	if running != nil {
-		running.prompts++
+// beginPrompt starts a turn, unless one is running.
+func (s *session) beginPrompt(ctx context.Context, prompt jsonrpc.Message) error {
+	s.mu.Lock()
+	current := s.turn
+	if current != nil {
+		current.prompts++
 	}
-	r.mu.Unlock()
-	if running != nil {
+	s.mu.Unlock()
+	if current != nil {
 		return nil
 	}
 
-	title := journal.Title(m.Param(`prompt.#(type=="text").text`).Str)
-	t := &turn{calls: map[string]*toolCall{}, terminals: map[string]int64{}, approved: map[string]bool{}, prompts: 1}
-	t.scope = store.Scope{Name: "prompt " + ident.New(), Idle: longestTurn, Title: title}
-	ticket := s.logged.Arrive(t.call(s, turnTool, `{"prompt":`+rawjson.Quote(title)+`}`))
-	begun, err := s.logged.Begin(r.work.Context(), ticket)
+	t := newTurn(journal.Title(prompt.Param(`prompt.#(type=="text").text`).Str))
+	running, err := s.pipeline.Begin(ctx, s.pipeline.Arrive(s.newCall(t, turnTool, `{"prompt":`+rawjson.Quote(t.scope.Title)+`}`)))
 	if err != nil {
 		return err
 	}
-	t.step = begun.Step()
-	s.logged.Pause(begun)
-	r.mu.Lock()
+	t.step = running.Step()
+	s.pipeline.Pause(running)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.turn = t
-	r.mu.Unlock()
 	return nil
 }
 
-func (t *turn) call(s *session, tool, arguments string) pipeline.Call {
+// newCall returns a call in a turn, which may be nil.
+func (s *session) newCall(t *turn, tool, arguments string) pipeline.Call {
 	call := pipeline.Call{Tool: tool, Arguments: arguments, Peer: s.id, Deadline: time.Now().Add(longestTurn)}
 	if t != nil {
 		call.Scope = t.scope
@@ -120,36 +96,37 @@ func (t *turn) call(s *session, tool, arguments string) pipeline.Call {
 	return call
 }
 
-func (r *Relay) endTurn(s *session) {
-	r.mu.Lock()
+// endPrompt returns the turn if this was its last open prompt, and otherwise nil. The turn is then the caller's alone.
+func (s *session) endPrompt() *turn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	t := s.turn
 	t.prompts--
 	if t.prompts > 0 {
-		r.mu.Unlock()
-		return
+		return nil
 	}
 	s.turn = nil
-	terminals, work := slices.Sorted(maps.Values(t.terminals)), t.work(s.dir)
-	r.mu.Unlock()
+	return t
+}
 
-	r.withdrawHeld(func(q *question) bool { return q.session == s }, "the turn has ended")
-	for _, step := range terminals {
-		r.finish(s, step, target.Result{Status: saga.Done, Work: work})
+// finishTurn journals what a turn has changed. Even one that failed or was cut short has made its changes.
+func (s *session) finishTurn(t *turn) {
+	result := target.Result{Status: saga.Done, Work: t.work(s.dir)}
+	for _, step := range append(slices.Sorted(maps.Values(t.terminals)), t.step) {
+		s.finish(step, result)
 	}
-	// Even a turn that failed or was cut short has made its changes.
-	r.finish(s, t.step, target.Result{Status: saga.Done, Work: work})
-	if err := s.logged.EndSaga(context.Background(), t.scope.Name, "the turn ended"); err != nil {
+	if err := s.pipeline.EndSaga(context.Background(), t.scope.Name, "the turn ended"); err != nil {
 		slog.Warn("the end of a turn could not be journalled", "error", err)
 	}
 }
 
-func (r *Relay) finish(s *session, step int64, result target.Result) {
-	ticket, err := s.logged.Resume(context.Background(), step)
+func (s *session) finish(step int64, result target.Result) {
+	running, err := s.pipeline.Resume(context.Background(), step)
 	if err != nil {
 		slog.Warn(fmt.Sprintf("the end of step #%d could not be journalled", step), "error", err)
 		return
 	}
-	s.logged.Finish(ticket, pipeline.Outcome{Result: result, Excused: true})
+	s.pipeline.Finish(running, pipeline.Outcome{Result: result, Excused: true})
 }
 
 // work returns when the tools that may write were running, and what they said that they did.
@@ -196,32 +173,24 @@ func (t *turn) note(update gjson.Result) *toolCall {
 	return call
 }
 
-// observe logs the tool calls that the agent tells of. It reports whether the editor should get the update.
-func (r *Relay) observe(m jsonrpc.Message) bool {
-	s, update := r.session(m), m.Param("update")
-	if s == nil {
-		return true
-	}
-	if s.isReloading.Load() {
-		return false
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// observe logs the tool calls that the agent tells of.
+func (s *session) observe(update gjson.Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.turn == nil || !strings.HasPrefix(update.Get("sessionUpdate").Str, "tool_call") {
-		return true
+		return
 	}
 	call, status := s.turn.note(update), update.Get("status").Str
 	if call.ended.IsZero() && (status == "completed" || status == "failed") {
 		call.ended = time.Now()
 		call.describe(&call.said)
 		tool, arguments := call.asCall()
-		r.Home.Audit.Note(auditlog.Reported, auditlog.Entry{
-			Server: s.name, Agent: r.Agent, Tool: tool, Status: status, Step: s.turn.step,
+		s.pipeline.Home.Audit.Note(auditlog.Reported, auditlog.Entry{
+			Server: s.name, Agent: s.pipeline.Agent, Tool: tool, Status: status, Step: s.turn.step,
 			Arguments: jsontext.Value(rawjson.Delete(arguments, "changes")),
 		})
 		call.told = rawjson.Delete(rawjson.Delete(call.told, "content"), "rawInput") // they can be large
 	}
-	return true
 }
 
 // asCall returns a call's kind as its tool, and all that is known of what it does as its arguments.
