@@ -15,7 +15,7 @@ type blockFinder struct {
 	scalarIndent int
 	namedSecret  bool // the last line was "name: DB_PASSWORD" or the like
 
-	isSecretKind bool // the YAML document is a Kubernetes Secret
+	isSecretKind bool // the line is in a document that describes a Kubernetes Secret; the caller sets this
 	inData       bool
 	dataIndent   int
 
@@ -119,17 +119,12 @@ func (f *blockFinder) findYAML(l *line) {
 	end := skip(text, start, isNameByte)
 	afterNamedSecret := f.namedSecret
 	f.namedSecret = false
-	if text == "---" {
-		f.isSecretKind = false
-	}
 	if end == start || !strings.HasPrefix(text[end:], ":") {
 		return
 	}
 	key, valueAt := text[start:end], skip(text, end+1, isBlank)
 	value := strings.Trim(text[valueAt:], `"' `)
 	switch {
-	case key == "kind":
-		f.isSecretKind = value == "Secret"
 	case key == "name" && !f.inData:
 		f.namedSecret = Name(value)
 	case f.isSecretKind && value == "" && (key == "data" || key == "stringData"):

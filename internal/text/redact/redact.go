@@ -59,13 +59,19 @@ func Text(s string) string {
 	var out strings.Builder
 	var blocks blockFinder
 	var commands commandFinder
-	inserted := insertedSecrets(s)
+	documents := secretDocuments(s)
+	placed := append(insertedSecrets(s), secretsInBraces(s, documents)...)
+	slices.SortFunc(placed, func(a, b span) int { return a.start - b.start })
 	copied, offset := 0, 0
 	for whole := range strings.Lines(s) {
 		l := line{text: strings.TrimRight(whole, "\r\n")}
-		for ; len(inserted) > 0 && inserted[0].start < offset+len(whole); inserted = inserted[1:] {
-			l.hide(inserted[0].start-offset, inserted[0].end-offset)
+		for ; len(placed) > 0 && placed[0].start < offset+len(whole); placed = placed[1:] {
+			l.hide(placed[0].start-offset, placed[0].end-offset)
 		}
+		for len(documents) > 0 && documents[0].end <= offset {
+			documents = documents[1:]
+		}
+		blocks.isSecretKind = len(documents) > 0 && documents[0].start <= offset
 		blocks.find(&l)
 		commands.find(&l)
 		findNamedValues(&l)

@@ -184,6 +184,9 @@ func TestASecretIsKnownByItsPlaceInACall(t *testing.T) {
 		`{"file_path":"/keep/.env","old_string":"S3cret","new_string":"S3cret2"}`,
 		`{"path":"keep/.env.local","edits":[{"oldText":"S3cret","newText":"x"}]}`,
 		`{"resource":"{\"kind\":\"Secret\",\"data\":{\"keep\":\"S3cret\"}}"}`,
+		`{"manifest":"---\n{\"kind\":\"ConfigMap\",\"data\":{\"a\":\"keep\"}}\n---\n{\"data\":{\"a\":\"}\",\n\"b\":\"S3cret\"},\"kind\":\"Secret\"}"}`,
+		`{"manifest":"data:\n  a: S3cret\nkind: Secret\n---\ndata:\n  a: keep\nkind: ConfigMap\n"}`,
+		`{"command":"kubectl apply -f - <<END\nkind: Secret\nstringData: {keep: S3cret, b: 'S3cret'}\nEND"}`,
 		`{"resourceType":"secrets","patchData":{"stringData":{"keep":"S3cret"}}}`,
 	} {
 		for _, masked := range []string{string(Arguments(arguments, "")), string(Summary(arguments, 512, 4096))} {
