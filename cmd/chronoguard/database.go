@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -13,8 +12,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
 	"github.com/chronoguard/chronoguard/internal/target/database"
-	"github.com/chronoguard/chronoguard/internal/target/database/postgres"
-	"github.com/chronoguard/chronoguard/internal/target/database/sqlite"
+	"github.com/chronoguard/chronoguard/internal/target/database/engines"
 )
 
 func rowStoreOf(h *home.Home) database.Store {
@@ -22,13 +20,7 @@ func rowStoreOf(h *home.Home) database.Store {
 }
 
 func engineFor(address string, rows database.Store) (database.Engine, error) {
-	if path := database.SQLitePath(address); path != "" {
-		return &sqlite.Engine{Path: path, Store: rows}, nil
-	}
-	if !database.IsPostgres(address) {
-		return nil, errors.New("--database takes auto, or a URL that starts with postgres:// or sqlite:///")
-	}
-	engine, err := postgres.New(address)
+	engine, err := engines.All.Open(address, rows)
 	if err != nil {
 		return nil, fmt.Errorf("--database: %w", err)
 	}
@@ -38,7 +30,7 @@ func engineFor(address string, rows database.Store) (database.Engine, error) {
 // databases finds a step's database again. Its address has no password, so --database stands in if it names the same one.
 func (o *serverOptions) databases(h *home.Home) database.Finder {
 	connect := func(address string) (database.Engine, error) {
-		if database.SameDatabase(address, o.database) {
+		if engines.All.SameDatabase(address, o.database) {
 			address = o.database
 		}
 		return engineFor(address, rowStoreOf(h))
@@ -66,9 +58,10 @@ func (o *serverOptions) databaseTarget(h *home.Home, spec *upstream.Spec) (*data
 	if o.wantsAutoDatabase() {
 		dotEnv = ".env"
 	}
-	found, address := database.Find(spec.Command, spec.Env, dotEnv), o.database
+	found, address := engines.All.Find(spec.Command, spec.Env, dotEnv), o.database
 	if o.wantsAutoDatabase() && len(found) != 1 {
-		slog.Warn(fmt.Sprintf("--database auto found %d addresses of PostgreSQL or SQLite in the server's arguments, config and environment, so its SQL has no undo; give --database URL", len(found)))
+		slog.Warn(fmt.Sprintf("--database auto found %d addresses of %s in the server's arguments, config and environment, so its SQL has no undo; give --database URL",
+			len(found), engines.All.Names()))
 		return nil, nil
 	}
 	if o.wantsAutoDatabase() {
@@ -78,7 +71,7 @@ func (o *serverOptions) databaseTarget(h *home.Home, spec *upstream.Spec) (*data
 	if err != nil {
 		return nil, usage(err)
 	}
-	t := &database.Target{Store: rowStoreOf(h), Engine: engine}
+	t := &database.Target{Store: rowStoreOf(h), Engine: engine, Drivers: engines.All}
 	hasOtherName := func(other string) bool {
 		return path.Base(strings.Split(other, "?")[0]) != path.Base(strings.Split(address, "?")[0])
 	}
@@ -86,8 +79,11 @@ func (o *serverOptions) databaseTarget(h *home.Home, spec *upstream.Spec) (*data
 		t.Doubt = "the server is given another database than that of --database"
 		slog.Warn(fmt.Sprintf("%s, so its SQL has no undo", t.Doubt))
 	}
-	if database.IsPostgres(address) && spec.URL == "" && os.Getenv("PGAPPNAME") == "" {
-		spec.Env = append(spec.Env, "PGAPPNAME="+postgres.ServerName)
+	driver, _ := engines.All.For(address) // it has given the engine
+	for _, variable := range driver.ServerEnv {
+		if name, _, _ := strings.Cut(variable, "="); spec.URL == "" && os.Getenv(name) == "" {
+			spec.Env = append(spec.Env, variable)
+		}
 	}
 	return t, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/install"
-	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/target/database/engines"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -161,7 +161,7 @@ func (in *installer) chooseDatabases(ctx context.Context, found []install.Client
 // needsDatabase reports whether an entry names a database that its guard would not connect to.
 func (in *installer) needsDatabase(entry install.Entry) bool {
 	_, hasFlag := install.FlagValue(slices.Concat(entry.Flags, in.wrapping.Flags), "--database")
-	return !hasFlag && !in.config.Has("database") && len(database.Find(entry.Command, entry.Env, "")) == 1
+	return !hasFlag && !in.config.Has("database") && len(engines.All.Find(entry.Command, entry.Env, "")) == 1
 }
 
 func whyConnect(servers []string) string {

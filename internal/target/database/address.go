@@ -14,54 +14,25 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
-// IsPostgres reports whether an address is that of a PostgreSQL database.
-func IsPostgres(address string) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(address), "://")
-	return scheme == "postgres" || scheme == "postgresql"
-}
-
-// SQLitePath returns the file that an address such as sqlite:///var/shop.db names, or "".
-func SQLitePath(address string) string {
-	scheme, name, _ := strings.Cut(address, "://")
-	if !strings.EqualFold(scheme, "sqlite") || strings.Contains(name, ":memory:") {
-		return ""
+func (all Drivers) addressPattern() *regexp.Regexp {
+	var schemes []string
+	for _, driver := range all {
+		schemes = append(schemes, driver.Schemes...)
 	}
-	name, _, _ = strings.Cut(name, "?")
-	if drive := strings.TrimPrefix(name, "/"); filepath.VolumeName(drive) != "" || strings.HasPrefix(drive, "./") {
-		name = drive
-	}
-	absolute, _ := filepath.Abs(files.ExpandHome(name)) // without a working folder, nothing is found there
-	return files.Real(absolute)
+	return regexp.MustCompile(`(?i)\b(?:` + strings.Join(schemes, "|") + `)://[^\s"']+`)
 }
-
-// SameDatabase reports whether two addresses name one database, whoever logs in.
-func SameDatabase(a, b string) bool {
-	identity := func(address string) string {
-		parsed, err := url.Parse(address)
-		if err != nil || !IsPostgres(address) {
-			return SQLitePath(address)
-		}
-		host := strings.ToLower(parsed.Hostname())
-		if host == "localhost" || net.ParseIP(host).IsLoopback() {
-			host = ""
-		}
-		return host + ":" + cmp.Or(parsed.Port(), "5432") + parsed.Path
-	}
-	return identity(a) != "" && identity(a) == identity(b)
-}
-
-var addressPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(?:postgres(?:ql)?|sqlite)://[^\s"']+`) })
 
 // addressVariables are where servers look, the most specific first.
 var addressVariables = strings.Fields("DSN POSTGRES_CONNECTION_STRING DATABASE_URI DATABASE_URL POSTGRES_URL")
 
 // Find returns the addresses that a server is given by its command line, or else by
 // a config file that this names, or else by its environment or the file dotEnv.
-func Find(command, env []string, dotEnv string) (found []string) {
+func (all Drivers) Find(command, env []string, dotEnv string) (found []string) {
+	pattern := all.addressPattern()
 	add := func(text string) {
-		for _, address := range addressPattern().FindAllString(text, -1) {
-			isNew := !slices.ContainsFunc(found, func(other string) bool { return SameDatabase(address, other) })
-			if isNew && SameDatabase(address, address) {
+		for _, address := range pattern.FindAllString(text, -1) {
+			isNew := !slices.ContainsFunc(found, func(other string) bool { return all.SameDatabase(address, other) })
+			if isNew && all.identity(address) != "" {
 				found = append(found, address)
 			}
 		}
@@ -72,9 +43,9 @@ func Find(command, env []string, dotEnv string) (found []string) {
 		case ".toml", ".yaml", ".yml", ".json":
 			text, _ := files.ReadText(cmp.Or(value, word)) // it need not be a file
 			add(os.Expand(comment().ReplaceAllString(text, ""), func(name string) string { return variables[name] }))
-		case ".db", ".sqlite", ".sqlite3":
+		default:
 			if !strings.Contains(word, "://") {
-				word = "sqlite://" + cmp.Or(value, word)
+				word = all.addressOfFile(cmp.Or(value, word))
 			}
 		}
 		add(word)

@@ -104,6 +104,8 @@ func (k Finder) Open(address string) target.Reopened {
 type Target struct {
 	Store  Store
 	Engine Engine
+	// Drivers tell whether an address in a call is that of this database.
+	Drivers Drivers
 	// Doubt says why the server may be on another database, or is "".
 	Doubt string
 
@@ -149,7 +151,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 		return nil
 	}
 	p := &plan{Target: t, call: call, stored: stored{Version: 1, Rows: call.ID}}
-	if p.NoUndo = cmp.Or(t.Doubt, choosesAnother(call, t.Engine.Address())); p.NoUndo != "" {
+	if p.NoUndo = cmp.Or(t.Doubt, t.choosesAnother(call)); p.NoUndo != "" {
 		return p
 	}
 	p.changesNames = sql.ForPostgres(text).ChangesNames
@@ -181,9 +183,10 @@ func parametersOf(arguments string) (values []*string) {
 var choosingWords = words.NewSet("connection connectionstring dsn url uri database db dbname source host project schema")
 
 // choosesAnother says so if a call names a database, and that is not plainly this one.
-func choosesAnother(call target.Call, address string) (why string) {
+func (t *Target) choosesAnother(call target.Call) (why string) {
+	address := t.Engine.Address()
 	gjson.Parse(call.Arguments).ForEach(func(key, value gjson.Result) bool {
-		isOurs := SameDatabase(value.Str, address) || value.Str == path.Base(strings.Split(address, "?")[0])
+		isOurs := t.Drivers.SameDatabase(value.Str, address) || value.Str == path.Base(strings.Split(address, "?")[0])
 		if choosingWords.Any(words.Split(key.Str)) && value.String() != "" && !isOurs {
 			why = fmt.Sprintf("its argument %q chooses a database that may not be the one of --database", key.Str)
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/chronoguard/chronoguard/internal/target/database"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
@@ -49,8 +50,13 @@ type Engine struct {
 	serverHasOurName atomic.Bool
 }
 
-// New returns the engine of a URL.
-func New(address string) (*Engine, error) {
+// Driver registers this engine.
+var Driver = database.Driver{
+	Name: "PostgreSQL", Schemes: []string{"postgres", "postgresql"}, ServerEnv: []string{"PGAPPNAME=" + ServerName}, Open: open,
+	Identity: func(address string) string { return database.NetworkIdentity(address, "5432") },
+}
+
+func open(address string, _ database.Store) (database.Engine, error) {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return nil, errors.New("the address is not a URL; write a password's special characters as %40 and the like")
