@@ -58,7 +58,7 @@ type Progress struct {
 	Stage   int              `json:"stage,omitempty"`   // stages of inverses that are done
 	Call    int              `json:"call,omitempty"`    // calls of the next stage that are done
 	InDoubt bool             `json:"inDoubt,omitempty"` // the next call may have been sent
-	State   string           `json:"state,omitempty"`   // a digest of the state after Stage
+	State   string           `json:"state,omitempty"`   // a digest of the state after Stage, or the target's own mark of how far it came
 	From    compensate.State `json:"from,omitempty"`    // the state that a forced or merging undo replaced
 	To      compensate.State `json:"to,omitempty"`      // the state that a merging undo wrote
 	// Needless is set if the step's change was gone already, so that the undo sent nothing.

@@ -63,10 +63,7 @@ func Undo(ctx context.Context, step Step, journal Journal, caller Caller, option
 	}
 	u := &undo{Step: step, journal: journal, caller: caller, Options: options}
 	u.Status, u.Detail = u.run(ctx)
-	if err := journal.Save(context.WithoutCancel(ctx), u.Step); err != nil {
-		u.Detail += "; the journal could not record this: " + err.Error()
-	}
-	return u.Step
+	return Conclude(ctx, journal, u.Step)
 }
 
 type undo struct {
@@ -162,10 +159,8 @@ func (u *undo) restore(ctx context.Context) (Status, string) {
 func (u *undo) send(ctx context.Context, stages [][]compensate.Call) error {
 	for p := &u.Progress; p.Stage < len(stages); {
 		for ; p.Call < len(stages[p.Stage]); p.Call++ {
-			p.InDoubt = true
-			if err := u.journal.Save(ctx, u.Step); err != nil {
-				p.InDoubt = false
-				return fmt.Errorf("the journal could not be written, so the inverse was not sent: %w", err)
+			if err := Announce(ctx, u.journal, &u.Step); err != nil {
+				return err
 			}
 			if err := u.attempt(ctx, stages[p.Stage][p.Call]); err != nil {
 				return err

@@ -12,6 +12,8 @@
 //	Plan.Restore   to undo it
 //	Plan.Reverse   to redo it, which is to restore the reversed plan
 //
+// Package targettest has the suite that every target has to pass.
+//
 // The journal keeps the plan between those, by Encode and Load. One call may
 // have a plan on each of several targets. Each is a step, and they are undone together.
 package target
@@ -79,8 +81,7 @@ type Plan interface {
 	Forecast(ctx context.Context, undo Undo, assumed Assumed) (Forecast, error)
 	// Restore undoes the write, and returns its step as it then stands. It returns
 	// an error only if it could not begin, and has then changed nothing.
-	// Before its first change it saves the step with Progress.InDoubt set, and
-	// with whatever Reverse will need.
+	// It calls [Undo.Announce] before its first change, and [Undo.Conclude] at its end.
 	Restore(ctx context.Context, undo Undo) (saga.Step, error)
 	// Reverse returns the plan of the change that Restore made, given the progress
 	// that it saved. If id is not "", the plan is for a new step of that id. An error
@@ -202,6 +203,21 @@ type Undo struct {
 	IsRedo bool
 	// FollowsKilledRedo is set if an earlier try at this redo may have left its work half done.
 	FollowsKilledRedo bool
+}
+
+// Announce returns nil once a step's progress and the audit record of its restore are on the disk.
+// The state may be changed only then. summary is a JSON object that says what is restored, never the values.
+func (u Undo) Announce(ctx context.Context, step *saga.Step, summary string) error {
+	if err := saga.Announce(ctx, u.Journal, step); err != nil {
+		return err
+	}
+	return u.Journal.LogInverse(compensate.Call{Tool: "restore", Arguments: []byte(summary)})
+}
+
+// Conclude saves a step that is no longer in doubt, and returns it for Restore to return.
+func (u Undo) Conclude(ctx context.Context, step saga.Step) saga.Step {
+	step.Progress.InDoubt = false
+	return saga.Conclude(ctx, u.Journal, step)
 }
 
 // Verb says, for a report, what has been done to the things that were restored.

@@ -132,17 +132,17 @@ func (p *setPlan) Restore(ctx context.Context, undo target.Undo) (saga.Step, err
 	step := undo.Step
 	status := p.statusAfter(undo)
 	if now := p.table.Get(p.Key); status == saga.Compensated && now != p.Before {
-		step.Progress = saga.Progress{InDoubt: true}
+		step.Progress = saga.Progress{}
 		if now != p.Value {
 			step.Progress.From = compensate.State(now)
 		}
-		if err := undo.Journal.Save(ctx, step); err != nil { // another process may have taken the step over
+		if err := undo.Announce(ctx, &step, "{}"); err != nil { // another process may have taken the step over
 			return step, err
 		}
 		p.putBack()
 	}
 	step.Status = status
-	return step, undo.Journal.Save(context.WithoutCancel(ctx), step)
+	return undo.Conclude(ctx, step), nil
 }
 
 func (p *setPlan) putBack() {

@@ -203,14 +203,11 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 		return step, p.unreachable
 	case !step.Progress.InPart:
 		begin := func(token string) error {
-			step.Progress.InDoubt, step.Progress.State = true, token
-			if err := undo.Journal.Save(ctx, step); err != nil {
-				return err
-			}
-			return undo.Journal.LogInverse(compensate.Call{Tool: "restore", Arguments: []byte(`{"tables":` + rawjson.Encode(p.touches().Names) + `}`)})
+			step.Progress.State = token
+			return undo.Announce(ctx, &step, `{"tables":`+rawjson.Encode(p.touches().Names)+`}`)
 		}
 		err := p.Engine.Restore(ctx, *p.Image, p.Store.rows(p.Rows), Restore{Earlier: step.Progress.State, Begin: begin})
-		step.Progress.InDoubt, step.Progress.InPart = false, err == nil || errors.As(err, new(Difference))
+		step.Progress.InPart = err == nil || errors.As(err, new(Difference))
 		status, detail = p.verdict(err, p.tally(undo.Verb()))
 		if status == saga.Compensated {
 			detail += ", verified"
@@ -224,10 +221,7 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 		step.Status = status
 	}
 	step.Detail = detail
-	if err := undo.Journal.Save(context.WithoutCancel(ctx), step); err != nil {
-		step.Detail += "; the journal could not record this: " + err.Error()
-	}
-	return step, nil
+	return undo.Conclude(ctx, step), nil
 }
 
 func (p *plan) tally(verb string) string {

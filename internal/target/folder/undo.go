@@ -81,7 +81,7 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 	step := undo.Step
 	if !p.hasSnapshot() {
 		step.Status, step.Detail = saga.NoCompensation, strings.Join(p.Facts().Gaps, "; ")
-		return step, undo.Journal.Save(ctx, step)
+		return undo.Conclude(ctx, step), nil
 	}
 	defer p.keepWithinLimit()
 	err := p.with(ctx, p.Root, func(a *snapshot.Access) error {
@@ -101,10 +101,7 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 	if err != nil {
 		return undo.Step, err
 	}
-	if err := undo.Journal.Save(context.WithoutCancel(ctx), step); err != nil {
-		step.Detail += "; the journal could not record this: " + err.Error()
-	}
-	return step, nil
+	return undo.Conclude(ctx, step), nil
 }
 
 // carryOut returns an error only if it has changed nothing.
@@ -113,18 +110,15 @@ func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	step.Progress.Remains = d.remaining()
 	step.Progress.Unwatched = d.RunsProgram && hasNoChanges(d.record)
 	if !d.acts() {
-		step.Progress.Needless, step.Progress.InDoubt = step.Progress.State == "", false
+		step.Progress.Needless = step.Progress.State == ""
 		step.Status, step.Detail = d.status(), d.detail("")
 		return step, nil
 	}
 	if err := d.keepWhatIsReplaced(&step.Progress); err != nil {
 		return step, err
 	}
-	if err := d.Journal.Save(ctx, step); err != nil {
-		return step, err
-	}
 	summary := fmt.Sprintf(`{"folder":%s,"paths":%d,"git":%s}`, rawjson.Quote(d.Root), len(d.actions)+len(d.moves), rawjson.Encode(d.git.Lines()))
-	if err := d.Journal.LogInverse(compensate.Call{Tool: "restore", Arguments: []byte(summary)}); err != nil {
+	if err := d.Announce(ctx, &step, summary); err != nil {
 		return step, err
 	}
 
@@ -132,7 +126,6 @@ func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	faults := d.restoreFiles(ctx)
 	faults = append(faults, d.applyGit(ctx)...)
 	d.forgetCachedSizes(ctx)
-	step.Progress.InDoubt = false
 	if len(faults) > 0 {
 		step.Status, step.Detail = saga.CompensationFailed, some(faults, "; ")
 		return step, nil
@@ -177,7 +170,9 @@ func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
 	d.noteRepositories(&record)
 	record.Ended = time.Now()
 
-	progress.State, progress.InDoubt, progress.Needless, progress.InPart = record.Name, true, false, true
+	progress.State = record.Name
+	progress.Needless = false
+	progress.InPart = true
 	if d.overwrites || d.merges {
 		progress.From = compensate.State(rawjson.Quote(record.Name))
 	}
