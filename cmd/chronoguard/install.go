@@ -173,7 +173,7 @@ func (in *installer) filesOf(client install.Client) (servers []string, hooks str
 		return client.Files(), hooks
 	}
 	name := filepath.Base(in.file)
-	isForHooks := name == filepath.Base(hooks) || name == "settings.local.json" || client.Name == "gemini" || client.Name == "hermes"
+	isForHooks := name == filepath.Base(hooks) || name == "settings.local.json" || client.Hooks.SharesFile
 	if isForHooks {
 		hooks = in.file
 	}
@@ -185,12 +185,8 @@ func (in *installer) filesOf(client install.Client) (servers []string, hooks str
 }
 
 func (in *installer) sayHowToTrust(client install.Client) {
-	switch {
-	case in.wrapping == nil || in.dryRun:
-	case client.Name == "codex":
-		fmt.Println("Codex skips the hook until you trust it: start Codex, and run /hooks. Then check with `chronoguard doctor`.")
-	case client.Name == "hermes":
-		fmt.Println("Hermes skips the hook until you agree to it: start Hermes in a terminal once.")
+	if in.wrapping != nil && !in.dryRun && client.Hooks.HowToTrust != "" {
+		fmt.Println(client.Hooks.HowToTrust)
 	}
 }
 

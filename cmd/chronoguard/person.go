@@ -7,18 +7,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/chronoguard/chronoguard/internal/clients"
 )
 
 // This file keeps an agent from running the commands that only a person may run.
 // It stops accidents and helpful scripts. A program that means to can unset a variable.
-
-// agentMarks are the variables that clients set for the commands that their agents run, with the clients' names.
-var agentMarks = map[string]string{
-	"CLAUDECODE":      "Claude Code",
-	"CODEX_THREAD_ID": "Codex",
-	"GEMINI_CLI":      "Gemini CLI",
-	"OPENCODE":        "opencode",
-}
 
 // personsCommands decide a request or loosen a guard, and personsFlags make an undo take what may be a person's work.
 var (
@@ -32,9 +26,10 @@ func refuseUnderAgent(cmd *cobra.Command) error {
 	if typed == "" {
 		return nil
 	}
-	for mark, client := range agentMarks {
-		if os.Getenv(mark) != "" {
-			return fmt.Errorf("`chronoguard %s` is for a person, and this runs under %s (%s is set). Run it in a terminal of your own, outside the agent's session", typed, client, mark)
+	for _, client := range clients.All {
+		if client.Mark != "" && os.Getenv(client.Mark) != "" {
+			return fmt.Errorf("`chronoguard %s` is for a person, and this runs under %s (%s is set). Run it in a terminal of your own, outside the agent's session",
+				typed, client.Title, client.Mark)
 		}
 	}
 	return nil
@@ -63,6 +58,6 @@ func whatNeedsAPerson(cmd *cobra.Command) string {
 func withoutAgentMarks() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return agentMarks[name] != ""
+		return name != "" && slices.ContainsFunc(clients.All, func(client clients.Client) bool { return client.Mark == name })
 	})
 }

@@ -41,18 +41,18 @@ func (s hookSetup) inYAML(text string, argv []string) (string, error) {
 			indent = strings.TrimLeft(newLine(text, hooks.value.members[0].keyFrom), "\r\n")
 		}
 	}
-	for _, event := range append([]string{s.before}, s.others...) {
+	for _, event := range append([]string{s.Before}, s.Others...) {
 		more := ""
-		if event == s.before {
+		if event == s.Before {
 			more = ", fail_closed: true"
 		}
 		lines += fmt.Sprintf("%s%s: [{command: %s, timeout: 300%s}]%s%s", indent, event, commandLine(argv, ""), more, yamlMark, lineEnd)
 	}
 	text = text[:at] + lines + text[at:]
 	var whole struct{ Hooks map[string]yaml.Node }
-	if err := yaml.Unmarshal([]byte(text), &whole); err != nil || whole.Hooks[s.before].Kind != yaml.SequenceNode {
+	if err := yaml.Unmarshal([]byte(text), &whole); err != nil || whole.Hooks[s.Before].Kind != yaml.SequenceNode {
 		return "", fmt.Errorf("its hooks cannot be edited safely; add the command %s to the events %s and %s yourself",
-			commandLine(argv, ""), s.before, strings.Join(s.others, ", "))
+			commandLine(argv, ""), s.Before, strings.Join(s.Others, ", "))
 	}
 	return text, nil
 }

@@ -13,82 +13,31 @@ import (
 	"mvdan.cc/sh/v3/shell"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A hookSetup is how a client is told to run the hook.
-type hookSetup struct {
-	place string
-	// before is the event that can keep a tool from running.
-	before string
-	others []string
-	// entry returns one item of an event's list, given the command as a JSON string.
-	entry func(command string, isBefore bool) string
-	// blank is a new file. If it is "", that is an empty object.
-	blank string
-	// blocks is added to the command that runs before a tool, so that any failure denies.
-	blocks string
-}
+type hookSetup clients.Hooks
 
 const blankObject = "{ \n}\n"
 
-func nested(timeout int, failsClosed string) func(string, bool) string {
-	return func(command string, isBefore bool) string {
-		more := ""
-		if isBefore {
-			more = failsClosed
-		}
-		return fmt.Sprintf(`{"hooks": [{"type": "command", "command": %s, "timeout": %d%s}]}`, command, timeout, more)
-	}
-}
-
+// orBlock is added to the command that runs before a tool where a client fails open, so that any failure denies.
 const orBlock = ` || { echo "chronoguard did not let this call through" >&2; exit 2; }`
-
-var hookSetups = map[string]hookSetup{
-	"claude-code": {
-		place: "${CLAUDE_CONFIG_DIR:~/.claude}/settings.json", entry: nested(600, `, "onFailure": "block"`),
-		before: "PreToolUse", others: []string{"PostToolUse", "PostToolUseFailure", "PostToolBatch", "SessionStart", "UserPromptSubmit", "Stop"},
-	},
-	"codex": {
-		place: "${CODEX_HOME:~/.codex}/hooks.json", entry: nested(600, `, "onFailure": "block"`),
-		before: "PreToolUse", others: []string{"PostToolUse", "SessionStart", "UserPromptSubmit", "Stop"},
-	},
-	"gemini": {
-		place: "${GEMINI_CLI_HOME:~}/.gemini/settings.json", entry: nested(600_000, ""), blocks: orBlock,
-		before: "BeforeTool", others: []string{"AfterTool", "SessionStart", "BeforeAgent", "AfterAgent"},
-	},
-	"cursor": {
-		place: "~/.cursor/hooks.json", blank: "{\n  \"version\": 1 \n}\n",
-		before: "preToolUse", others: []string{"postToolUse", "postToolUseFailure", "beforeSubmitPrompt", "stop"},
-		entry: func(command string, isBefore bool) string {
-			return fmt.Sprintf(`{"command": %s, "timeout": 60, "failClosed": %t}`, command, isBefore)
-		},
-	},
-	"vscode": {
-		place: "${COPILOT_HOME:~/.copilot}/hooks/chronoguard.json", blocks: orBlock,
-		before: "PreToolUse", others: []string{"PostToolUse", "SessionStart", "UserPromptSubmit", "Stop"},
-		entry: func(command string, _ bool) string {
-			return `{"type": "command", "command": ` + command + `, "timeout": 60}`
-		},
-	},
-	"opencode": {place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js"},
-	"hermes":   {place: "${HERMES_HOME:~/.hermes}/config.yaml", before: "pre_tool_call", others: []string{"post_tool_call", "pre_llm_call", "post_llm_call"}},
-}
 
 // HookFile returns where the client is told of hooks, or "" if it has none.
 func (c Client) HookFile() string {
-	setup, hasHooks := hookSetups[c.Name]
-	if !hasHooks {
+	if c.Hooks.Place == "" {
 		return ""
 	}
-	return strings.Join(expand(setup.place), "")
+	return strings.Join(expand(c.Hooks.Place), "")
 }
 
 // IsPresent reports whether the client seems to be in use on this machine.
 func (c Client) IsPresent() bool {
 	own := filepath.Dir(c.HookFile())
-	if c.Name == "opencode" {
+	if c.Hooks.Syntax == clients.Plugin {
 		own = filepath.Dir(own)
 	}
 	return len(c.Files()) > 0 || c.HookFile() != "" && isFolder(own)
@@ -125,13 +74,13 @@ func (p Planner) AddHook(change Change) (_ Change, err error) {
 		}
 		argv = slices.Concat([]string{p.Wrapping.binaryFor(change.IsShared), "hook", p.Name}, flags)
 	}
-	switch p.Name {
-	case "opencode":
+	switch p.Hooks.Syntax {
+	case clients.Plugin:
 		text, err = pluginFor(text, argv)
-	case "hermes":
-		text, err = hookSetups[p.Name].inYAML(text, argv)
+	case clients.YAML:
+		text, err = hookSetup(p.Hooks).inYAML(text, argv)
 	default:
-		text, err = hookSetups[p.Name].inJSON(text, argv)
+		text, err = hookSetup(p.Hooks).inJSON(text, argv)
 	}
 	if err != nil {
 		return change, err
@@ -148,18 +97,14 @@ func (c Client) InstalledHook() []string {
 }
 
 func (c Client) hookIn(text string) []string {
-	if c.Name == "opencode" {
+	if c.Hooks.Syntax == clients.Plugin {
 		return commandOfPlugin(text)
 	}
-	parse := parseJSON
-	if c.Name == "hermes" {
-		parse = parseYAML
-	}
-	root, err := parse(text)
+	root, err := parse(c.Hooks.Syntax, text)
 	if err != nil {
 		return nil
 	}
-	for _, event := range root.find("hooks/" + hookSetups[c.Name].before) {
+	for _, event := range root.find("hooks/" + c.Hooks.Before) {
 		for _, item := range event.items {
 			if argv := ourCommand(item); argv != nil {
 				return argv
@@ -199,19 +144,13 @@ func commandLine(argv []string, suffix string) string {
 
 // inJSON returns the text with the hook, or without it if argv is nil.
 func (s hookSetup) inJSON(text string, argv []string) (string, error) {
-	blank := cmp.Or(s.blank, blankObject)
+	blank := cmp.Or(s.Blank, blankObject)
 	j := &jsonText{text: cmp.Or(text, blank)}
 	if err := j.apply(edit{}); err != nil {
 		return "", err
 	}
-	for _, event := range append([]string{s.before}, s.others...) {
-		entry := ""
-		if argv != nil && event == s.before && runtime.GOOS != "windows" {
-			entry = s.entry(commandLine(argv, s.blocks), true)
-		} else if argv != nil {
-			entry = s.entry(commandLine(argv, ""), event == s.before)
-		}
-		if err := setEntry(j, event, entry); err != nil {
+	for _, event := range append([]string{s.Before}, s.Others...) {
+		if err := setEntry(j, event, s.entryFor(event, argv)); err != nil {
 			return "", err
 		}
 	}
@@ -219,6 +158,19 @@ func (s hookSetup) inJSON(text string, argv []string) (string, error) {
 		return "", err
 	}
 	return j.text, nil
+}
+
+// entryFor returns our item of an event's list, or "" if argv is nil.
+func (s hookSetup) entryFor(event string, argv []string) string {
+	switch {
+	case argv == nil:
+		return ""
+	case event != s.Before:
+		return fmt.Sprintf(s.Entry, commandLine(argv, ""))
+	case s.FailsOpen && runtime.GOOS != "windows":
+		return fmt.Sprintf(cmp.Or(s.BeforeEntry, s.Entry), commandLine(argv, orBlock))
+	}
+	return fmt.Sprintf(cmp.Or(s.BeforeEntry, s.Entry), commandLine(argv, ""))
 }
 
 // setEntry puts our item into an event's list, or takes it out if entry is "".

@@ -65,8 +65,8 @@ func (p Planner) planServer(text string, s server, isShared bool) serverPlan {
 	entry.IsShared, entry.Env = isShared, s.variables()
 	want := entry.Command
 	switch {
-	case p.Wrapping == nil && entry.IsGuarded && p.remote.wasRemote(s, entry):
-		return serverPlan{edits: p.remote.unwrapEdits(text, s)}
+	case p.Wrapping == nil && entry.IsGuarded && p.remote().wasRemote(s, entry):
+		return serverPlan{edits: p.remote().unwrapEdits(text, s)}
 	case p.Wrapping != nil && !entry.IsGuarded && isChronoMCP(had):
 		return serverPlan{argv: had, why: "ChronoMCP guards it, and two gates would ask twice; put `chronoguard guard` in the place of `chronomcp guard`"}
 	case p.Wrapping != nil:
@@ -87,12 +87,12 @@ func (p Planner) planRemote(text string, s server, isShared bool) serverPlan {
 	if p.Wrapping == nil {
 		return serverPlan{}
 	}
-	flags, why := p.remote.flagsFor(s, p.HasLogin)
+	flags, why := p.remote().flagsFor(s, p.HasLogin)
 	if why != "" {
 		return serverPlan{why: why}
 	}
 	argv := p.Wrapping.Wrap(Entry{Name: s.name, Flags: flags, IsShared: isShared})
-	return serverPlan{argv: argv, edits: p.remote.wrapEdits(text, s, argv)}
+	return serverPlan{argv: argv, edits: p.remote().wrapEdits(text, s, argv)}
 }
 
 // Survey returns the entries of a file that have a guard, and a finding for each of the others.
@@ -116,7 +116,7 @@ func (p Planner) Survey(path string) (guarded []Entry, unguarded []Finding, err 
 
 // Foreign returns the servers that plugins and extensions bring. Their files are replaced at each update, so they are not edited.
 func (p Planner) Foreign() (found []Finding) {
-	for _, path := range existing(p.foreign) {
+	for _, path := range existing(p.Client.Servers.Foreign) {
 		_, unguarded, _ := p.Survey(path) // what the client cannot read either brings no server
 		for _, finding := range unguarded {
 			found = append(found, Finding{finding.Server, "it comes with " + path + "; `chronoguard install " + p.Name + " --hooks` sees its calls"})

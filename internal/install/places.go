@@ -14,9 +14,7 @@ import (
 
 var variable = regexp.MustCompile(`^\$\{(\w+):?([^}]*)\}`)
 
-// expand returns the paths that a place stands for. A place starts with ~ for the
-// home folder, % for the system's config folder, ^ for the working folder and
-// each one above it, or ${VARIABLE:default}. The paths may still have a * in them.
+// expand returns the paths that a place of a [clients.Client] stands for. They may still have a * in them.
 func expand(place string) (paths []string) {
 	if found := variable.FindStringSubmatch(place); found != nil {
 		base := cmp.Or(os.Getenv(found[1]), found[2])

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
@@ -16,15 +17,7 @@ import (
 // argument of a guard, and the headers become its environment. So the client goes
 // on filling in their variables, no secret enters a command line, and the way back is exact.
 
-// A remoteShape is how a client writes remote servers. With the zero value, none is wrapped.
-type remoteShape struct {
-	headers, env          string // keys
-	remoteType, localType string // values of the key type
-	// untypedURL is the key of the URL in an entry without a type, if that is not url.
-	untypedURL string
-	// isOneList is set if the command and its arguments are one list.
-	isOneList bool
-}
+type remoteShape clients.Remote
 
 // Codex names the variable of a bearer token, and passes on only the variables that an entry lists.
 const (
@@ -35,7 +28,7 @@ const (
 
 func (shape remoteShape) urlKey(s server) string {
 	if s.entry.member("type") == nil {
-		return cmp.Or(shape.untypedURL, "url")
+		return cmp.Or(shape.UntypedURL, "url")
 	}
 	return "url"
 }
@@ -44,19 +37,19 @@ func (shape remoteShape) urlKey(s server) string {
 func (shape remoteShape) flagsFor(s server, hasLogin func(url string) bool) (flags []string, why string) {
 	address, kind := s.entry.member(shape.urlKey(s)), s.entry.member("type")
 	switch {
-	case shape.env == "" || address == nil || kind != nil && kind.value.text != shape.remoteType:
+	case shape.Env == "" || address == nil || kind != nil && kind.value.text != shape.RemoteType:
 		return nil, "it is not a Streamable HTTP server that a guard can reach"
 	case strings.HasSuffix(address.value.text, "/sse") || s.entry.member("transport") != nil:
 		return nil, "it uses the older SSE transport"
 	}
-	for _, key := range []string{"oauth", "auth", "headersHelper", "authProviderType", "env_http_headers", "scopes", shape.env, passedKey} {
+	for _, key := range []string{"oauth", "auth", "headersHelper", "authProviderType", "env_http_headers", "scopes", shape.Env, passedKey} {
 		if m := s.entry.member(key); m != nil && m.value.text != "false" {
 			return nil, "its " + key + " setting would not work behind a guard"
 		}
 	}
 
 	hasCredentials := isOnThisMachine(address.value.text) || hasLogin(address.value.text) || carriesSecret(address.value.text)
-	if headers := s.entry.member(shape.headers); headers != nil {
+	if headers := s.entry.member(shape.Headers); headers != nil {
 		for _, header := range headers.value.members {
 			flags = append(flags, "--header-env", header.key)
 			hasCredentials = hasCredentials || redact.Name(header.key)
@@ -104,14 +97,14 @@ func (shape remoteShape) wrapEdits(text string, s server, argv []string) []edit 
 	}
 	spelt = append(spelt, written)
 
-	edits := append(retype(text, s, shape.remoteType, shape.localType), rename(text, address, "command"))
-	if shape.isOneList {
+	edits := append(retype(text, s, shape.RemoteType, shape.LocalType), rename(text, address, "command"))
+	if shape.IsOneList {
 		edits = append(edits, edit{address.value.from, address.value.to, "[" + strings.Join(spelt, ", ") + "]"})
 	} else {
 		edits = append(edits, edit{address.value.from, address.value.to, spelt[0] + address.lead + "[" + strings.Join(spelt[1:], ", ") + "]"})
 	}
-	if headers := s.entry.member(shape.headers); headers != nil {
-		edits = append(edits, rename(text, headers, shape.env))
+	if headers := s.entry.member(shape.Headers); headers != nil {
+		edits = append(edits, rename(text, headers, shape.Env))
 	}
 	if bearer := s.entry.member(bearerKey); bearer != nil {
 		value := bearer.value
@@ -126,13 +119,13 @@ const bareMark = " "
 // wasRemote reports whether a guard of a URL is as wrapEdits leaves one.
 func (shape remoteShape) wasRemote(s server, entry Entry) bool {
 	flags := entry.Flags
-	if shape.env == "" || len(flags) < 4 || flags[0] != "--name" || flags[len(flags)-2] != "--http" {
+	if shape.Env == "" || len(flags) < 4 || flags[0] != "--name" || flags[len(flags)-2] != "--http" {
 		return false
 	}
 	if s.args != nil && !s.entry.follows(s.args, s.command) {
 		return false
 	}
-	if env := s.entry.member(shape.env); env != nil {
+	if env := s.entry.member(shape.Env); env != nil {
 		isHeader := func(m member) bool { return slices.Contains(flags, m.key) }
 		if slices.ContainsFunc(env.value.members, func(m member) bool { return !isHeader(m) }) {
 			return false
@@ -151,9 +144,9 @@ func (shape remoteShape) unwrapEdits(text string, s server) []edit {
 	if strings.HasSuffix(text[:address.from], ", "+bareMark) {
 		written = address.text
 	}
-	edits := append(retype(text, s, shape.localType, shape.remoteType), rename(text, s.command, shape.urlKey(s)), edit{s.command.value.from, end, written})
-	if env := s.entry.member(shape.env); env != nil {
-		edits = append(edits, rename(text, env, shape.headers))
+	edits := append(retype(text, s, shape.LocalType, shape.RemoteType), rename(text, s.command, shape.urlKey(s)), edit{s.command.value.from, end, written})
+	if env := s.entry.member(shape.Env); env != nil {
+		edits = append(edits, rename(text, env, shape.Headers))
 	}
 	if passed := s.entry.member(passedKey); passed != nil && len(passed.value.items) == 1 {
 		name := passed.value.items[0]

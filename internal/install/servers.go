@@ -63,12 +63,12 @@ type server struct {
 }
 
 func (c Client) servers(text string) (all []server, err error) {
-	root, err := c.parse(text)
+	root, err := parse(c.Servers.Syntax, text)
 	if err != nil {
 		return nil, err
 	}
 	listed := false
-	for _, path := range c.tables {
+	for _, path := range c.Servers.Tables {
 		for _, table := range root.find(path) {
 			listed = true
 			for _, entry := range table.members {
@@ -81,7 +81,7 @@ func (c Client) servers(text string) (all []server, err error) {
 		}
 	}
 	for _, m := range root.members {
-		if fault := rawjson.CaseVariant(m.key, c.tables); fault != "" && !listed {
+		if fault := rawjson.CaseVariant(m.key, c.Servers.Tables); fault != "" && !listed {
 			return nil, errors.New(fault)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package builtin knows the tools that are built into agents, such as a shell and an
-// editor, for the fronts that see calls to them.
+// Package builtin classifies the tools that are built into agents, such as a shell and an
+// editor, for the fronts that see calls to them. Package clients has their names.
 package builtin
 
 import (
@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
@@ -16,37 +17,25 @@ import (
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
-// A Role is what one of a client's own tools does. One table serves all clients,
-// because some run the hooks that were installed for another.
+// A Role is what one of a client's own tools does.
 type Role int
 
 // The roles.
 const (
 	Unknown Role = iota
-	Reads        // or changes only the session, as a list of tasks does; a subagent's calls have events of their own
+	Reads
 	RunsCommands
 	Edits
 )
 
 var roles = sync.OnceValue(func() map[string]Role {
 	all := map[string]Role{}
-	for role, names := range map[Role]string{
-		RunsCommands: `Bash Monitor Shell bash run_shell_command exec_command shell terminal run_in_terminal execute terminal/create`,
-		Edits: `Write Edit MultiEdit NotebookEdit Delete StrReplace apply_patch write_file replace write edit multiedit patch
-			create_file replace_string_in_file insert_edit_into_file multi_replace_string_in_file edit_notebook_file create_directory
-			fs/write_text_file`,
-		Reads: `Read Glob Grep LS NotebookRead LSP WebFetch WebSearch ToolSearch Skill Agent Task Workflow TodoWrite TodoRead TaskCreate TaskUpdate TaskGet
-			TaskList TaskOutput TaskStop BashOutput KillShell AskUserQuestion EnterPlanMode ExitPlanMode CronList ListAgents SendMessage ScheduleWakeup
-			ReportFindings StructuredOutput ListMcpResourcesTool ReadMcpResourceTool
-			view_image update_plan tool_search web_search request_user_input list_mcp_resources list_mcp_resource_templates read_mcp_resource
-			list_agent_models spawn_agent send_input wait_agent resume_agent close_agent
-			read_file read_many_files list_directory glob grep_search search_file_content web_fetch google_web_search write_todos update_topic ask_user
-			enter_plan_mode exit_plan_mode invoke_agent activate_skill complete_task list_background_processes read_background_output get_internal_docs
-			read grep list lsp task skill question todowrite todoread webfetch websearch codesearch invalid plan_enter plan_exit
-			search_files web_extract todo clarify delegate_task skills_list skill_view session_search
-			list_dir file_search semantic_search get_errors get_terminal_output fetch_webpage manage_todo_list runSubagent`,
+	for role, list := range map[Role]func(clients.Tools) string{
+		RunsCommands: func(tools clients.Tools) string { return tools.Shells },
+		Edits:        func(tools clients.Tools) string { return tools.Editors },
+		Reads:        func(tools clients.Tools) string { return tools.Readers },
 	} {
-		for name := range strings.FieldsSeq(names) {
+		for _, name := range clients.ToolWords(list) {
 			all[name] = role
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -92,7 +94,7 @@ func ReadEvent(r io.Reader) (Event, error) {
 	e := Event{
 		Kind: kinds[strings.ToLower(strings.ReplaceAll(name, "_", ""))], Name: name,
 		Session: text(sent, "conversation_id", "session_id", "sessionId"), Prompt: text(sent, "prompt", "extra.user_message"),
-		Project: cmp.Or(text(sent, "workspace_roots.0"), os.Getenv("GEMINI_PROJECT_DIR"), os.Getenv("CLAUDE_PROJECT_DIR")),
+		Project: cmp.Or(text(sent, "workspace_roots.0"), projectFromEnv()),
 		Tool:    text(sent, "tool_name"), CallID: text(sent, "tool_use_id", "extra.tool_call_id"), ParentID: text(sent, "parent_tool_use_id"),
 		IsOfSubagent: text(sent, "agent_id") != "",
 	}
@@ -105,11 +107,10 @@ func ReadEvent(r io.Reader) (Event, error) {
 	for _, word := range sent.Get("[mcp_context.command,mcp_context.args].@flatten").Array() {
 		e.ServerCommand = append(e.ServerCommand, word.Str)
 	}
-	switch {
-	case sent.Get("cursor_version").Exists():
-		e.sender = "cursor"
-	case sent.Get("hookEventName").Exists():
-		e.sender = "vscode"
+	for _, c := range clients.All {
+		if e.sender == "" && c.Hooks.Telltale != "" && sent.Get(c.Hooks.Telltale).Exists() {
+			e.sender = c.Name
+		}
 	}
 	if e.IsCall() && e.Tool == "" {
 		return e, errors.New("the event names no tool")
@@ -117,6 +118,16 @@ func ReadEvent(r io.Reader) (Event, error) {
 	e.Arguments = argumentsOf(e.Tool, sent.Get("tool_input"))
 	e.readOutcome(sent)
 	return e, nil
+}
+
+// projectFromEnv asks Claude Code's variable last, since other clients set that too.
+func projectFromEnv() string {
+	for _, c := range slices.Backward(clients.All) {
+		if project := os.Getenv(c.ProjectVariable); project != "" {
+			return project
+		}
+	}
+	return ""
 }
 
 // text returns the first of some members that is a string with something in it.

@@ -2,7 +2,7 @@
 // tools, such as its shell and its editor. Each event is a process of its own, so
 // a write's ticket waits in the store between the two.
 //
-// event.go reads what the clients send, and clients.go says how each is answered.
+// event.go reads what the clients send, and answer.go says how each is answered.
 package hook
 
 import (

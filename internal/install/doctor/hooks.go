@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/install"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -30,10 +31,10 @@ func checkHook(ctx context.Context, client install.Client) Finding {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := errors.Join(tryHook(ctx, argv), checkSwitches(client))
-	if err == nil && client.Name == "codex" {
+	if err == nil && client.Hooks.Trust == clients.TrustsByHash {
 		err = checkCodexTrust(ctx, client.HookFile())
 	}
-	if err == nil && client.Name == "hermes" {
+	if err == nil && client.Hooks.Trust == clients.TrustsByAllowlist {
 		err = checkHermesConsent(client.HookFile())
 	}
 	return Of(client.Name, "the hook guards its own shell and editor", err)
@@ -53,11 +54,7 @@ func tryHook(ctx context.Context, argv []string) error {
 
 // checkSwitches looks for the settings that turn a client's hooks off.
 func checkSwitches(client install.Client) error {
-	paths := []string{client.HookFile()}
-	if client.Name == "claude-code" {
-		paths = append(paths, ".claude/settings.json", ".claude/settings.local.json")
-	}
-	for _, path := range paths {
+	for _, path := range append([]string{client.HookFile()}, client.Hooks.SwitchedOffIn...) {
 		text, _ := files.ReadText(path) // most are not there
 		for key, off := range map[string]gjson.Type{"disableAllHooks": gjson.True, "hooksConfig.enabled": gjson.False} {
 			if gjson.Get(text, key).Type == off {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
@@ -92,10 +93,17 @@ func (r reader) harm(c call) effect.Effect {
 	return worst
 }
 
-// personsCommands has the subcommands by which a guard is answered, loosened or taken out.
-var personsCommands = map[string]string{
-	"chronoguard": "approve deny web undo redo install uninstall prune hook resume trust",
-	"claude":      "config mcp plugin plugins", "codex": "mcp features plugin", "gemini": "mcp extensions hooks", "opencode": "mcp plugin", "hermes": "config mcp hooks plugins",
+// personsCommands returns the subcommands of a program by which a guard is answered, loosened or taken out.
+func personsCommands(program string) string {
+	for _, client := range clients.All {
+		if client.Program == program {
+			return client.SetupCommands
+		}
+	}
+	if program == "chronoguard" {
+		return "approve deny web undo redo install uninstall prune hook resume trust"
+	}
+	return ""
 }
 
 func actsForPerson(c call) bool {
@@ -103,7 +111,7 @@ func actsForPerson(c call) bool {
 		c.name = "chronoguard"
 	}
 	onlyLists := c.name != "chronoguard" && (slices.Contains(c.args, "list") || slices.Contains(c.args, "get"))
-	return words.NewSet(personsCommands[c.name]).Any(c.args) && !onlyLists
+	return words.NewSet(personsCommands(c.name)).Any(c.args) && !onlyLists
 }
 
 // depths says how many words deep a program's verb can stand, where that is not two.

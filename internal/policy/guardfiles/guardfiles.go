@@ -9,34 +9,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
-// A clientFolder is where a client keeps settings, in a project or in the home folder.
-type clientFolder struct {
-	name string
-	// variable can name another place for it.
-	variable string
-	// settings are patterns of the names in it that matter, with all that is below them.
-	settings string
-}
-
-var clientFolders = []clientFolder{
-	{".claude", "CLAUDE_CONFIG_DIR", "settings.json settings.local.json .claude.json hooks plugins"},
-	{".codex", "CODEX_HOME", "config.toml *.config.toml hooks.json rules plugins"},
-	{".gemini", "", "settings.json trustedfolders.json trusted_hooks.json extensions policies .env"},
-	{".cursor", "", "hooks.json mcp.json cli.json cli-config.json plugins"},
-	{".vscode", "", "settings.json mcp.json"},
-	{".copilot", "COPILOT_HOME", "hooks config.json settings.json mcp-config.json"},
-	{".opencode", "OPENCODE_CONFIG_DIR", "opencode.json* plugin plugins"},
-	{".config/opencode", "", "opencode.json* config.json plugin plugins"},
-	{".hermes", "HERMES_HOME", "config.yaml plugins hooks .env"},
-	{"code/user", "", "settings.json mcp.json"},
-}
+type clientFolder clients.Folder
 
 // anywhere are the paths that matter in whichever folder they are, with all that is below them.
-var anywhere = strings.Fields(`.mcp.json .claude.json managed-settings.json managed-mcp.json claude_desktop_config.json opencode.json opencode.jsonc
-	.github/hooks .chronoguard .chronoguard.yaml`)
+var clientFolders, anywhere = ofAllClients()
+
+func ofAllClients() (folders []clientFolder, anywhere []string) {
+	for _, client := range clients.All {
+		for _, folder := range client.Folders {
+			folders = append(folders, clientFolder(folder))
+		}
+		anywhere = append(anywhere, strings.Fields(client.Files)...)
+	}
+	return folders, append(anywhere, ".chronoguard", ".chronoguard.yaml")
+}
 
 // A Set is the files that matter to one guard.
 type Set struct {
@@ -72,19 +62,19 @@ func isSetting(name string) bool {
 		return true
 	}
 	return slices.ContainsFunc(clientFolders, func(folder clientFolder) bool {
-		at := strings.LastIndex(name, "/"+folder.name+"/")
+		at := strings.LastIndex(name, "/"+folder.Name+"/")
 		if at < 0 {
 			return false
 		}
 		// The folder itself counts, since it can be replaced as a whole.
-		inside, _, _ := strings.Cut(name[at+len(folder.name)+2:], "/")
+		inside, _, _ := strings.Cut(name[at+len(folder.Name)+2:], "/")
 		return inside == "" || folder.has(inside)
 	})
 }
 
 func (f clientFolder) has(name string) bool {
-	return slices.ContainsFunc(strings.Fields(f.settings), func(pattern string) bool {
-		isMatch, _ := path.Match(pattern, name) // the patterns above are well formed
+	return slices.ContainsFunc(strings.Fields(f.Settings), func(pattern string) bool {
+		isMatch, _ := path.Match(pattern, name) // the clients' patterns are well formed
 		return isMatch
 	})
 }
@@ -92,7 +82,7 @@ func (f clientFolder) has(name string) bool {
 // relocated returns the settings in the folders that the environment names.
 func relocated() (paths []string) {
 	for _, folder := range clientFolders {
-		if place := os.Getenv(folder.variable); place != "" {
+		if place := os.Getenv(folder.Variable); place != "" {
 			paths = append(paths, folder.in(place)...)
 		}
 	}
@@ -100,7 +90,7 @@ func relocated() (paths []string) {
 }
 
 func (f clientFolder) in(place string) (paths []string) {
-	for name := range strings.FieldsSeq(f.settings) {
+	for name := range strings.FieldsSeq(f.Settings) {
 		paths = append(paths, filepath.Join(place, strings.TrimSuffix(name, "*")))
 	}
 	return paths
@@ -119,8 +109,8 @@ func SettingsIn(project string) (paths []string) {
 		return nil
 	}
 	for _, folder := range clientFolders {
-		if _, err := os.Stat(filepath.Join(project, folder.name)); err == nil {
-			paths = append(paths, folder.in(filepath.Join(project, folder.name))...)
+		if _, err := os.Stat(filepath.Join(project, folder.Name)); err == nil {
+			paths = append(paths, folder.in(filepath.Join(project, folder.Name))...)
 		}
 	}
 	return append(paths, filepath.Join(project, ".mcp.json"), filepath.Join(project, "opencode.json"))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -55,9 +56,10 @@ func (i Intent) commandWords() (digests []string) {
 func wordDigest(word string) string { return ident.Digest(word)[:5] }
 
 var (
-	pathKeys    = []string{"file_path", "filePath", "path", "notebook_path", "target_file", "dirPath"}
-	commandKeys = []string{"command", "cmd"}
-	dirKeys     = []string{"workdir", "dir_path", "working_directory", "cwd"}
+	pathKeys       = clients.ToolWords(func(tools clients.Tools) string { return tools.PathKeys })
+	commandKeys    = []string{"command", "cmd"}
+	dirKeys        = clients.ToolWords(func(tools clients.Tools) string { return tools.DirKeys })
+	backgroundKeys = clients.ToolWords(func(tools clients.Tools) string { return tools.BackgroundKeys })
 )
 
 func firstText(arguments gjson.Result, keys ...string) (string, bool) {
@@ -75,7 +77,7 @@ func ShellIntent(arguments string) Intent {
 	var intent Intent
 	intent.Command, _ = firstText(given, commandKeys...)
 	intent.Dir, _ = firstText(given, dirKeys...)
-	for _, key := range []string{"run_in_background", "is_background", "isBackground", "background"} {
+	for _, key := range backgroundKeys {
 		intent.InBackground = intent.InBackground || given.Get(key).Bool()
 	}
 	if intent.Command == "" {

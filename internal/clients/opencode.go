@@ -1,0 +1,28 @@
+package clients
+
+import "time"
+
+// https://opencode.ai/docs/plugins
+var opencode = Client{
+	Name: "opencode", Title: "opencode", Program: "opencode", SetupCommands: "mcp plugin", Mark: "OPENCODE",
+	Servers: Servers{
+		Tables: []string{"mcp"},
+		Places: []string{
+			"${XDG_CONFIG_HOME:~/.config}/opencode/opencode.json*", "${OPENCODE_CONFIG}", "${OPENCODE_CONFIG_DIR}/opencode.json*",
+			"^/opencode.json*", "^/.opencode/opencode.json*",
+		},
+		Remote: Remote{Headers: "headers", Env: "environment", RemoteType: "remote", LocalType: "local", IsOneList: true},
+	},
+	// Our plugin sends events and reads answers in Claude's form.
+	Hooks: Hooks{Place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js", Syntax: Plugin, Limit: 10 * time.Minute},
+	Tools: Tools{
+		Shells: "bash", Editors: "write edit multiedit patch apply_patch",
+		Readers:  "read glob grep list lsp task skill question todowrite todoread webfetch websearch codesearch invalid plan_enter plan_exit",
+		PathKeys: "filePath", DirKeys: "workdir",
+	},
+	Folders: []Folder{
+		{".opencode", "OPENCODE_CONFIG_DIR", "opencode.json* plugin plugins"},
+		{".config/opencode", "", "opencode.json* config.json plugin plugins"},
+	},
+	Files: "opencode.json opencode.jsonc",
+}
