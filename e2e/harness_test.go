@@ -36,6 +36,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		fmt.Println("-short leaves out the tests that build and run the binary")
+		return
+	}
 	binDir = must(os.MkdirTemp("", "chronoguard-e2e"))
 	binary = filepath.Join(binDir, "chronoguard")
 	demoServer = filepath.Join(binDir, "server-demo")

@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +18,24 @@ func timeOf(do func()) time.Duration {
 	began := time.Now()
 	do()
 	return time.Since(began)
+}
+
+// seedsUntilReached yields so many seeds, and then more until the test has counted each of the wanted
+// outcomes. Where a kill lands is a matter of timing, and a test that misses an outcome has not tried it.
+func seedsUntilReached(t *testing.T, seeds int, outcomes map[string]int, wanted ...string) iter.Seq[uint64] {
+	const maxMore = 150
+	return func(yield func(uint64) bool) {
+		isMissing := func(outcome string) bool { return outcomes[outcome] == 0 }
+		for seed := 0; seed < seeds || slices.ContainsFunc(wanted, isMissing); seed++ {
+			if seed == seeds+maxMore {
+				t.Fatalf("the kills have reached %v, and not each of %q", outcomes, wanted)
+			}
+			if !yield(uint64(seed)) {
+				return
+			}
+		}
+		t.Log(outcomes)
+	}
 }
 
 func TestKillsDuringSQLCapturesAndUndos(t *testing.T) {
@@ -28,7 +49,7 @@ func TestKillsDuringSQLCapturesAndUndos(t *testing.T) {
 		statement := sqlCall("DELETE FROM items WHERE id = 3; UPDATE items SET name = 'x'")
 		var callTakes, undoTakes time.Duration
 		outcomes := map[string]int{}
-		for seed := range uint64(size(5, 100)) {
+		for seed := range seedsUntilReached(t, size(5, 100), outcomes, "not begun", "cut off in the call", "compensated") {
 			r := rand.New(rand.NewPCG(seed, 3))
 			s.do(fill) // this would wait for a lock that a killed guard had left
 			earlier := len(s.list("log", "--limit", "1000"))
@@ -57,7 +78,11 @@ func TestKillsDuringSQLCapturesAndUndos(t *testing.T) {
 			}
 			out, _ := s.try("", "undo", "--step", step, "--yes")
 			status := s.statuses()
-			outcomes[status]++
+			if status == "compensated" {
+				outcomes[status]++
+			} else {
+				outcomes["cut off in the call"]++
+			}
 			if status == "compensated" && state() != before || status == "done" {
 				t.Fatalf("seed %d: the step is %s with the rows %q\n%s", seed, status, state(), out)
 			}
@@ -70,7 +95,6 @@ func TestKillsDuringSQLCapturesAndUndos(t *testing.T) {
 				t.Fatalf("seed %d: a killed redo has left %q", seed, now)
 			}
 		}
-		t.Log(outcomes)
 		contains(t, s.run("audit", "verify"), "intact")
 	})
 }
@@ -88,7 +112,7 @@ func TestKillsDuringRedo(t *testing.T) {
 	t.Parallel()
 	var takes time.Duration
 	outcomes := map[string]int{}
-	for seed := range uint64(size(8, 300)) {
+	for seed := range seedsUntilReached(t, size(8, 300), outcomes, "not begun", "half done", "ended") {
 		r := rand.New(rand.NewPCG(seed, 4))
 		a := anotherWorld(t).agent("--mode log") // a new one, so that a second redo finds no earlier undo
 		a.sh("mkdir dir; for n in 1 2 3 4 5 6; do echo $n > dir/$n; done; echo a > a")
@@ -104,7 +128,7 @@ func TestKillsDuringRedo(t *testing.T) {
 		}
 		killSoon(r, a.command("redo", "--yes"), takes)
 		left := fmt.Sprint(a.tree())
-		outcomes[map[string]string{fmt.Sprint(original): "not begun", fmt.Sprint(done): "ended"}[left]]++
+		outcomes[cmp.Or(map[string]string{fmt.Sprint(original): "not begun", fmt.Sprint(done): "ended"}[left], "half done")]++
 		out, status := a.try("", "redo", "--yes")
 		if left != fmt.Sprint(done) && status != 0 {
 			t.Fatalf("seed %d: the second redo did not finish the first:\n%s", seed, out)
@@ -118,5 +142,4 @@ func TestKillsDuringRedo(t *testing.T) {
 		}
 		contains(t, a.run("audit", "verify"), "intact")
 	}
-	t.Log(outcomes)
 }

@@ -116,7 +116,7 @@ func (p Planner) Survey(path string) (guarded []Entry, unguarded []Finding, err 
 
 // Foreign returns the servers that plugins and extensions bring. Their files are replaced at each update, so they are not edited.
 func (p Planner) Foreign() (found []Finding) {
-	for _, path := range existing(p.Client.Servers.Foreign) {
+	for _, path := range existing(p.Servers.Foreign) {
 		_, unguarded, _ := p.Survey(path) // what the client cannot read either brings no server
 		for _, finding := range unguarded {
 			found = append(found, Finding{finding.Server, "it comes with " + path + "; `chronoguard install " + p.Name + " --hooks` sees its calls"})

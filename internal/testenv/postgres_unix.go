@@ -53,6 +53,9 @@ func StartPostgresVersion(t testing.TB, major int) *Postgres {
 
 func startPostgresFrom(t testing.TB, bin string) *Postgres {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short starts no database server")
+	}
 	dir, err := os.MkdirTemp("", "chronoguard-pg") // another account cannot enter t.TempDir
 	if err != nil {
 		t.Fatal(err)
