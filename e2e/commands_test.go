@@ -109,3 +109,14 @@ func TestChronoMCPsCommandLinesWorkOrNameOurs(t *testing.T) {
 		contains(t, w.exits(2, "guard", flag, "x", "--", "true"), "--store and Slack")
 	}
 }
+
+func TestTheDebugLogFollowsACallAndHasNoSecret(t *testing.T) {
+	w := newWorld(t)
+	w.env = append(w.env, "CHRONOGUARD_DEBUG=1")
+	c := w.guard(w.probe("--mode log")...)
+	c.succeeds("put", `{"key":"a","password":"quincejelly"}`)
+	c.close()
+	logged := string(must(os.ReadFile(filepath.Join(w.home, "debug.log"))))
+	contains(t, logged, "started command=chronoguard guard", "a call has come", "tool=put", "a step has begun", "outcome=done", "!quincejelly")
+	contains(t, c.stderr.String(), "!a call has come")
+}

@@ -76,7 +76,7 @@ func (k *Storage) with(ctx context.Context, root string, work func(*snapshot.Acc
 		return err
 	}
 	defer a.Close()
-	done, err := a.Turn(ctx, root)
+	done, err := a.LockFolder(ctx, root)
 	if err != nil {
 		return err
 	}

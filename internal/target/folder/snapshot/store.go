@@ -162,8 +162,8 @@ func (s *Store) Use(ctx context.Context) (*Access, error) {
 // Close drops whatever has not been saved.
 func (a *Access) Close() { _ = a.inUse.Unlock() } // closing the file releases it in any case
 
-// Turn waits until no other process is working on a folder. The caller has to call done.
-func (a *Access) Turn(ctx context.Context, root string) (done func(), err error) {
+// LockFolder waits until no other process is working on a folder. The caller has to call done.
+func (a *Access) LockFolder(ctx context.Context, root string) (done func(), err error) {
 	const locks = 64
 	lock := flock.New(filepath.Join(a.store.dir, fmt.Sprintf("folder-%d.lock", crc32.ChecksumIEEE([]byte(root))%locks)))
 	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
