@@ -128,7 +128,7 @@ func TestWhatAScriptHasLostIsNamedEverywhere(t *testing.T) {
 	before := look()
 	a.bash("./task.sh")
 	equal(t, column(a.list("log"), "reversibility"), "partial")
-	contains(t, a.run("log"), "can be partly undone")
+	contains(t, a.run("log"), "partly undoable")
 	forecast := a.list("undo", "--dry-run")[0]
 	equal(t, forecast.Get("would").Str, "partial")
 	contains(t, forecast.Get("detail").Str, "clips/1.mov", "!clips/2.mov", "!main.txt")

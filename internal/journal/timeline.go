@@ -123,7 +123,7 @@ func Undoability(step store.Step) string {
 	case step.Pruned:
 		return "pruned"
 	case step.Reversibility == compensate.Partial:
-		return "can be partly undone"
+		return "partly undoable"
 	}
 	return "can be undone"
 }
