@@ -5,6 +5,7 @@ package e2e
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -112,4 +113,28 @@ func TestTheGuardGivesWayBeforeTheApplicationMeetsADeadlock(t *testing.T) {
 	c.await(call)
 	out, _ := s.undoNewest()
 	contains(t, out, "2 rows put back, verified")
+}
+
+func TestACascadeIsUndoneBesideAWriterWhoTakesTheChildFirst(t *testing.T) {
+	s := newWorld(t).postgresShop()
+	s.do(someRows + `CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (1)`)
+	c := s.server("--mode log")
+	confirmed := 0
+	stop := s.keepRunning(func() error {
+		_, err := s.Exec("BEGIN; INSERT INTO child VALUES (2); UPDATE t SET v = 'app' WHERE id = 2; COMMIT")
+		confirmed++
+		return err
+	})
+	verified := 0
+	for range 6 {
+		c.succeeds("execute_sql", sqlCall("DELETE FROM t WHERE id = 1"))
+		out, _ := s.undoNewest()
+		contains(t, out, "2 rows put back")
+		verified += strings.Count(out, "put back, verified")
+	}
+	stop()
+	if verified < 4 { // a busy machine can make the guard give up its wait, and the step is then partial
+		t.Errorf("only %d of 6 steps are verified", verified)
+	}
+	equal(t, s.ask("SELECT count(*) FILTER (WHERE id = 1) || ' ' || count(*) FILTER (WHERE id = 2) FROM child"), fmt.Sprint("1 ", confirmed))
 }

@@ -236,7 +236,11 @@ func (w *watch) takeOver(ctx context.Context, next *barrier) {
 	if w.holder = next; next == nil {
 		return
 	}
-	if !w.gets(ctx, next) {
+	hasTables := w.gets(ctx, next)
+	if !hasTables && w.reopenFirstGate(ctx) {
+		hasTables = w.gets(ctx, next)
+	}
+	if !hasTables {
 		w.giveUpHolder(ctx)
 		return
 	}
@@ -249,6 +253,27 @@ func (w *watch) takeOver(ctx context.Context, next *barrier) {
 			g.isEntered, g.isShared = true, true
 		}
 	}
+}
+
+// reopenFirstGate ends a deadlock with a writer who has come to a later table first, and now waits at the first.
+// It reports whether there was one. The server waits too, in the middle of its statement, so it misses no row there.
+func (w *watch) reopenFirstGate(ctx context.Context) bool {
+	g := w.gates[0]
+	if !w.isOneStatementOn(g) || g.closer == nil || g.isShared || !w.monitor.seesDeadlockOf(ctx, g.closer.pid) {
+		return false
+	}
+	w.lower(ctx, g.closer)
+	g.closer = nil
+	g.isShared = true
+	g.missesNone = true
+	return true
+}
+
+// isOneStatementOn reports whether the call is a single statement on one table, and only foreign keys lead on from there.
+// A statement that names more tables waits for them all before it looks at any row.
+func (w *watch) isOneStatementOn(g *gate) bool {
+	isNamedToo := func(other *gate) bool { return !other.isOnlyCascade }
+	return len(w.script.Statements) == 1 && !w.runsCode && g == w.gates[0] && g.isOnlyNamed && !slices.ContainsFunc(w.gates[1:], isNamedToo)
 }
 
 // giveUpHolder opens the tables that the server has not come to. Only transaction ids can then tell whose a change there is.
@@ -271,8 +296,7 @@ func (w *watch) giveUp(ctx context.Context) {
 	for _, g := range w.gates {
 		// A statement sees the rows that were there as it began, and it began when it had the table to itself.
 		const begunAfter = 100 * time.Millisecond
-		isOneStatement := len(w.script.Statements) == 1 && !w.runsCode && g == w.gates[0] && g.isOnlyNamed
-		g.missesNone = g.missesNone || isOneStatement && g.isEntered && !g.isShared && time.Since(g.entered) > begunAfter
+		g.missesNone = g.missesNone || w.isOneStatementOn(g) && g.isEntered && !g.isShared && time.Since(g.entered) > begunAfter
 		w.lower(ctx, g.closer)
 		g.closer, g.isShared = nil, g.isShared || g.isEntered
 	}

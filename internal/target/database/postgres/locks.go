@@ -69,7 +69,7 @@ func (w *watch) gets(ctx context.Context, b *barrier) bool {
 			return b.err == nil
 		case <-time.After(deadlockPoll):
 		}
-		if len(b.gates) > 1 && w.monitor.seesDeadlockOf(ctx, b.pid) {
+		if w.monitor.seesDeadlockOf(ctx, b.pid) {
 			return false
 		}
 	}
