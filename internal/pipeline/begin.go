@@ -62,7 +62,7 @@ func (p *Pipeline) judge(t *Ticket, tool Tool) error {
 }
 
 func (p *Pipeline) rule(t *Ticket) {
-	if t.tool.IsSpan {
+	if t.tool.IsSpan && !t.isOnlyAsked {
 		t.ruling.Action = policy.Allow
 		return
 	}
@@ -126,7 +126,7 @@ func (p *Pipeline) risk(t *Ticket) string {
 	}.Risk()
 }
 
-// admit returns nil once the call may go ahead. A write then has its turn, and
+// admit returns nil once the call may go ahead. A write then has its slot, and
 // a before-image of the state as it is. If that state changes while a person
 // decides, they are asked again.
 func (p *Pipeline) admit(ctx context.Context, t *Ticket) error {
@@ -172,7 +172,7 @@ func denial(t *Ticket) error {
 	return approval.Refusal{Decision: approval.Denied, Reason: reason}
 }
 
-// prepare waits for a write's turn and plans its undo.
+// prepare waits for a write's slot and plans its undo.
 func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
 	if !t.isWrite() {
 		t.slot.leave()

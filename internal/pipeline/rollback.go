@@ -48,7 +48,7 @@ func (r *rollbacks) afterFailure(t *Ticket) string {
 		return r.askFirst(t, rollback, cause)
 	}
 
-	// The writes behind this one are barred before they get their turn.
+	// The writes behind this one are barred before they get their slots.
 	entry := auditlog.Entry{Server: r.source.Name(), Reason: cause}
 	begun := r.journal.BeginRollback(ctx, rollback, entry) == nil // the leader reports a store that is down
 	t.slot.leave()

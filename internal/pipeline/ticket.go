@@ -54,7 +54,7 @@ type Ticket struct {
 	unwatched atomic.Bool
 }
 
-// Arrive takes a call in. It never waits, and writes get their turns in the
+// Arrive takes a call in. It never waits, and writes get their slots in the
 // order in which they arrive. The caller has to pass the ticket to Begin or Drop.
 func (p *Pipeline) Arrive(call Call) *Ticket {
 	t := p.newTicket(call)

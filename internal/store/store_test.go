@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/testenv"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -116,7 +117,7 @@ func requests(t *testing.T, open opener, db *store.Store) {
 func sagas(t *testing.T, open opener, db *store.Store) {
 	ctx, scope, made := t.Context(), store.Scope{Name: "shared", Idle: time.Hour}, time.Now()
 	begin := func(db *store.Store, made time.Time) error {
-		_, err := db.BeginSteps(ctx, scope, made, store.Planned{Step: &store.Step{Step: saga.Step{Tool: "a\x00'); --\xff"}, Started: time.Now()}, Plan: "{}"})
+		_, err := db.BeginSteps(ctx, scope, made, store.Planned{Step: &store.Step{Call: ident.New(), Step: saga.Step{Tool: "a\x00'); --\xff"}, Started: time.Now()}, Plan: "{}"})
 		return err
 	}
 	equal(t, open.together(func(db *store.Store, _ int) bool { return begin(db, made) == nil }), 8)

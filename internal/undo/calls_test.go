@@ -9,6 +9,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/auditlog/report"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/pipeline/pipelinetest"
 	"github.com/chronoguard/chronoguard/internal/policy"
@@ -82,6 +83,12 @@ func TestACallOnTwoTargetsIsApprovedUndoneAndRedoneAsOne(t *testing.T) {
 		w.Check(err)
 		synctest.Wait()
 		w.Equal(w.State(), "open: done done")
+		made, err := report.Make(w.Context(), w.Home, report.Filter{})
+		w.Check(err)
+		for _, row := range made.Rows {
+			w.Equal(row.By+" "+string(row.Arguments), `tester {"key":"both","value":"new"}`)
+		}
+		w.Equal(fmt.Sprint(len(made.Rows)), "2")
 
 		w.Equal(w.undo(w.step(1), saga.Options{}), "compensated compensated")
 		w.Equal(w.values(), "/")
@@ -135,5 +142,35 @@ func TestAnotherProcessFinishesAllStepsOfACall(t *testing.T) {
 		w.Equal(fmt.Sprint(undo.IDs(selection.Steps)), "[1 2]")
 		w.Equal(w.undo(selection, saga.Options{}), "compensated compensated")
 		w.Equal(w.values(), "/")
+	})
+}
+
+func TestACallThatAnotherWasInTheWayOfIsTriedAgainAsOne(t *testing.T) {
+	withTwoTargets(t, func(w twoTargets) {
+		g := w.Guard()
+		long := pipelinetest.Set("both", "new")
+		long.Saga = "turn"
+		long.Deadline = time.Now().Add(time.Minute)
+		running := g.Start(long)
+		g.Pause(running)
+		w.Table.Set("both", "new")
+		w.Other.Set("both", "new")
+
+		// Meanwhile a call changes the key in the first table only.
+		time.Sleep(time.Second)
+		w.Other.Ignores = true
+		short := pipelinetest.Set("both", "later")
+		short.Saga = "turn"
+		between := g.Start(short)
+		w.Table.Set("both", "later")
+		g.Finish(between, pipelinetest.Ended(saga.Done))
+		time.Sleep(time.Second)
+		resumed, err := g.Resume(w.Context(), running.Step())
+		w.Check(err)
+		g.Finish(resumed, pipelinetest.Ended(saga.Done))
+
+		_, err = w.Undo(saga.Options{})
+		w.Check(err)
+		w.Equal(w.State()+" "+w.values(), "rolled_back: compensated compensated compensated /")
 	})
 }

@@ -165,6 +165,13 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 		return after
 	}
 	report := saga.Rollback(ctx, steps, undo)
+	var stillLeft []store.Step
+	for _, step := range slices.Backward(report) {
+		if step.Left() {
+			stillLeft = append(stillLeft, byID[step.ID])
+		}
+	}
+	heldBack = l.heldBackAmong(stillLeft)
 	// Of steps that ran at the same time, the one that ended last need not have written last.
 	for i, step := range report {
 		wasInItsWay := func(other saga.Step) bool {

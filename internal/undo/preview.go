@@ -201,12 +201,12 @@ func (p Previewer) Notes(ctx context.Context, steps []store.Step) (notes []strin
 // assumptions are the state that the steps of a preview leave, by resource.
 type assumptions target.Assumed
 
-// namesOf returns a step's resources. If they are not known, its whole server is one.
+// namesOf returns a step's resources. If they are not known, its whole target is one.
 func namesOf(step store.Step) []string {
 	if step.Resources.Known {
 		return step.Resources.Names
 	}
-	return []string{"server " + step.ServerKey}
+	return []string{string(step.Target) + " of " + step.ServerKey}
 }
 
 // forget notes that a step's resources will have changed in a way that is not known.

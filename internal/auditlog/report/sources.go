@@ -34,10 +34,11 @@ type collector struct {
 	// These give the place in rows, by the id of a step and of a request that is still pending.
 	byStep    map[int64]int
 	byRequest map[string]int
+	byCall    map[string]int
 }
 
 func fromLog(log *audit.Log, machine string, vouched bool) ([]Row, error) {
-	c := collector{undecided: map[string]Row{}, byStep: map[int64]int{}, byRequest: map[string]int{}}
+	c := collector{undecided: map[string]Row{}, byStep: map[int64]int{}, byRequest: map[string]int{}, byCall: map[string]int{}}
 	for _, path := range log.Files() {
 		if err := c.read(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
@@ -98,6 +99,9 @@ func (c *collector) add(line string) {
 func (c *collector) decide(at time.Time, e auditlog.Entry) {
 	row := c.undecided[e.Call]
 	delete(c.undecided, e.Call)
+	if place, hasStep := c.byCall[e.Call]; hasStep { // the call has a step on another target
+		row = c.rows[place]
+	}
 	if row.Time.IsZero() {
 		row.Time = at
 	}
@@ -117,7 +121,9 @@ func (c *collector) decide(at time.Time, e auditlog.Entry) {
 		c.byRequest[e.Request] = place
 	}
 	if e.Step != 0 {
-		c.byStep[e.Step], row.Status = place, string(saga.Running)
+		c.byStep[e.Step] = place
+		c.byCall[e.Call] = place
+		row.Status = string(saga.Running)
 	}
 	c.rows[place] = row
 }

@@ -18,7 +18,7 @@ import (
 // See https://agentclientprotocol.com/protocol/tool-calls#requesting-permission
 func (q *question) sharePermission(ctx context.Context) {
 	s := q.session
-	call := s.barCall(q.Param("toolCall"))
+	call := q.barCall()
 	tool, arguments := call.asCall()
 	isOffered := false
 	permission, err := s.pipeline.Ask(ctx, pipeline.Call{Tool: tool, Arguments: arguments, Peer: s.id + " " + q.shownID}, func() {
@@ -28,47 +28,56 @@ func (q *question) sharePermission(ctx context.Context) {
 	refusal, _ := errors.AsType[approval.Refusal](err)
 	switch {
 	case err == nil:
-		s.keepPermission(call, permission)
+		q.keepPermission(call, permission)
 		q.choose("allow_once")
 	case refusal.Decision == approval.Denied || !isOffered:
 		q.choose("reject_once")
 	}
 }
 
-// barCall notes that a call waits for permission, and returns what is known of it.
-func (s *session) barCall(update gjson.Result) toolCall {
+// barCall notes that the question's call waits for permission, and returns what is known of it.
+func (q *question) barCall() toolCall {
+	s := q.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call := cmp.Or(s.turn, newTurn("")).note(update)
+	q.turn = s.turn
+	call := cmp.Or(q.turn, newTurn("")).note(q.Param("toolCall"))
 	call.isBarred = true
 	return *call
 }
 
-// keepPermission spares people a second question when the agent has the editor write what they have approved.
-func (s *session) keepPermission(call toolCall, permission pipeline.Permission) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.turn == nil {
+// inItsTurn changes the turn in which permission was asked for, unless that has ended.
+func (q *question) inItsTurn(change func(*turn)) {
+	s := q.session
+	if s == nil {
 		return
 	}
-	for _, change := range gjson.Get(call.told, `content.#(type=="diff")#`).Array() {
-		s.turn.permissions[contentDigest(change.Get("path"), change.Get("newText"))] = permission
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q.turn != nil && q.turn == s.turn {
+		change(q.turn)
 	}
+}
+
+// keepPermission spares people a second question when the agent has the editor write what they have approved.
+func (q *question) keepPermission(call toolCall, permission pipeline.Permission) {
+	q.inItsTurn(func(t *turn) {
+		for _, change := range gjson.Get(call.told, `content.#(type=="diff")#`).Array() {
+			t.permissions[contentDigest(change.Get("path"), change.Get("newText"))] = permission
+		}
+	})
 }
 
 // noteChoice lets a call's time at work begin when it is allowed, and not when it was first told of.
 func (q *question) noteChoice(kind string) {
-	s := q.session
-	if s == nil || !strings.HasPrefix(kind, "allow") {
+	if !strings.HasPrefix(kind, "allow") {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.turn != nil {
-		call := s.turn.note(q.Param("toolCall"))
+	q.inItsTurn(func(t *turn) {
+		call := t.calls[q.Param("toolCall.toolCallId").Str]
 		call.isBarred = false
 		call.began = time.Now()
-	}
+	})
 }
 
 // chosenIn returns the kind of the option that an answer has chosen.

@@ -33,6 +33,8 @@ type question struct {
 	// withdraw ends the wait for a person in our channels.
 	withdraw context.CancelCauseFunc
 	progress progress
+	// turn is the one in which it has asked for permission, or nil. The session's lock guards it.
+	turn *turn
 }
 
 type progress struct {

@@ -110,10 +110,12 @@ func (e *handling) endTurn(ctx context.Context) error {
 // closeSteps ends the steps of these calls that are still running. An empty id stands for all of the session's.
 func (e *handling) closeSteps(ctx context.Context, callIDs []string) error {
 	for _, id := range callIDs {
+		seen := map[string]bool{} // Resume takes up all steps of a call
 		for _, step := range e.stepsOf(ctx, id) {
-			if step.Status != saga.Running {
+			if step.Status != saga.Running || seen[step.Call] {
 				continue
 			}
+			seen[step.Call] = true
 			running, err := e.pipeline.Resume(ctx, step.ID)
 			switch {
 			case errors.Is(err, pipeline.ErrEnded):

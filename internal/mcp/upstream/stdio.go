@@ -45,7 +45,7 @@ func startProcess(l *link) (*process, error) {
 	go func() {
 		_ = cmd.Wait() // the status says it
 		children.End()
-		// What it wrote last is still to be read, but a child that left the family may keep the pipe open.
+		// What it wrote last is still to be read, but a child that left the tree may keep the pipe open.
 		_ = stdout.SetReadDeadline(time.Now().Add(time.Second))
 		exited <- proctree.ExitStatus(cmd.ProcessState)
 	}()

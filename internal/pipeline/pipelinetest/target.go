@@ -18,6 +18,8 @@ import (
 type Table struct {
 	// Name is its address. One with a name takes only the calls whose key starts with that, or with "both".
 	Name string
+	// Ignores is set while it takes no call at all.
+	Ignores bool
 	// BeforeRestore, if set, is called just before an undo changes a key. A test stops the undo there.
 	BeforeRestore func(key string)
 
@@ -66,7 +68,7 @@ func (*Table) Close() {}
 func (t *Table) Plan(_ context.Context, call target.Call) target.Plan {
 	p := &setPlan{table: t}
 	_ = rawjson.Decode(call.Arguments, p) // the tests write these themselves
-	if !strings.HasPrefix(p.Key, t.Name) && !strings.HasPrefix(p.Key, "both") {
+	if t.Ignores || !strings.HasPrefix(p.Key, t.Name) && !strings.HasPrefix(p.Key, "both") {
 		return nil
 	}
 	p.Before = t.Get(p.Key)

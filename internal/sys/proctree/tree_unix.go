@@ -22,32 +22,32 @@ type Tree struct {
 // this shell reads, and the shell then ends the group.
 const watchdog = `trap '' HUP INT TERM; read _; kill -s KILL -- "-$1"`
 
-// Start starts a command as the head of a family.
+// Start starts a command as the root of a tree.
 func Start(cmd *exec.Cmd) (*Tree, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	f := &Tree{group: cmd.Process.Pid}
-	dog := exec.Command("/bin/sh", "-c", watchdog, "chronoguard-watchdog", strconv.Itoa(f.group))
+	t := &Tree{group: cmd.Process.Pid}
+	dog := exec.Command("/bin/sh", "-c", watchdog, "chronoguard-watchdog", strconv.Itoa(t.group))
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
 	// An image without a shell goes without; its server still sees the end of its input.
 	if lifeline, err := dog.StdinPipe(); err == nil && dog.Start() == nil {
-		f.watchdog, f.lifeline = dog, lifeline
+		t.watchdog, t.lifeline = dog, lifeline
 	}
-	return f, nil
+	return t, nil
 }
 
-// Terminate asks the family to end. It fails only when nobody is left.
-func (f *Tree) Terminate() { _ = syscall.Kill(-f.group, syscall.SIGTERM) }
+// Terminate asks the whole tree to end. It fails only when nobody is left.
+func (t *Tree) Terminate() { _ = syscall.Kill(-t.group, syscall.SIGTERM) }
 
 // Kill ends it at once.
-func (f *Tree) Kill() { _ = syscall.Kill(-f.group, syscall.SIGKILL) }
+func (t *Tree) Kill() { _ = syscall.Kill(-t.group, syscall.SIGKILL) }
 
 // End is called once the server itself has exited.
-func (f *Tree) End() {
-	if f.Kill(); f.watchdog != nil {
-		_, _ = f.watchdog.Process.Kill(), f.watchdog.Wait()
+func (t *Tree) End() {
+	if t.Kill(); t.watchdog != nil {
+		_, _ = t.watchdog.Process.Kill(), t.watchdog.Wait()
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // when the guard's handle to it closes, however that comes about.
 type Tree struct{ job windows.Handle }
 
-// Start starts a command as the head of a family.
+// Start starts a command as the root of a tree.
 func Start(cmd *exec.Cmd) (*Tree, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	if ext := strings.ToLower(filepath.Ext(cmd.Path)); ext == ".cmd" || ext == ".bat" {
@@ -60,14 +60,14 @@ func throughCmd(cmd *exec.Cmd) error {
 }
 
 // These fail only when nobody is left to end.
-// Terminate asks the family to end. It fails only when nobody is left.
-func (f *Tree) Terminate() { f.Kill() }
+// Terminate asks the whole tree to end. It fails only when nobody is left.
+func (t *Tree) Terminate() { t.Kill() }
 
 // Kill ends it at once.
-func (f *Tree) Kill() { _ = windows.TerminateJobObject(f.job, 137) }
+func (t *Tree) Kill() { _ = windows.TerminateJobObject(t.job, 137) }
 
 // End is called once the server itself has exited.
-func (f *Tree) End() { _ = windows.CloseHandle(f.job) }
+func (t *Tree) End() { _ = windows.CloseHandle(t.job) }
 
 // ExitStatus returns the status of a process as a shell would give it.
 func ExitStatus(state *os.ProcessState) int { return state.ExitCode() }
