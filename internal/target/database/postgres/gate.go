@@ -101,7 +101,7 @@ func (w *watch) letOthersPass(ctx context.Context) error {
 		return err
 	}
 	if w.divider == nil {
-		if w.divider = w.raise(w.gates, maxArrival); w.divider == nil {
+		if w.divider = w.raise(w.orderBehind(v.others), maxArrival); w.divider == nil {
 			return errors.New("its connections have been lost")
 		}
 		if v, err = w.queued(ctx, w.divider); err != nil || len(v.servers) > 0 {
@@ -109,6 +109,17 @@ func (w *watch) letOthersPass(ctx context.Context) error {
 		}
 	}
 	return w.passToDivider(ctx)
+}
+
+// orderBehind returns the gates in the order in which to take them behind some waiting writers. One who waits at
+// a child table may want the parent next, so the child comes first. The parent is open meanwhile, which is
+// safe only for a cascade: if the server gets in, it cannot commit without being seen at the child.
+func (w *watch) orderBehind(waiting []peer) []*gate {
+	order := slices.Clone(w.gates)
+	if first := w.gates[0]; w.isOneStatementOn(first) && len(first.at(waiting)) == 0 {
+		slices.SortStableFunc(order, func(a, b *gate) int { return cmp.Compare(len(b.at(waiting)), len(a.at(waiting))) })
+	}
+	return order
 }
 
 // passToDivider makes the divider the holder. If that cannot get the tables, they stay open for the rest of the call.
