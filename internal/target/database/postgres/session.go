@@ -87,6 +87,7 @@ func structs[T any](ctx context.Context, s *session, query string, args ...any) 
 const (
 	lockNotAvailable    = "55P03"
 	deadlockDetected    = "40P01"
+	undefinedTable      = "42P01"
 	queryCanceled       = "57014"
 	foreignKeyViolation = "23503"
 	uniqueViolation     = "23505"

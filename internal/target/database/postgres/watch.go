@@ -227,6 +227,11 @@ func (w *watch) hasToArrive() bool {
 		slices.ContainsFunc(w.script.Writes(), func(write sql.Write) bool { return write.Action <= sql.Truncates })
 }
 
+// mayRename reports whether a table that is no longer found may live on under another name.
+func (w *watch) mayRename() bool {
+	return slices.ContainsFunc(w.script.Statements, func(s sql.Statement) bool { return s.Verb == "ALTER" })
+}
+
 // openGates takes the snapshot "after" in the monitor's session, and lets the other writers go.
 func (w *watch) openGates(ctx context.Context) error {
 	const isStillOpen = `SELECT EXISTS (SELECT FROM pg_locks WHERE virtualtransaction = ANY($1) AND locktype = 'transactionid')`
@@ -240,9 +245,12 @@ func (w *watch) openGates(ctx context.Context) error {
 	w.lower(ctx, w.holder) // a writer that a closer waits for may be waiting here
 	w.lower(ctx, w.divider)
 	for _, g := range w.gates {
-		if g.closer != nil && !w.gets(ctx, g.closer) { // an intruder is still at work, or the table has gone
-			g.isShared = true
+		if g.closer == nil || w.gets(ctx, g.closer) {
+			continue
 		}
+		// Nobody can write to a table that has gone. Otherwise an intruder is still at work.
+		hasGone := g.closer.isAnswered() && failureWith(g.closer.err, undefinedTable) != nil && !w.mayRename()
+		g.isShared = g.isShared || !hasGone
 	}
 	if err := w.monitor.restart(ctx, frozen); err != nil {
 		return err
