@@ -68,7 +68,9 @@ func rewrittenBy(c call) []string {
 // archiveOf returns the word that follows tar's option f.
 func archiveOf(args []string) []string {
 	for i, arg := range args[:len(args)-1] {
-		if isOptions := i == 0 || strings.HasPrefix(arg, "-"); isOptions && strings.Contains(arg, "f") && !strings.HasPrefix(arg, "--") {
+		// The first word is a run of letters even without a dash, as in `tar xf`.
+		isShortOptions := (i == 0 || strings.HasPrefix(arg, "-")) && !strings.HasPrefix(arg, "--")
+		if isShortOptions && strings.Contains(arg, "f") {
 			return args[i+1 : i+2]
 		}
 	}

@@ -156,7 +156,8 @@ func (s *stateless) send(m jsonrpc.Message) error {
 	case stream == nil:
 		return errNoStream
 	case m.Method == "":
-		if m = m.With("id", stream.request.ID); stream.request.Method == "subscriptions/listen" && m.Field(jsonrpc.PathSubscription).Exists() {
+		m = m.With("id", stream.request.ID)
+		if stream.request.Method == "subscriptions/listen" && m.Field(jsonrpc.PathSubscription).Exists() {
 			m = m.With("result."+jsonrpc.PathSubscription, stream.request.ID)
 		}
 	case subscription != "":

@@ -113,7 +113,8 @@ func (w *watch) includes(ctx context.Context, whole, part rehearsal) bool {
 			if side.Count == 0 {
 				continue
 			}
-			if lacking, err := w.count(ctx, side.Part, "SELECT * FROM b.%[1]s EXCEPT SELECT * FROM a.%[1]s", whole, part); err != nil || lacking > 0 {
+			lacking, err := w.count(ctx, side.Part, "SELECT * FROM b.%[1]s EXCEPT SELECT * FROM a.%[1]s", whole, part)
+			if err != nil || lacking > 0 {
 				return false
 			}
 		}

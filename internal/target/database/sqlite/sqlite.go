@@ -201,8 +201,12 @@ func (s *subject) checkTables(live *session) error {
 	}
 	for _, statement := range s.script.Statements {
 		// This only compiles the statement, with its triggers. Any other fault is for the server to report.
-		if err := live.run("EXPLAIN "+statement.Text, s.parameters()...); err != nil && lacksExtension.MatchString(err.Error()) {
-			s.obstacle = "it needs a part of SQLite that chronoguard lacks (" + lacksExtension.FindString(err.Error()) + ")"
+		err := live.run("EXPLAIN "+statement.Text, s.parameters()...)
+		if err == nil {
+			continue
+		}
+		if lacking := lacksExtension.FindString(err.Error()); lacking != "" {
+			s.obstacle = "it needs a part of SQLite that chronoguard lacks (" + lacking + ")"
 		}
 	}
 	return nil
