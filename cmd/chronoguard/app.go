@@ -68,8 +68,7 @@ func (a *app) stateFlags(flags *pflag.FlagSet) {
 	s.text("store", &a.storeURL, "a team's shared store, as a postgres://… `URL` (default SQLite in the state folder)")
 	a.snapshotSize = home.DefaultImageLimit
 	s.add("snapshot-size", &a.snapshotSize, "how much room the before-images of folders may take; the oldest are dropped")
-	s.BoolVar(&a.debug, "debug", false, "also log each step of the work to debug.log in the state folder, for a bug report")
-	s.Lookup("debug").Annotations = map[string][]string{isSetting: nil}
+	s.add("debug", (*config.Bool)(&a.debug), "also log each step of the work to debug.log in the state folder, for a bug report")
 }
 
 func (a *app) start(cmd *cobra.Command, _ []string) error {
