@@ -68,13 +68,13 @@ func (p *Pipeline) rule(t *Ticket) {
 	}
 	facts := policy.Call{
 		Server: p.source.Name(), OwnName: p.source.ownName(), Tool: t.Tool, Class: t.verdict.Class, Arguments: t.Arguments,
-		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.facts.Scopes), Reversibility: "readonly",
+		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.parts.facts().Scopes), Reversibility: "readonly",
 	}
 	if p.Policy.Mode == policy.Auto && t.isWrite() {
 		facts.Risk = p.risk(t)
 	}
 	if t.parts != nil {
-		facts.Reversibility = string(t.facts.Reversibility)
+		facts.Reversibility = string(t.parts.facts().Reversibility)
 	} else if t.isOnlyAsked {
 		facts.Reversibility = string(compensate.Unknown)
 	}
@@ -121,7 +121,7 @@ func (p *Pipeline) risk(t *Ticket) string {
 		return "it can switch off or loosen a guard"
 	}
 	return policy.Write{
-		Class: t.verdict.Class, Reversibility: t.facts.Reversibility, Verified: t.facts.Verified, Objection: t.facts.NeedsPerson,
+		Class: t.verdict.Class, Reversibility: t.parts.facts().Reversibility, Verified: t.parts.facts().Verified, Objection: t.parts.facts().NeedsPerson,
 		Production: t.production != "", Untrusted: p.Untrusted,
 	}.Risk()
 }
@@ -187,9 +187,8 @@ func (p *Pipeline) prepare(ctx context.Context, t *Ticket) error {
 	t.planned = time.Now()
 	t.production = p.production(t)
 	t.parts = p.plan(ctx, t)
-	t.facts = t.parts.facts()
 	t.guardFile = p.guardFileOf(t)
-	keepsBeforeImage := t.facts.Verified
+	keepsBeforeImage := t.parts.facts().Verified
 	if keepsBeforeImage || len(t.Arguments) > longText {
 		p.noteHeavyCall()
 	}
@@ -274,4 +273,4 @@ func (p *Pipeline) Sent(r Running) {
 	}
 }
 
-func (p *Pipeline) isSerial(t *Ticket) bool { return t.facts.Serial || p.Sagas.Automatic }
+func (p *Pipeline) isSerial(t *Ticket) bool { return t.parts.facts().Serial || p.Sagas.Automatic }

@@ -23,9 +23,8 @@ func (p *Pipeline) capture(ctx context.Context, t *Ticket) (unexpected string) {
 			return outgrown
 		}
 	}
-	planned := t.facts
+	planned := t.parts.facts()
 	t.parts.capture(ctx)
-	t.facts = t.parts.facts()
 	unexpected = p.brokenPromise(t, planned)
 	if unexpected == "" || ctx.Err() != nil {
 		return ""
@@ -44,10 +43,10 @@ func (p *Pipeline) brokenPromise(t *Ticket, planned target.Facts) string {
 	if p.Untrusted || t.tool.IsSpan || !byAuto && !t.answer.Approved {
 		return ""
 	}
-	if byAuto && t.facts.NeedsPerson != "" {
-		return t.facts.NeedsPerson
+	if byAuto && t.parts.facts().NeedsPerson != "" {
+		return t.parts.facts().NeedsPerson
 	}
-	if promised == compensate.Compensable && t.facts.Reversibility != compensate.Compensable {
+	if promised == compensate.Compensable && t.parts.facts().Reversibility != compensate.Compensable {
 		return "it was let through as a write that can be undone, but its before-image could not be taken"
 	}
 	return ""

@@ -76,15 +76,15 @@ func (t *Ticket) image(ctx context.Context) string {
 	if t.parts == nil {
 		return ""
 	}
-	return ident.Digest(string(t.verdict.Class), string(t.facts.Reversibility), t.parts.foreseen(ctx).From, t.tool.Definition)
+	return ident.Digest(string(t.verdict.Class), string(t.parts.facts().Reversibility), t.parts.foreseen(ctx).From, t.tool.Definition)
 }
 
 func (p *Pipeline) card(ctx context.Context, t *Ticket, view target.View) approval.Card {
 	card := approval.Card{
 		Server: p.source.Name(), Tool: t.Tool, Class: t.verdict.Class, Reason: t.verdict.Reason, Arguments: []byte(t.Arguments),
 		Agent: p.Agent, Env: p.Env, Production: p.production(t), Rule: t.ruling.Name,
-		Reversibility: t.facts.Reversibility, Inverses: view.Via, Verified: t.facts.Verified, Gaps: t.facts.Gaps,
-		Touches: t.facts.Touches.Names, Diff: view.Diff, Rows: view.Amount, RunsText: t.tool.RunsText([]byte(t.Arguments)),
+		Reversibility: t.parts.facts().Reversibility, Inverses: view.Via, Verified: t.parts.facts().Verified, Gaps: t.parts.facts().Gaps,
+		Touches: t.parts.facts().Touches.Names, Diff: view.Diff, Rows: view.Amount, RunsText: t.tool.RunsText([]byte(t.Arguments)),
 		Warnings: p.warnings(ctx, t),
 	}
 	if p.Policy.Mode == policy.Auto && t.ruling.Name == "" {
@@ -100,8 +100,8 @@ func (p *Pipeline) card(ctx context.Context, t *Ticket, view target.View) approv
 }
 
 func (p *Pipeline) warnings(ctx context.Context, t *Ticket) (warnings []string) {
-	warnings = append(warnings, t.facts.Warnings...)
-	if t.facts.Reversibility == compensate.Irreversible {
+	warnings = append(warnings, t.parts.facts().Warnings...)
+	if t.parts.facts().Reversibility == compensate.Irreversible {
 		hasOneAlready, err := p.Home.Store.HasIrreversibleStep(ctx, t.scope.Name)
 		logging.WarnIf(err, "the earlier steps of a saga could not be read")
 		if !hasOneAlready {

@@ -40,7 +40,7 @@ func (p *Pipeline) Resume(ctx context.Context, id int64) (Running, error) {
 	first := open.firstStep()
 	t := &Ticket{
 		Call: Call{Tool: first.Tool, Arguments: first.Arguments, Deadline: first.Deadline},
-		id:   first.Call, made: first.Started, parts: open, facts: open.facts(), paused: true,
+		id:   first.Call, made: first.Started, parts: open, paused: true,
 	}
 	t.verdict.Class = first.Class
 	p.sagas.callBegan(t.scope)
@@ -68,7 +68,7 @@ func (p *Pipeline) FinishLate(r Running) {
 	t := r.t
 	defer p.end(t)
 	result := target.Result{Status: saga.Unknown, Text: "the client never said how it ended", IsLate: true}
-	if t.facts.InBackground {
+	if t.parts.facts().InBackground {
 		result.Status = saga.Done
 	}
 	outcomes := p.check(t, result)

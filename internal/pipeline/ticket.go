@@ -39,7 +39,6 @@ type Ticket struct {
 	// The rest is for writes.
 	slot    *slot
 	parts   parts
-	facts   target.Facts // of all parts together
 	planned time.Time
 	// production says what flags it so, or is "".
 	production string
@@ -119,7 +118,7 @@ func (r Running) Step() int64 {
 func (r Running) WasApproved() bool { return r.t.answer.Approved }
 
 // InBackground reports whether the write goes on after its tool has answered.
-func (r Running) InBackground() bool { return r.t.facts.InBackground }
+func (r Running) InBackground() bool { return r.t.parts.facts().InBackground }
 
 // Paused is a write that has not ended, and holds nothing in this process.
 type Paused struct{ t *Ticket }

@@ -67,7 +67,6 @@ func (p *Pipeline) continuesEarlier(ctx context.Context, t *Ticket) bool {
 	t.logged = true
 	t.paused = true
 	t.parts = earlier.parts
-	t.facts = earlier.facts
 	t.answer = earlier.answer
 	t.ruling = earlier.ruling
 	return true
