@@ -236,10 +236,15 @@ func (w *watch) holdTheRest(ctx context.Context, entered *gate, in *barrier) (*b
 
 func (w *watch) giveUpCloser(ctx context.Context) {
 	if at := slices.IndexFunc(w.gates, func(g *gate) bool { return g.closer != nil && !g.hasSubtransactions }); at >= 0 {
-		g := w.gates[at]
-		w.lower(ctx, g.closer)
-		g.closer, g.isShared = nil, true
+		w.reopen(ctx, w.gates[at])
 	}
+}
+
+// reopen lets other writers into a table that the server has been to.
+func (w *watch) reopen(ctx context.Context, g *gate) {
+	w.lower(ctx, g.closer)
+	g.closer = nil
+	g.isShared = true
 }
 
 // takeOver makes a barrier from holdTheRest the holder.
@@ -273,9 +278,7 @@ func (w *watch) reopenFirstGate(ctx context.Context) bool {
 	if !w.isOneStatementOn(g) || g.closer == nil || g.isShared || !w.monitor.seesDeadlockOf(ctx, g.closer.pid) {
 		return false
 	}
-	w.lower(ctx, g.closer)
-	g.closer = nil
-	g.isShared = true
+	w.reopen(ctx, g)
 	g.missesNone = true
 	return true
 }
@@ -349,7 +352,7 @@ func (w *watch) waitForIntruders(ctx context.Context, g *gate) error {
 		intruders := g.ahead(v.others, g.closer)
 		isHeld := slices.ContainsFunc(v.servers, func(p peer) bool { return p.isBehind(w.monitor) && len(p.IDs) > 0 })
 		isRunning := func(p peer) bool {
-			return !slices.ContainsFunc(w.sessions, p.isBehind) && !slices.Contains(p.Blockers, w.server.pid)
+			return !w.holdsUp(p) && !slices.Contains(p.Blockers, w.server.pid)
 		}
 		if len(v.servers) == 0 {
 			break

@@ -200,6 +200,9 @@ func (w *watch) queued(ctx context.Context, b *barrier) (view, error) {
 // isBehind reports whether a peer waits for a session of ours.
 func (p peer) isBehind(s *session) bool { return slices.Contains(p.Blockers, s.pid) }
 
+// holdsUp reports whether a peer waits for any of our sessions.
+func (w *watch) holdsUp(p peer) bool { return slices.ContainsFunc(w.sessions, p.isBehind) }
+
 // at returns the peers of one gate.
 func (g *gate) at(peers []peer) []peer {
 	return slices.DeleteFunc(slices.Clone(peers), func(p peer) bool { return !slices.Contains(g.Members, p.Table) })

@@ -98,13 +98,17 @@ func (w *watch) sortOut(ctx context.Context, differences map[*gate][]difference,
 		}
 		loss = cmp.Or(loss, missing)
 	}
-	if w.writesOnce() && len(idsIn(slices.Concat(slices.Collect(maps.Values(differences))...))) > 1 {
+	if w.writesOnce() && len(idsIn(ofAllGates(differences))) > 1 {
 		return "", errTwin
 	}
 	return loss, nil
 }
 
 var errTwin = errors.New("another session ran the same statement at the same moment, and cannot be told from the server")
+
+func ofAllGates(differences map[*gate][]difference) []difference {
+	return slices.Concat(slices.Collect(maps.Values(differences))...)
+}
 
 // idsIn returns the ids of the transactions that have made or ended some versions.
 func idsIn(all []difference) map[uint32]bool {
@@ -122,7 +126,7 @@ func idsIn(all []difference) map[uint32]bool {
 
 // isAllTheServers reports whether the ids of some versions fit with nobody but the server having written them.
 func (w *watch) isAllTheServers(differences map[*gate][]difference) bool {
-	ids := idsIn(slices.Concat(slices.Collect(maps.Values(differences))...))
+	ids := idsIn(ofAllGates(differences))
 	for id := range ids {
 		if w.othersIDs[id] || w.writesOnce() && len(w.server.ids) > 0 && !w.server.ids[id] {
 			return false
@@ -152,7 +156,7 @@ func (w *watch) resolveGroups(ctx context.Context, differences map[*gate][]diffe
 		return err
 	}
 	resolved := map[uint32]uint32{}
-	for _, d := range slices.Concat(slices.Collect(maps.Values(differences))...) {
+	for _, d := range ofAllGates(differences) {
 		for i, v := range d.ended {
 			if isTransaction[v.transaction] {
 				continue

@@ -111,8 +111,7 @@ func (w *watch) tend(ctx context.Context, times *clock) error {
 			return w.letThrough(ctx, w.gateOf(p), p, in)
 		}
 	}
-	isWaitingForUs := func(p peer) bool { return slices.ContainsFunc(w.sessions, p.isBehind) }
-	if !slices.ContainsFunc(v.others, isWaitingForUs) {
+	if !slices.ContainsFunc(v.others, w.holdsUp) {
 		times.stalled = time.Time{}
 	} else if times.stalled.IsZero() {
 		times.stalled = time.Now()

@@ -79,7 +79,7 @@ func (w *watch) completeCopies(ctx context.Context, g *gate, server peer, in, cl
 func (w *watch) outwaitIntruders(ctx context.Context, g *gate, server peer, closer *barrier) (bool, error) {
 	goesFirst := func(p peer) bool { return p.IsGranted || !slices.Contains(p.Blockers, server.PID) }
 	waitsOnlyForUs := func(p peer) bool {
-		return slices.ContainsFunc(w.sessions, p.isBehind) && !slices.Contains(p.Blockers, server.PID)
+		return w.holdsUp(p) && !slices.Contains(p.Blockers, server.PID)
 	}
 	for began := time.Now(); ; time.Sleep(min(time.Since(began)/10, 20*time.Millisecond)) {
 		v, err := w.look(ctx)
