@@ -61,6 +61,8 @@ func TestOddSchemasComeBackExactly(t *testing.T) {
 		{"a swap of unique values", positions, "UPDATE c SET pos = 0 WHERE id = 1; UPDATE c SET pos = 1 WHERE id = 2; UPDATE c SET pos = 2 WHERE id = 1"},
 		{"rows that break a NOT VALID check", someRows + "ALTER TABLE t ADD CONSTRAINT big CHECK (id > 1) NOT VALID; COMMENT ON CONSTRAINT big ON t IS 'new rule'", "DELETE FROM t"},
 		{"rows that break a NOT VALID key", someRows + "CREATE TABLE u (id int PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES u NOT VALID", "DELETE FROM t"},
+		{"a NOT VALID check that is valid for an heir", someRows + `ALTER TABLE t ADD CONSTRAINT big CHECK (id > 1) NOT VALID; CREATE TABLE heir () INHERITS (t);
+			INSERT INTO heir VALUES (5, 'e'); COMMENT ON CONSTRAINT big ON heir IS 'holds here'`, "TRUNCATE t"},
 		{"a NOT VALID check on partitions", partitions + "ALTER TABLE p ADD CHECK (id > 1) NOT VALID", "DELETE FROM p"},
 		{"a default that writes", logged + "CREATE TABLE t (id int DEFAULT note(), v text)", "INSERT INTO t (v) VALUES ('x')"},
 		{"a domain's default that writes", logged + "CREATE DOMAIN noted AS int DEFAULT note(); CREATE TABLE t (id noted, v text)", "INSERT INTO t (v) VALUES ('x')"},

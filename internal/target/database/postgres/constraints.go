@@ -80,11 +80,18 @@ func (r *restoration) reorder(tables []*restoredTable, name string, failure *pgc
 	return true, r.run(unorderedPlans, "on")
 }
 
-// liftQuery finds a NOT VALID constraint of a table, at the ancestor that has handed it down.
-var liftQuery = `WITH RECURSIVE line AS (SELECT to_regclass($1)::oid AS oid UNION SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = line.oid)
+// liftQuery finds a NOT VALID constraint of a table, at the ancestor that has handed it down. Its descendants lose
+// their copies with it. Each copy has a comment of its own, and is valid if its table was made or checked later.
+var liftQuery = `WITH RECURSIVE line AS (SELECT to_regclass($1)::oid AS oid UNION SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = line.oid),
+lifted AS (SELECT * FROM pg_constraint WHERE conrelid IN (TABLE line) AND conname = $2 AND NOT convalidated AND conislocal AND coninhcount = 0),
+family AS (SELECT conrelid AS oid FROM lifted UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid),
+copies AS (SELECT oid, convalidated, ` + qualified("conrelid") + ` AS owner FROM pg_constraint
+	WHERE conrelid IN (TABLE family) AND conname = $2 AND (coninhcount > 0 OR oid IN (SELECT oid FROM lifted)))
 SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', ` + qualified("conrelid") + `, conname),
-	format('ALTER TABLE %s ADD CONSTRAINT %I %s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %4$L;', ` + qualified("conrelid") + `, conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint'))
-FROM pg_constraint WHERE conrelid IN (TABLE line) AND conname = $2 AND NOT convalidated AND conislocal AND coninhcount = 0`
+	format('ALTER TABLE %s ADD CONSTRAINT %I %s;', ` + qualified("conrelid") + `, conname, pg_get_constraintdef(oid))
+	|| (SELECT string_agg(format('COMMENT ON CONSTRAINT %I ON %s IS %L;', lifted.conname, owner, obj_description(copies.oid, 'pg_constraint'))
+		|| CASE WHEN copies.convalidated THEN format('ALTER TABLE %s VALIDATE CONSTRAINT %I;', owner, lifted.conname) ELSE '' END, '') FROM copies)
+FROM lifted`
 
 // lift drops a constraint that old rows need not pass, and returns the statements that make it again. For any other, it returns "".
 func (r *restoration) lift(table, constraint string) (putBack string, err error) {
