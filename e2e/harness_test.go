@@ -106,6 +106,10 @@ func newWorld(t testing.TB) *world {
 	return anotherWorld(t)
 }
 
+// quietWorld is for a test that runs before the parallel ones. The guard gives up a wait for
+// an application after a fixed time, which a machine that is busy with other tests can exceed.
+func quietWorld(t *testing.T) *world { return anotherWorld(t) }
+
 func anotherWorld(t testing.TB) *world {
 	w := &world{TB: t, home: filepath.Join(t.TempDir(), "state"), dir: must(filepath.EvalSymlinks(t.TempDir()))}
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "CHRONOGUARD_HOME=" + w.home, "CHRONOGUARD_NOTIFY=false", "GORACE=atexit_sleep_ms=0"}

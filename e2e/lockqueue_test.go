@@ -28,6 +28,17 @@ func (s *shop) untilWaiting(start string) {
 	})
 }
 
+// untilGuardHasLooked returns once the guard has read the locks from beginning to end, and has acted on them.
+func (s *shop) untilGuardHasLooked() {
+	for range 3 {
+		now := s.ask("SELECT clock_timestamp()::text")
+		eventually(s, "the guard to look", func() bool {
+			return s.ask(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = 'chronoguard'
+				AND strpos(query, 'pg_locks') > 0 AND query_start > '`+now+`')::text`) == "true"
+		})
+	}
+}
+
 const allOfT = "SELECT string_agg(id || v, ' ' ORDER BY id) FROM t"
 
 func TestAReaderThatGoesOnToWriteLosesNothingToDDL(t *testing.T) {
@@ -46,6 +57,39 @@ func TestAReaderThatGoesOnToWriteLosesNothingToDDL(t *testing.T) {
 		contains(t, out, "verified")
 		equal(t, s.ask(allOfT), "1a 2app 3app")
 	}
+}
+
+func TestNoReaderGetsInBetweenAWriteAndTheDDLThatFollowsIt(t *testing.T) {
+	s := quietWorld(t).postgresShop()
+	s.do(someRows + "CREATE TABLE brake ()")
+	c := s.server("--mode log")
+	brake := s.transaction("LOCK TABLE brake")
+	call := c.begin("execute_sql", sqlCall("UPDATE t SET v = 'x' WHERE id = 1; SELECT FROM brake; TRUNCATE t"))
+	s.untilWaiting("FROM brake")
+	_, err := s.Exec("BEGIN; LOCK TABLE t IN ACCESS SHARE MODE NOWAIT; COMMIT")
+	contains(t, fmt.Sprint(err), "could not obtain lock")
+	check(brake.Commit())
+	c.await(call)
+	contains(t, s.run("undo", "--yes"), "verified")
+	equal(t, s.ask(allOfT), "1a 2b")
+}
+
+func TestAWriterThatLeavesBeforeTheCallEndsIsNoObstacle(t *testing.T) {
+	s := newWorld(t).postgresShop()
+	s.do(`CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY HASH (id); CREATE TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+		INSERT INTO t VALUES (1, 'a'), (2, 'b')`)
+	c := s.server("--mode log")
+	brake := s.transaction("SELECT pg_advisory_xact_lock(1)")
+	call := c.begin("execute_sql", sqlCall("DELETE FROM t WHERE id = 1 AND (SELECT true FROM pg_advisory_xact_lock(1))"))
+	s.untilWaiting("DELETE FROM t")
+	intruder := s.transaction("UPDATE part SET v = 'app' WHERE id = 2") // the guard stands in the parent's queue only
+	s.untilGuardHasLooked()
+	check(intruder.Commit())
+	s.untilGuardHasLooked()
+	check(brake.Commit())
+	c.await(call)
+	contains(t, s.run("undo", "--yes"), "1 row put back, verified")
+	equal(t, s.ask(allOfT), "1a 2app")
 }
 
 func TestWhatTheHolderOfARowLockWritesIsNotTheAgents(t *testing.T) {
@@ -70,7 +114,7 @@ func TestWhatTheHolderOfARowLockWritesIsNotTheAgents(t *testing.T) {
 }
 
 func TestAnApplicationThatRunsMuchTheSameStatementIsNotTheServer(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := quietWorld(t).postgresShop()
 	s.do("CREATE TABLE counts AS SELECT id, 0 AS n FROM generate_series(1, 200) id; ALTER TABLE counts ADD PRIMARY KEY (id)")
 	c := s.server("--mode log")
 	confirmed := 0
@@ -89,7 +133,7 @@ func TestAnApplicationThatRunsMuchTheSameStatementIsNotTheServer(t *testing.T) {
 }
 
 func TestTheGuardGivesWayBeforeTheApplicationMeetsADeadlock(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := quietWorld(t).postgresShop()
 	s.do(someRows + `CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); CREATE TABLE stock AS SELECT 0 AS n`)
 	c := s.server("--mode log")
 	c.succeeds("execute_sql", sqlCall("INSERT INTO child VALUES (1)"))
@@ -116,7 +160,7 @@ func TestTheGuardGivesWayBeforeTheApplicationMeetsADeadlock(t *testing.T) {
 }
 
 func TestACascadeIsUndoneBesideAWriterWhoTakesTheChildFirst(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := quietWorld(t).postgresShop()
 	s.do(someRows + `CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (1)`)
 	c := s.server("--mode log")
 	confirmed := 0

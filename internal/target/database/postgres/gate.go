@@ -25,6 +25,8 @@ type gate struct {
 	isEntered bool
 	entered   time.Time
 	closer    *barrier
+	// closedAgainst is the mode of its closers.
+	closedAgainst lockMode
 	// isShared is set if others may have written to it between the two snapshots.
 	isShared bool
 	// isStale is set if others have written to it since the snapshot "before", and the server has not come yet.
@@ -39,7 +41,7 @@ type gate struct {
 func (w *watch) closeGates(ctx context.Context) error {
 	order := slices.Clone(w.gates)
 	for began := time.Now(); ; slices.Reverse(order) { // an application may take the tables in either order
-		w.holder = w.raise(slices.Clone(order), maxWait)
+		w.holder = w.raise(slices.Clone(order), againstWriters, maxWait)
 		if w.gets(ctx, w.holder) {
 			return w.settle(ctx)
 		}
@@ -80,7 +82,7 @@ func (w *watch) divide(ctx context.Context, v view) error {
 	if !slices.ContainsFunc(first.at(v.others), isUndivided) {
 		return nil
 	}
-	next := w.raise(w.gates, maxArrival)
+	next := w.raise(w.gates, againstWriters, maxArrival)
 	if next == nil {
 		return nil
 	}
@@ -101,7 +103,7 @@ func (w *watch) letOthersPass(ctx context.Context) error {
 		return err
 	}
 	if w.divider == nil {
-		if w.divider = w.raise(w.orderBehind(v.others), maxArrival); w.divider == nil {
+		if w.divider = w.raise(w.orderBehind(v.others), againstWriters, maxArrival); w.divider == nil {
 			return errors.New("its connections have been lost")
 		}
 		if v, err = w.queued(ctx, w.divider); err != nil || len(v.servers) > 0 {
@@ -140,10 +142,20 @@ func (w *watch) refresh(ctx context.Context) error {
 	if len(w.server.transactions) > 1 || w.isCopying {
 		return nil
 	}
+	w.noteStaleCopies(ctx)
 	for _, g := range w.gates {
 		g.isStale = g.isStale && g.isWhole() // a copy is not taken again
 	}
 	return w.before.restart(ctx, frozen)
+}
+
+// noteStaleCopies remembers that an intruder may have written to a copied table. A later snapshot would not show its commit.
+func (w *watch) noteStaleCopies(ctx context.Context) {
+	for _, g := range w.wholeGates() {
+		if g.isShared && !g.missesNone && w.othersCommitted(ctx) {
+			g.isStale = true
+		}
+	}
 }
 
 // letThrough opens the gate at which the server waits, and closes it again behind that.
@@ -163,7 +175,10 @@ func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrie
 	if len(w.free) == 0 && g.hasSubtransactions {
 		w.giveUpCloser(ctx)
 	}
-	closer := w.raise([]*gate{g}, time.Hour)
+	if w.mayRunDDLLater(g, server) {
+		g.closedAgainst = againstAll
+	}
+	closer := w.raise([]*gate{g}, g.closedAgainst, time.Hour)
 	v, err := w.viewBehind(ctx, closer)
 	if err != nil {
 		return err
@@ -187,11 +202,17 @@ func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrie
 	return err
 }
 
+// mayRunDDLLater reports whether the server comes to write to a table that a later statement empties or alters.
+// A reader that the DDL then waits for could pass the closer and write, between two looks. So no new reader is let in.
+func (w *watch) mayRunDDLLater(g *gate, server peer) bool {
+	return g.isWhole() && !server.isForAll() && len(w.script.Statements) > 1
+}
+
 // intruders returns those who can write to a table before the server does, or while it does.
-// A reader is one if the server runs DDL, for PostgreSQL lets it pass all who wait for it.
+// A reader is one if anybody waits for it, for PostgreSQL lets it pass all who do.
 func (g *gate) intruders(v view, server peer, closer *barrier) []peer {
 	ahead := g.ahead(v.others, closer)
-	if server.isForAll() {
+	if server.isForAll() || g.closedAgainst == againstAll {
 		return append(ahead, g.at(v.readers)...)
 	}
 	return ahead
@@ -226,7 +247,7 @@ func (w *watch) holdTheRest(ctx context.Context, entered *gate, in *barrier) (*b
 	if len(w.free) == 0 { // a table that the server has yet to come to matters more than one that it has been to
 		w.giveUpCloser(ctx)
 	}
-	next := w.raise(rest, maxWait)
+	next := w.raise(rest, againstWriters, maxWait)
 	if next == nil || err != nil {
 		return nil, cmp.Or(err, errors.New("its connections have been lost"))
 	}
@@ -316,58 +337,6 @@ func (w *watch) giveUp(ctx context.Context) {
 	}
 	w.giveUpHolder(ctx)
 	w.hasGivenUp = true
-}
-
-// pinFirstRow locks a row that the call will change at a gate, and reports whether it has.
-// The server then has to wait there with its transaction id, while the intruders finish.
-func (w *watch) pinFirstRow(ctx context.Context, g *gate) bool {
-	s := g.statement
-	if s.Selection == "" || !isOnlyRead(s.Selection) || g.isWhole() {
-		return false
-	}
-	var rows []string
-	err := w.monitor.restart(ctx, writing)
-	if err == nil {
-		err = w.monitor.attempt(ctx, func() (err error) {
-			if err := w.monitor.run(ctx, endsIfSuspended+"SET LOCAL statement_timeout = 200"); err != nil {
-				return err
-			}
-			rows, err = w.query(ctx, w.monitor, "SELECT 1 "+s.Selection+" LIMIT 1 FOR SHARE OF "+s.Alias+" SKIP LOCKED")
-			return cmp.Or(err, w.monitor.run(ctx, "SET LOCAL statement_timeout = 0"))
-		})
-	}
-	if err == nil && len(rows) == 0 {
-		_ = w.monitor.restart(ctx, reading) // the next look reports a lost connection
-	}
-	return err == nil && len(rows) > 0
-}
-
-// waitForIntruders keeps the server at the pinned row until no other writer is left at a gate. From then on, the table is the server's alone.
-func (w *watch) waitForIntruders(ctx context.Context, g *gate) error {
-	for began := time.Now(); time.Since(began) < maxWait; {
-		v, err := w.look(ctx)
-		if err != nil {
-			return err
-		}
-		intruders := g.ahead(v.others, g.closer)
-		isHeld := slices.ContainsFunc(v.servers, func(p peer) bool { return p.isBehind(w.monitor) && len(p.IDs) > 0 })
-		isRunning := func(p peer) bool {
-			return !w.holdsUp(p) && !slices.Contains(p.Blockers, w.server.pid)
-		}
-		if len(v.servers) == 0 {
-			break
-		}
-		if isHeld && !slices.ContainsFunc(intruders, isRunning) {
-			g.isShared = len(intruders) > 0 || g.closer == nil || len(w.server.transactions) > 1
-			// The statement has its snapshot by now, so it cannot see a row that is added later.
-			g.missesNone = len(w.script.Statements) == 1 && !w.runsCode && g.isOnlyNamed
-			if err := w.refresh(ctx); err != nil {
-				return err
-			}
-			break
-		}
-	}
-	return w.monitor.restart(ctx, reading)
 }
 
 // ends reports whether the call may end versions of the table's rows, and makes whether it may make new ones.

@@ -12,7 +12,15 @@ import (
 
 // This file asks for the locks of tables, and reads who else has them or waits for them.
 
-// A barrier is a session that keeps writers out of some tables, or waits for its turn to. Readers pass it.
+// A lockMode says whom a barrier keeps out.
+type lockMode string
+
+const (
+	againstWriters lockMode = "SHARE"
+	againstAll     lockMode = "ACCESS EXCLUSIVE"
+)
+
+// A barrier is a session that keeps others out of some tables, or waits for its turn to.
 type barrier struct {
 	*session
 	gates []*gate
@@ -37,13 +45,13 @@ func namesOf(gates []*gate) string {
 }
 
 // raise starts a barrier that waits for at most so long. It returns nil if no session is free.
-func (w *watch) raise(gates []*gate, longest time.Duration) *barrier {
+func (w *watch) raise(gates []*gate, mode lockMode, longest time.Duration) *barrier {
 	if len(w.free) == 0 {
 		return nil
 	}
 	b := &barrier{session: w.free[0], gates: gates, answered: make(chan struct{})}
 	w.free, w.barriers = w.free[1:], append(w.barriers, b)
-	statements := fmt.Sprintf("%s SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = %d; LOCK TABLE %s IN SHARE MODE", endsIfSuspended, longest.Milliseconds(), namesOf(gates))
+	statements := fmt.Sprintf("%s SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = %d; LOCK TABLE %s IN %s MODE", endsIfSuspended, longest.Milliseconds(), namesOf(gates), mode)
 	go func() {
 		defer close(b.answered)
 		b.err = b.run(w.life, statements)
@@ -128,7 +136,7 @@ SELECT l.pid, l.virtualtransaction,
 	coalesce(a.application_name, ''), coalesce(a.query, '')
 FROM locks l LEFT JOIN pg_stat_get_activity(l.pid) a ON true
 WHERE l.locktype = 'relation' AND l.relation = ANY('{%s}') AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-	AND (l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock') OR l.granted AND %t)`
+	AND (l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock') OR %t)`
 
 // onlyReads reports whether its lock lets it write no row.
 func (p peer) onlyReads() bool {
@@ -138,8 +146,9 @@ func (p peer) onlyReads() bool {
 // A view is one look at the watched tables' locks.
 type view struct {
 	ours, servers, others []peer
-	// readers are others that have read a table. They are listed only for a call that copies whole tables.
-	readers []peer
+	// readers are others that have read a table, and waitingReaders those who wait to.
+	// Both are listed only for a call that copies whole tables.
+	readers, waitingReaders []peer
 }
 
 func (w *watch) look(ctx context.Context) (v view, err error) {
@@ -154,6 +163,8 @@ func (w *watch) look(ctx context.Context) (v view, err error) {
 		isOurs := slices.ContainsFunc(w.sessions, func(s *session) bool { return s.pid == p.PID })
 		switch {
 		case p.onlyReads() && isOurs:
+		case p.onlyReads() && !p.IsGranted:
+			v.waitingReaders = append(v.waitingReaders, p)
 		case p.onlyReads():
 			v.readers = append(v.readers, p)
 		case isOurs:

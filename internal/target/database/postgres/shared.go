@@ -38,11 +38,16 @@ const committedIDs = recentIDs + ` AND NOT txid_visible_in_snapshot(id, $1::text
 
 // idsSince runs one of those queries for the snapshot "before".
 func (w *watch) idsSince(ctx context.Context, query string) (map[uint32]bool, error) {
+	return w.idsBetween(ctx, w.monitor, query)
+}
+
+// idsBetween runs it in a given session, whose snapshot is then the later end.
+func (w *watch) idsBetween(ctx context.Context, later *session, query string) (map[uint32]bool, error) {
 	first, err := value[string](ctx, w.before, `SELECT txid_current_snapshot()::text`)
 	if err != nil {
 		return nil, err
 	}
-	list, err := column[uint32](ctx, w.monitor, query, first)
+	list, err := column[uint32](ctx, later, query, first)
 	ids := map[uint32]bool{}
 	for _, id := range list {
 		ids[id] = true

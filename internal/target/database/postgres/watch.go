@@ -55,7 +55,7 @@ func (s *subject) Watch(ctx context.Context, rows database.Rows) (database.Watch
 	}
 	w.life, w.end = context.WithCancel(context.Background())
 	for _, table := range s.tables {
-		w.gates = append(w.gates, &gate{watched: table})
+		w.gates = append(w.gates, &gate{watched: table, closedAgainst: againstWriters})
 	}
 	if len(w.gates) == 0 {
 		close(w.attended)
@@ -111,13 +111,15 @@ func (w *watch) tend(ctx context.Context, times *clock) error {
 			return w.letThrough(ctx, w.gateOf(p), p, in)
 		}
 	}
-	if !slices.ContainsFunc(v.others, w.holdsUp) {
+	if !slices.ContainsFunc(slices.Concat(v.others, v.waitingReaders), w.holdsUp) {
 		times.stalled = time.Time{}
 	} else if times.stalled.IsZero() {
 		times.stalled = time.Now()
 	}
 	hasStalledFor := func(limit time.Duration) bool { return !times.stalled.IsZero() && time.Since(times.stalled) > limit }
-	w.noteUpgrades(v)
+	if err := w.forgetIntruders(ctx, v); err != nil {
+		return err
+	}
 	isAwaited := w.server.pid == 0 && w.holder != nil
 	switch {
 	case isAwaited && time.Since(times.began) > maxArrival:
@@ -147,19 +149,6 @@ func (w *watch) keepsServerWaiting(ctx context.Context, v view) bool {
 	isWaiting := func(p peer) bool { return len(p.Blockers) > 0 }
 	isDeadlocked := func(g *gate) bool { return g.closer != nil && w.monitor.seesDeadlockOf(ctx, g.closer.pid) }
 	return slices.ContainsFunc(v.servers, isWaiting) && slices.ContainsFunc(w.gates, isDeadlocked)
-}
-
-// noteUpgrades marks the tables where the server has written, and now waits for a reader in order to run DDL.
-// That reader passes the closer if it goes on to write.
-func (w *watch) noteUpgrades(v view) {
-	for _, p := range v.servers {
-		isAwaited := func(reader peer) bool { return slices.Contains(p.Blockers, reader.PID) }
-		g := w.gateOf(p)
-		if g.isEntered && !p.IsGranted && slices.ContainsFunc(g.at(v.readers), isAwaited) {
-			g.isShared = true
-			g.missesNone = false
-		}
-	}
 }
 
 // barrierBefore returns the barrier that keeps a peer from its table, or nil.
