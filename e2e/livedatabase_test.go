@@ -128,11 +128,10 @@ func (s *shop) undoSteps(c *client, steps int) (undone int) {
 }
 
 func TestStepsOnOtherRowsAreUndoneBesideAnApplication(t *testing.T) {
-	t.Parallel()
 	for way, pool := range ways {
 		for _, application := range []string{"pgbench", "short sessions"} {
 			t.Run(application+", "+way, func(t *testing.T) {
-				s := anotherWorld(t).postgresShop().byWayOf(pool)
+				s := quietWorld(t).postgresShop().byWayOf(pool)
 				s.fillForPgbench()
 				c, steps := s.server("--mode log"), size(len(stepsOnOwnRows), 300)
 				var undone int
@@ -179,7 +178,7 @@ func TestAPoolThatIsTooSmallIsSaidBeforehand(t *testing.T) {
 }
 
 func TestASlowStatementIsUndoneBesideAWriter(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := quietWorld(t).postgresShop()
 	s.do(someRows)
 	c := s.server("--mode log")
 	stop := s.shortSessions("UPDATE t SET v = random() WHERE id = 2")
@@ -190,7 +189,7 @@ func TestASlowStatementIsUndoneBesideAWriter(t *testing.T) {
 }
 
 func TestWhatIsWrittenWhileATableIsCopiedComesBackWithIt(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := quietWorld(t).postgresShop()
 	s.do("CREATE TABLE big AS SELECT n, 0 AS hits, md5(n::text) AS word FROM generate_series(1, 100000) n; ALTER TABLE big ADD PRIMARY KEY (n)")
 	c := s.server("--mode log")
 	for _, statement := range []string{"DROP TABLE big", "TRUNCATE big"} {
