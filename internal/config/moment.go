@@ -17,8 +17,18 @@ func (*Moment) Type() string { return "TIME" }
 
 // Set reads a moment as a person types it.
 func (m *Moment) Set(s string) (err error) {
+	s = strings.TrimSpace(s)
+	now := time.Now()
+	year, month, day := now.Date()
+	named := map[string]time.Time{
+		"now": now, "today": time.Date(year, month, day, 0, 0, 0, 0, time.Local), "yesterday": time.Date(year, month, day-1, 0, 0, 0, 0, time.Local),
+	}
+	if moment, isNamed := named[strings.ToLower(s)]; isNamed {
+		m.Time = moment
+		return nil
+	}
 	if ago := new(Duration); ago.Set(s) == nil {
-		m.Time = time.Now().Add(-time.Duration(*ago))
+		m.Time = now.Add(-time.Duration(*ago))
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05"} {
@@ -27,9 +37,8 @@ func (m *Moment) Set(s string) (err error) {
 		}
 	}
 	if clock, err := time.Parse("15:04", s); err == nil {
-		year, month, day := time.Now().Date()
 		m.Time = time.Date(year, month, day, clock.Hour(), clock.Minute(), 0, 0, time.Local)
 		return nil
 	}
-	return errors.New("write it as 2h, 14:00, 2026-12-25 or 2026-12-25T14:00:00Z")
+	return errors.New("write it as 2h, 1w, today, yesterday, 14:00, 2026-12-25 or 2026-12-25T14:00:00Z")
 }

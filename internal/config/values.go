@@ -74,10 +74,12 @@ func (d *Duration) Set(s string) error {
 	text, unit := strings.ToLower(strings.ReplaceAll(s, " ", "")), time.Duration(1)
 	if days, ok := strings.CutSuffix(text, "d"); ok {
 		text, unit = days+"h", 24
+	} else if weeks, ok := strings.CutSuffix(text, "w"); ok {
+		text, unit = weeks+"h", 7*24
 	}
 	value, err := time.ParseDuration(text)
 	if err != nil || value < 0 || value > 100*365*day/unit {
-		return fmt.Errorf("%q is not a duration such as 50s, 15m, 2h or 30d", s)
+		return fmt.Errorf("%q is not a duration such as 50s, 15m, 2h, 30d or 1w", s)
 	}
 	*d = Duration(value * unit)
 	return nil
