@@ -14,20 +14,23 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 )
 
+// screen is the first stdout, which a pager may come to stand before.
+var screen = os.Stdout
+
 // Interactive reports whether a person can see a prompt and answer it.
 func Interactive() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(screen.Fd()))
 }
 
 // Width returns that of the terminal on stdout, or 0 if there is none.
 func Width() int {
-	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	width, _, _ := term.GetSize(int(screen.Fd()))
 	return max(width, 0)
 }
 
 // Height returns that of the terminal on stdout, or 0 if there is none.
 func Height() int {
-	_, height, _ := term.GetSize(int(os.Stdout.Fd()))
+	_, height, _ := term.GetSize(int(screen.Fd()))
 	return max(height, 0)
 }
 
