@@ -40,38 +40,67 @@ func (c *chooser) flags(flags *pflag.FlagSet) {
 // pickFrom is how many steps the list offers.
 const pickFrom = 200
 
-func (c *chooser) choose(ctx context.Context, h *home.Home, flags *pflag.FlagSet, sagaID string) (undo.Selection, error) {
+// choose takes the ID that was typed, which is that of a saga, the number of a step, or "".
+func (c *chooser) choose(ctx context.Context, h *home.Home, flags *pflag.FlagSet, id string) (undo.Selection, error) {
 	for _, name := range []string{"path", "server", "agent"} {
 		// An empty variable in a script must not choose everything.
 		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
 			return undo.Selection{}, usagef("--%s is empty", name)
 		}
 	}
+	if isStep, err := isStepNumber(ctx, h, id); err != nil {
+		return undo.Selection{}, err
+	} else if isStep {
+		c.steps = append(c.steps, id)
+		id = ""
+	}
+	filter, err := c.filter(ctx, h)
+	if err != nil {
+		return undo.Selection{}, err
+	}
+	if id != "" { // whoever names a saga means all of it
+		filter.View = journal.View{}
+	}
 	isFiltered := c.isSet() || c.pick
 	switch {
 	case c.steps == nil && !isFiltered:
-		selection, err := undo.SelectSaga(ctx, h, sagaID, c.keep)
+		selection, err := undo.SelectSaga(ctx, h, id, c.keep, filter.View)
 		if errors.As(err, &undo.BadChoice{}) {
 			err = usage(err)
 		}
 		return selection, err
-	case flags.Changed("to"), c.steps != nil && (isFiltered || sagaID != ""):
-		return undo.Selection{}, usagef("choose steps in one way: by --step, by --to, or by --pick and filters")
+	case flags.Changed("to"), c.steps != nil && (isFiltered || id != ""):
+		return undo.Selection{}, usagef("choose steps in one way: by their numbers, by --to, or by --pick and filters")
 	}
-	ids, err := c.chooseIDs(ctx, h, sagaID)
+	ids, err := c.chooseIDs(ctx, h, filter, id)
 	if err != nil {
 		return undo.Selection{}, err
 	}
 	return undo.SelectSteps(ctx, h, ids)
 }
 
-func (c *chooser) chooseIDs(ctx context.Context, h *home.Home, sagaID string) ([]int64, error) {
+// isStepNumber tells the number of a step from the id of a saga, whose start may be all digits too.
+func isStepNumber(ctx context.Context, h *home.Home, typed string) (bool, error) {
+	ids, err := stepIDs(config.List{typed})
+	if err != nil {
+		return false, nil
+	}
+	found, _, sagaErr := journal.New(h).Find(ctx, typed, journal.View{})
+	if sagaErr != nil {
+		return true, nil
+	}
+	if _, err := h.Store.Step(ctx, ids[0]); err == nil {
+		return false, usagef("%s is both a step and the start of the turn %s; write --step %[1]s, or the whole id", typed, found.ID)
+	}
+	return false, nil
+}
+
+func (c *chooser) chooseIDs(ctx context.Context, h *home.Home, filter journal.Filter, sagaID string) ([]int64, error) {
 	if c.steps != nil {
 		return stepIDs(c.steps)
 	}
-	filter := c.filter()
 	if sagaID != "" {
-		found, _, err := journal.New(h).Find(ctx, sagaID)
+		found, _, err := journal.New(h).Find(ctx, sagaID, filter.View)
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +129,7 @@ func pickSteps(ctx context.Context, steps []store.Step) (ids []int64, err error)
 	}
 	lines := make([]string, len(steps))
 	for i, step := range steps {
-		lines[i] = ansi.Strip(logLine(step, terminal.Width()-markWidth))
+		lines[i] = ansi.Strip(logLine(step, terminal.Width()-markWidth-len(otherProject(step)))) + plain.Line(otherProject(step))
 	}
 	chosen, err := terminal.Pick(ctx, "Which steps shall be undone?", lines)
 	if err == nil && len(chosen) == 0 {

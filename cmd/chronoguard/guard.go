@@ -25,6 +25,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/mcp/pin"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
@@ -115,6 +116,10 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 			}
 			if g.Home, err = a.home(); err != nil {
 				return err
+			}
+			g.Project = project.Here()
+			if o.folder != "" {
+				g.Project = project.Of(o.folder)
 			}
 			g.GuardFiles = a.guardFiles()
 			g.Kinds = o.server.kinds(g.Home)

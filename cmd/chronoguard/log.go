@@ -1,8 +1,9 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/undo"
@@ -20,58 +22,63 @@ import (
 
 type logOptions struct {
 	stepFilter
-	limit      int
-	all, patch bool
-	asJSON     *bool
+	paging
+	limit  int
+	patch  bool
+	asJSON *bool
 }
 
 func (a *app) logCommand() *cobra.Command {
 	var o logOptions
 	cmd := &cobra.Command{
-		Use:     "log",
-		Short:   "List the writes of all agents and servers, newest first",
-		Example: "  chronoguard log --since 1h\n  chronoguard log --path src --patch",
-		Args:    cobra.NoArgs,
+		Use:     "log [PATH]",
+		Short:   "List what agents have written in this project, newest first",
+		Example: "  chronoguard log --since today\n  chronoguard log src/app.py --patch\n  chronoguard log --all",
+		Args:    cobra.MaximumNArgs(1),
 		RunE:    a.withHome(o.run),
 	}
-	o.flags(cmd.Flags())
-	cmd.Flags().VarP((*config.Count)(&o.limit), "limit", "n", "list only the newest N (default one screen on a terminal, or else all)")
-	cmd.Flags().BoolVar(&o.all, "all", false, "list every step, also on a terminal")
+	o.stepFilter.flags(cmd.Flags())
+	cmd.Flags().VarP((*config.Count)(&o.limit), "limit", "n", "list only the newest N")
 	cmd.Flags().BoolVarP(&o.patch, "patch", "p", false, "show each step's diff")
+	o.paging.flags(cmd.Flags())
 	o.asJSON = jsonFlag(cmd)
 	return cmd
 }
 
-func (o *logOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
-	ctx, log := cmd.Context(), journal.New(h)
-	if err := log.Recover(ctx); err != nil {
+func (o *logOptions) run(cmd *cobra.Command, h *home.Home, args []string) error {
+	if len(args) > 0 && o.path != "" {
+		return usagef("give one path, either with --path or without")
+	}
+	if len(args) > 0 {
+		o.path = args[0]
+	}
+	filter, err := o.filter(cmd.Context(), h)
+	if err != nil {
 		return err
 	}
+	if err := journal.New(h).Recover(cmd.Context()); err != nil {
+		return err
+	}
+	o.noPager = o.noPager || *o.asJSON
+	return o.show(cmd.Context(), func(ctx context.Context) error { return o.list(ctx, h, filter) })
+}
+
+func (o *logOptions) list(ctx context.Context, h *home.Home, filter journal.Filter) error {
 	targets := new(serverOptions).targets(h)
 	defer targets.Close()
-	limit, listed := o.maxSteps(), 0
-	lastCall := ""
-	for step, err := range log.Timeline(ctx, o.filter()) {
-		if err != nil {
+	var last store.Step
+	listed := 0
+	for step, err := range journal.New(h).Timeline(ctx, filter) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		if listed == limit {
-			o.sayThereIsMore()
-			return nil
-		}
-		listed++
-		if *o.asJSON {
-			printJSON(rowOf(step))
-			continue
-		}
-		if step.Call == lastCall {
-			fmt.Println(sameCallLine(step, terminal.Width()))
-		} else {
-			fmt.Println(logLine(step, terminal.Width()))
-		}
-		lastCall = step.Call
-		if o.patch {
+		o.print(step, last, filter.View)
+		if o.patch && !*o.asJSON {
 			printDiff(undo.Describe(ctx, h.Store, targets, step).Diff, approval.Brief)
+		}
+		last = step
+		if listed++; listed == o.limit {
+			break
 		}
 	}
 	switch {
@@ -79,26 +86,31 @@ func (o *logOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 	case o.isSet():
 		fmt.Println("No step matches.")
 	default:
-		fmt.Println("No write has been made through a guard yet.")
+		fmt.Println(sentence(journal.New(h).NothingWritten(ctx, filter.View)))
 	}
 	return nil
 }
 
-func (o *logOptions) maxSteps() int {
-	const promptLines = 3
-	switch {
-	case o.limit > 0:
-		return o.limit
-	case o.all || *o.asJSON || terminal.Height() == 0:
-		return math.MaxInt
+// print names a project wherever the list goes on in another.
+func (o *logOptions) print(step, above store.Step, view journal.View) {
+	if *o.asJSON {
+		printJSON(rowOf(step))
+		return
 	}
-	return max(terminal.Height()-promptLines, 10)
+	isFirst := above.ID == 0
+	if isFirst && !view.IsOwn(step) || !isFirst && step.Project != above.Project {
+		fmt.Println(terminal.Paint(approval.Heading, plain.Line(project.Title(step.Project)+":")))
+	}
+	if step.Call == above.Call {
+		fmt.Println(sameCallLine(step, terminal.Width()))
+	} else {
+		fmt.Println(logLine(step, terminal.Width()))
+	}
 }
 
-func (o *logOptions) sayThereIsMore() {
-	if o.limit == 0 {
-		fmt.Println(terminal.Paint(approval.Quiet, "There are older steps; --all lists them."))
-	}
+// sentence gives a message a capital and a full stop, and makes it safe to print.
+func sentence(message string) string {
+	return plain.Line(strings.ToUpper(message[:1]) + message[1:] + ".")
 }
 
 // roomyWidth is that of a terminal which has room to pad the log's columns.

@@ -17,6 +17,7 @@ import (
 
 type redoOptions struct {
 	reviewOptions
+	projectChoice
 	steps config.List
 }
 
@@ -25,7 +26,7 @@ func (a *app) redoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "redo",
 		Short: "Take back the last undo, or the undo of the steps that you choose",
-		Long: `Take back the last undo or rollback on this machine.
+		Long: `Take back the last undo or rollback in this project.
 
 What it changes becomes new steps, which can be undone in turn. Run it again to
 take back the undo before that. The exit status is 1 if anything is not redone.`,
@@ -34,7 +35,8 @@ take back the undo before that. The exit status is 1 if anything is not redone.`
 		RunE:   a.withHome(o.run),
 	}
 	cmd.Flags().Var(&o.steps, "step", "the undone steps with these `IDS` from \"chronoguard log\", separated by commas")
-	o.flags(cmd)
+	o.projectChoice.flags(cmd.Flags())
+	o.reviewOptions.flags(cmd)
 	return cmd
 }
 
@@ -80,7 +82,11 @@ func (o *redoOptions) run(cmd *cobra.Command, h *home.Home, _ []string) error {
 
 func (o *redoOptions) choose(ctx context.Context, h *home.Home) (undo.Redo, error) {
 	if o.steps == nil {
-		return undo.LastUndo(ctx, h)
+		view, err := o.view(ctx, h)
+		if err != nil {
+			return undo.Redo{}, err
+		}
+		return undo.LastUndo(ctx, h, view)
 	}
 	ids, err := stepIDs(o.steps)
 	if err != nil {

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -34,49 +34,57 @@ type sagaRow struct {
 	Paused  bool            `json:"paused"`
 	Started time.Time       `json:"started"`
 	Steps   int             `json:"steps"`
+	Project string          `json:"project"`
 	Servers []string        `json:"servers"`
 	Title   string          `json:"title,omitempty"`
 }
 
+func sagaRowOf(t journal.Turn) sagaRow {
+	return sagaRow{
+		ID: t.ID, State: t.State, Paused: t.Paused, Started: t.Started.UTC(), Steps: len(t.Steps),
+		Project: t.Steps[0].Project, Servers: t.Servers(), Title: t.Title,
+	}
+}
+
 func (a *app) sagaListCommand() *cobra.Command {
 	var limit int
-	cmd := &cobra.Command{Use: "list", Short: "List sagas, newest first", Args: cobra.NoArgs}
+	var choice projectChoice
+	cmd := &cobra.Command{Use: "list", Short: "List this project's sagas, newest first", Args: cobra.NoArgs}
 	cmd.Flags().Var(config.NewCount(&limit, 100), "limit", "how many to list")
+	choice.flags(cmd.Flags())
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) error {
-		sweepErr := journal.New(h).Recover(cmd.Context())
-		sagas, err := h.Store.RecentSagas(cmd.Context(), limit+1)
-		if err = errors.Join(sweepErr, err); err != nil {
+		ctx, log := cmd.Context(), journal.New(h)
+		view, err := choice.view(ctx, h)
+		if err := cmp.Or(err, log.Recover(ctx)); err != nil {
 			return err
 		}
+		turns, err := log.RecentTurns(ctx, view, limit+1)
+		if err != nil {
+			return err
+		}
+		if len(turns) == 0 && !*asJSON {
+			fmt.Println(sentence(log.NothingWritten(ctx, view)))
+		}
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		if len(sagas) == 0 && !*asJSON {
-			fmt.Println("No write has been made through a guard yet.")
-		}
-		for _, s := range sagas[:min(limit, len(sagas))] {
-			steps, err := h.Store.Steps(cmd.Context(), s.ID)
-			if err != nil {
-				return err
-			}
-			row := sagaRow{ID: s.ID, State: s.State, Paused: s.Paused, Started: s.Started.UTC(), Steps: len(steps), Title: s.Title}
-			for _, step := range steps {
-				if !slices.Contains(row.Servers, step.Server) {
-					row.Servers = append(row.Servers, step.Server)
-				}
-			}
+		for _, t := range turns[:min(limit, len(turns))] {
 			if *asJSON {
-				printJSON(row)
+				printJSON(sagaRowOf(t))
 			} else {
-				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", s.ID, stamp(s.Started), stateOf(s), plain.Count(len(steps), "step"),
-					plain.Line(strings.TrimSuffix(strings.Join(row.Servers, ", ")+": "+s.Title, ": ")))
+				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, stamp(t.Started), stateOf(t.Saga), plain.Count(len(t.Steps), "step"), subjectOf(t))
 			}
 		}
-		if err = table.Flush(); len(sagas) > limit {
+		if err = table.Flush(); len(turns) > limit {
 			slog.Info("there are older ones; raise --limit to see them")
 		}
 		return err
 	})
 	return cmd
+}
+
+// subjectOf says who made a turn, where, and what it was about.
+func subjectOf(t journal.Turn) string {
+	return plain.Line(strings.TrimSuffix(strings.Join(t.Servers(), ", ")+otherProject(t.Steps[0])+": "+t.Title, ": "))
 }
 
 func stateOf(s store.Saga) string {
@@ -89,9 +97,15 @@ func stateOf(s store.Saga) string {
 func (a *app) sagaShowCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show [ID]", Short: "Show a saga's steps and what they changed; by default the newest", Args: cobra.MaximumNArgs(1)}
 	full := cmd.Flags().Bool("full", false, "do not shorten diffs")
+	var choice projectChoice
+	choice.flags(cmd.Flags())
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, args []string) error {
-		s, steps, err := journal.New(h).Find(cmd.Context(), typedID(args))
+		view, err := choice.view(cmd.Context(), h)
+		if err != nil {
+			return err
+		}
+		s, steps, err := journal.New(h).Find(cmd.Context(), typedID(args), view)
 		if err != nil {
 			return err
 		}
@@ -140,7 +154,7 @@ func showStep(step store.Step, d undo.Description, limits approval.Limits) {
 }
 
 func commitSaga(cmd *cobra.Command, h *home.Home, args []string) error {
-	s, _, err := journal.New(h).Find(cmd.Context(), typedID(args))
+	s, _, err := journal.New(h).Find(cmd.Context(), typedID(args), journal.View{})
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
@@ -24,6 +25,7 @@ type stepRow struct {
 	Saga          string                   `json:"saga"`
 	Call          string                   `json:"call"`          // the steps of one call share it
 	Step          int                      `json:"step,omitzero"` // its place in the saga
+	Project       string                   `json:"project"`       // "" if it has none
 	Server        string                   `json:"server"`
 	Tool          string                   `json:"tool"`
 	Class         classify.Class           `json:"class"`
@@ -44,7 +46,7 @@ type stepRow struct {
 
 func rowOf(s store.Step) stepRow {
 	row := stepRow{
-		ID: s.ID, Saga: s.Saga, Call: s.Call, Step: s.Number, Server: s.Server, Tool: s.Tool, Class: s.Class, Status: s.Status,
+		ID: s.ID, Saga: s.Saga, Call: s.Call, Step: s.Number, Project: s.Project, Server: s.Server, Tool: s.Tool, Class: s.Class, Status: s.Status,
 		Detail: redact.Text(s.Detail), Reversibility: s.Reversibility, Undoable: journal.CanBeUndone(s),
 		Agent: s.Agent, Env: s.Env, Redoes: s.Redoes, Started: s.Started.UTC(), Arguments: jsontext.Value(s.Arguments),
 	}
@@ -56,7 +58,7 @@ func rowOf(s store.Step) stepRow {
 
 // printStep prints a step under a label, with what there is to say about it and a diff.
 func printStep(label string, step store.Step, remark, diff string, limits approval.Limits) {
-	heading := fmt.Sprintf("%s  %s on %s: %s", step.Started.Format(time.TimeOnly), step.Tool, step.Server, remark)
+	heading := fmt.Sprintf("%s  %s on %s%s: %s", step.Started.Format(time.TimeOnly), step.Tool, step.Server, otherProject(step), remark)
 	fmt.Printf("\n%4s %s\n", label, plain.Line(heading))
 	card := approval.Card{Arguments: jsontext.Value(journal.WithSizes(step.Arguments))}
 	for _, line := range card.ArgumentLines(approval.Limits{Value: 100, Arguments: limits.Arguments}) {
@@ -72,3 +74,11 @@ func printDiff(diff string, limits approval.Limits) {
 }
 
 func idOf(step int64) string { return fmt.Sprint("#", step) }
+
+// otherProject names a step's project, unless the person stands in that or it has none.
+func otherProject(step store.Step) string {
+	if !project.IsKnown(step.Project) || step.Project == project.Here() {
+		return ""
+	}
+	return " in " + project.Title(step.Project)
+}

@@ -14,6 +14,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -91,15 +93,16 @@ type undoOptions struct {
 func (a *app) undoCommand() *cobra.Command {
 	var o undoOptions
 	cmd := &cobra.Command{
-		Use:   "undo [ID]",
-		Short: "Take back the newest saga, or the steps that you choose",
-		Long: `Take back the newest saga, the saga with this ID, or the steps that you choose.
+		Use:   "undo [STEP|TURN]",
+		Short: "Take back the last turn in this project, or the steps that you choose",
+		Long: `Take back the last turn in this project, the turn with this id, or the steps
+that you choose. For an MCP server, a turn is one run of writes.
 
 It first shows what would change. Choosing steps implies --merge. A guard that
 is still running does the work; otherwise its server is started again. The exit
 status is 1 if anything is left. "chronoguard redo" takes an undo back.`,
-		Example: `  chronoguard undo                 the last run of writes
-  chronoguard undo --step 14       one step from "chronoguard log"
+		Example: `  chronoguard undo                 the last turn
+  chronoguard undo 14              one step from "chronoguard log"
   chronoguard undo --pick          choose from a list
   chronoguard undo --path src --since 20m --dry-run`,
 		Args:   cobra.MaximumNArgs(1),
@@ -128,6 +131,10 @@ func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 	if o.Picked, err = pickedPaths(o.include); err != nil {
 		return err
 	}
+	view, err := o.view(ctx, h)
+	if err != nil {
+		return err
+	}
 	targets := o.server.targets(h)
 	defer targets.Close()
 	var somethingIsLeft error
@@ -138,11 +145,11 @@ func (o *undoOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 		} else if err != nil || o.dryRun {
 			return err
 		}
-		earlier, err := o.offerEarlier(ctx, h, selection)
+		earlier, err := o.offerEarlier(ctx, h, selection, view)
 		if earlier == "" {
 			return cmp.Or(err, somethingIsLeft)
 		}
-		if selection, err = undo.SelectSaga(ctx, h, earlier, 0); err != nil {
+		if selection, err = undo.SelectSaga(ctx, h, earlier, 0, view); err != nil {
 			return err
 		}
 	}
@@ -210,6 +217,9 @@ func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, sel
 	if needed := undo.WithDependencies(forecasts); needed != nil {
 		notes = append(notes, "Later steps stand in the way. To take them out too: chronoguard undo --step "+joinIDs(needed))
 	}
+	if others := selection.Elsewhere; others != nil {
+		notes = append(notes, fmt.Sprintf("This leaves the turn's %s in %s. To take that too, add --all.", plain.Count(len(others), "step"), project.Title(others[0].Project)))
+	}
 	o.show(forecasts, notes)
 	return forecasts
 }
@@ -243,11 +253,11 @@ func (o *undoOptions) undo(ctx context.Context, leader undo.Leader, selection un
 }
 
 // offerEarlier returns the id of the saga before the selection, if the person wants to see that next.
-func (o *undoOptions) offerEarlier(ctx context.Context, h *home.Home, undone undo.Selection) (string, error) {
+func (o *undoOptions) offerEarlier(ctx context.Context, h *home.Home, undone undo.Selection, view journal.View) (string, error) {
 	if *o.asJSON || o.keep > 0 {
 		return "", nil
 	}
-	earlier := undone.Before(ctx, h)
+	earlier := undone.Before(ctx, h, view)
 	if earlier == "" {
 		return "", nil
 	}

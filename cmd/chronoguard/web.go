@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 
@@ -19,6 +20,7 @@ import (
 func (a *app) webCommand() *cobra.Command {
 	var address string
 	var server serverOptions
+	var choice projectChoice
 	cmd := &cobra.Command{
 		Use:   "web",
 		Short: "Serve a local page with the inbox, the timeline and undo",
@@ -38,6 +40,11 @@ each start, and whoever has it can approve and undo as you.`,
 			configured, chat := a.checkConfig(cmd.InheritedFlags())
 			examiner := doctor.Doctor{Home: h, StoreURL: a.storeURL, Slack: chat}
 			site := &web.Site{Home: h, Targets: func() *target.Pool { return server.targets(h) }}
+			if !choice.all {
+				if site.Folder, err = os.Getwd(); err != nil {
+					return err
+				}
+			}
 			site.Findings = func(ctx context.Context) []doctor.Finding {
 				return slices.AppendSeq([]doctor.Finding{configured}, examiner.Findings(ctx))
 			}
@@ -45,6 +52,7 @@ each start, and whoever has it can approve and undo as you.`,
 		}),
 	}
 	cmd.Flags().StringVar(&address, "listen", "", "the loopback `ADDR` to serve on (default "+web.DefaultAddress+", or a free port if that is taken)")
+	choice.flags(cmd.Flags())
 	server.connectionFlags(cmd.Flags())
 	return cmd
 }

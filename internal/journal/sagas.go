@@ -94,12 +94,12 @@ func (j *Journal) EndRollback(ctx context.Context, id string, state store.SagaSt
 	return err
 }
 
-// Find returns a saga with its steps. Without an id it returns this machine's newest.
-func (j *Journal) Find(ctx context.Context, id string) (store.Saga, []store.Step, error) {
+// Find returns a saga with its steps. Without an id it returns this machine's newest in the view.
+func (j *Journal) Find(ctx context.Context, id string, view View) (store.Saga, []store.Step, error) {
 	if err := j.Recover(ctx); err != nil {
 		return store.Saga{}, nil, err
 	}
-	found, err := j.lookUp(ctx, id)
+	found, err := j.lookUp(ctx, id, view)
 	if err != nil {
 		return found, nil, err
 	}
@@ -107,13 +107,16 @@ func (j *Journal) Find(ctx context.Context, id string) (store.Saga, []store.Step
 	return found, steps, err
 }
 
-func (j *Journal) lookUp(ctx context.Context, id string) (store.Saga, error) {
+func (j *Journal) lookUp(ctx context.Context, id string, view View) (store.Saga, error) {
 	if id == "" {
-		newest, err := j.store.NewestSaga(ctx, j.home.Machine())
+		newest, err := j.Newest(ctx, Filter{View: view}, AnyStep)
 		if errors.Is(err, store.ErrNotFound) {
-			return newest, errors.New("no write has been made through a guard on this machine yet")
+			return store.Saga{}, errors.New(j.NothingWritten(ctx, view))
 		}
-		return newest, err
+		if err != nil {
+			return store.Saga{}, err
+		}
+		return j.store.Saga(ctx, newest.Saga)
 	}
 	id, err := j.store.FullID(ctx, store.SagaTable, id)
 	if err != nil {

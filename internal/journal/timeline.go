@@ -22,6 +22,7 @@ import (
 // A Filter chooses steps of all sagas.
 type Filter struct {
 	store.StepFilter
+	View View
 	// Paths are spellings of one file, folder or other resource. A step matches if it touches anything within one.
 	Paths []string
 	// Class and Status have to match unless they are "".
@@ -39,6 +40,7 @@ const pageSize = 200
 // Timeline yields the steps that match, newest first. It ends after yielding an error.
 func (j *Journal) Timeline(ctx context.Context, filter Filter) iter.Seq2[store.Step, error] {
 	return func(yield func(store.Step, error) bool) {
+		filter.Near = filter.View.Folder
 		for {
 			page, err := j.store.NewestSteps(ctx, filter.StepFilter, pageSize)
 			if err != nil {
@@ -65,7 +67,7 @@ func (f Filter) matches(step store.Step) bool {
 	if f.Class != "" && f.Class != step.Class || f.Status != "" && f.Status != step.Status {
 		return false
 	}
-	return f.matchesPath(step) && f.matchesWords(step)
+	return f.View.Has(step) && f.matchesPath(step) && f.matchesWords(step)
 }
 
 // matchesWords looks only at masked text, so that a search cannot be used to guess a secret.

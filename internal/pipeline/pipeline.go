@@ -77,8 +77,10 @@ type Source struct {
 	// OwnName returns the name that a server gives itself. It is nil for any other source.
 	OwnName func() string
 	// Key is equal for two starts of the same server on the same data.
-	Key   string
-	Tools Tools
+	Key string
+	// Project is where its client or its guard works, or [project.None].
+	Project string
+	Tools   Tools
 	// Targets are all asked to plan the undo of a write, and each that does gets a step.
 	// If none does, the first of Fallbacks that does gets one. Some target has to take every call.
 	Targets, Fallbacks []target.Target

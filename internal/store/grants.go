@@ -24,7 +24,7 @@ func readGrant(row scan) (g Grant, err error) {
 
 // AddGrant stores a grant.
 func (s *Store) AddGrant(ctx context.Context, g Grant) error {
-	_, err := s.change(ctx, on(g.ID), "", `INSERT INTO grants VALUES ($1, $2, $3, $4, $5, $6)`,
+	_, err := s.change(ctx, on(g.ID), "", `INSERT INTO grants (id, server_key, server, tool, person, expires) VALUES ($1, $2, $3, $4, $5, $6)`,
 		g.ID, g.ServerKey, g.Server, g.Tool, g.Person, g.Expires.UnixMicro())
 	return err
 }

@@ -95,19 +95,6 @@ func (s *Store) RecentSagas(ctx context.Context, limit int) ([]Saga, error) {
 	return list(s.direct(ctx), readSaga, sagaColumns+`ORDER BY seq DESC LIMIT $1`, limit)
 }
 
-// NewestSaga returns the saga of the last write made on a machine.
-func (s *Store) NewestSaga(ctx context.Context, machine string) (Saga, error) {
-	return first(list(s.direct(ctx), readSaga, sagaColumns+`WHERE id = (SELECT saga FROM steps WHERE machine = $1 ORDER BY seq DESC LIMIT 1)`, machine))
-}
-
-// SagaWithWorkLeft returns the saga of the newest step on a machine that is not
-// undone and could be. Only steps older than the one with the id before count.
-func (s *Store) SagaWithWorkLeft(ctx context.Context, machine string, before int64) (Saga, error) {
-	return first(list(s.direct(ctx), readSaga, sagaColumns+`WHERE id = (SELECT saga FROM steps WHERE machine = $1 AND seq < $2
-		AND status IN ('done', 'unknown') AND reversibility IN ('compensable', 'partial') AND EXISTS (SELECT 1 FROM plans WHERE step = steps.seq)
-		ORDER BY seq DESC LIMIT 1)`, machine, before))
-}
-
 // LastSaga returns the newest saga of a scope.
 func (s *Store) LastSaga(ctx context.Context, scope string) (Saga, error) {
 	return s.direct(ctx).lastSaga(scope)

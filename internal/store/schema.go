@@ -93,6 +93,10 @@ CREATE TABLE jobs (
 	seq SERIAL_KEY, guard TEXT NOT NULL, request TEXT NOT NULL, state TEXT NOT NULL, answer TEXT NOT NULL DEFAULT '');
 ALTER TABLE members RENAME COLUMN club TO saga_group;
 ALTER TABLE steps ADD COLUMN format BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE steps ADD COLUMN project TEXT NOT NULL DEFAULT '';
+UPDATE steps SET project = CASE WHEN target = 'folder' THEN launch ELSE '/' END;
+ALTER TABLE grants ADD COLUMN project TEXT NOT NULL DEFAULT '';
+ALTER TABLE grants ADD COLUMN kind TEXT NOT NULL DEFAULT '';
 REFUSE_OLDER_GUARDS`,
 	finish: addMissingConsents,
 }}

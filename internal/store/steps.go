@@ -1,11 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +41,8 @@ type Step struct {
 	Resources     target.Resources
 	Pruned        bool // its plan has been dropped
 
+	// Project is where its client or its guard worked.
+	Project    string
 	Agent, Env string
 	Request    string
 	Consent    Consent
@@ -72,13 +72,13 @@ func encodeResources(r target.Resources) string {
 
 const stepColumns = `SELECT seq, saga, call_id, guard, deadline, machine, target, launch, server_key, server, tool, class, arguments,
 	reversibility, request, started, ended, resources, status, detail, partial, progress, revision,
-	agent, env, consent, redoes, NOT EXISTS (SELECT 1 FROM plans WHERE step = seq) FROM steps `
+	project, agent, env, consent, redoes, NOT EXISTS (SELECT 1 FROM plans WHERE step = seq) FROM steps `
 
 func readStep(row scan) (s Step, err error) {
 	var resources, progress, consent string
 	err = row(&s.ID, &s.Saga, &s.Call, &s.Guard, instant{&s.Deadline}, &s.Machine, &s.Target, &s.Address, &s.ServerKey,
 		&s.Server, &s.Tool, &s.Class, &s.Arguments, &s.Reversibility, &s.Request, instant{&s.Started}, instant{&s.Ended},
-		&resources, &s.Status, &s.Detail, &s.Partial, &progress, &s.revision, &s.Agent, &s.Env, &consent, &s.Redoes, &s.Pruned)
+		&resources, &s.Status, &s.Detail, &s.Partial, &progress, &s.revision, &s.Project, &s.Agent, &s.Env, &consent, &s.Redoes, &s.Pruned)
 	if err != nil {
 		return s, err
 	}
@@ -139,12 +139,12 @@ func (s *Store) BeginSteps(ctx context.Context, scope Scope, made time.Time, all
 
 func (q session) addStep(step *Step, plan storedPlan) error {
 	err := q.row(`INSERT INTO steps (saga, place, call_id, guard, deadline, machine, target, launch, server_key,
-			server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, status)
-		VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, 'running')
+			server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, project, status)
+		VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, 'running')
 		RETURNING seq`,
 		step.Saga, step.Call, step.Guard, micros(step.Deadline), step.Machine, step.Target, step.Address, step.ServerKey,
 		step.Server, step.Tool, step.Class, step.Arguments, step.Reversibility, step.Request, micros(step.Started),
-		encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations))(&step.ID)
+		encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations), step.Project)(&step.ID)
 	if err != nil {
 		return err
 	}
@@ -267,25 +267,6 @@ func (s *Store) StepsSince(ctx context.Context, step Step) ([]Step, error) {
 			UNION SELECT seq FROM steps WHERE status = 'running')
 		AND call_id <> $4 AND machine = $3 AND status <> 'compensated' AND (status <> 'failed' OR partial) AND resources <> '[]'
 		ORDER BY seq DESC`, step.ID, micros(step.Started), step.Machine, step.Call)
-}
-
-// A StepFilter chooses steps. Each field that is not zero has to match.
-type StepFilter struct {
-	Since, Until time.Time
-	// Server, Agent and Env are compared without regard to letter case.
-	Server, Agent, Env string
-	Machine, Saga      string
-	// OlderThan is the id of a step, for the next page of a list.
-	OlderThan int64
-}
-
-// NewestSteps returns at most limit steps of all sagas, newest first, without their numbers.
-func (s *Store) NewestSteps(ctx context.Context, f StepFilter, limit int) ([]Step, error) {
-	until := cmp.Or(micros(f.Until), math.MaxInt64)
-	return list(s.direct(ctx), readStep, stepColumns+`WHERE seq < $1 AND started >= $2 AND started < $3
-		AND lower($4) IN (lower(server), '') AND lower($5) IN (lower(agent), '') AND lower($6) IN (lower(env), '')
-		AND $7 IN (machine, '') AND $8 IN (saga, '') ORDER BY seq DESC LIMIT $9`,
-		cmp.Or(f.OlderThan, math.MaxInt64), micros(f.Since), until, f.Server, f.Agent, f.Env, f.Machine, f.Saga, limit)
 }
 
 // Time returns when the step had its effect, as far as that is known.

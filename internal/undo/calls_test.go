@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/auditlog/report"
+	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
 	"github.com/chronoguard/chronoguard/internal/pipeline/pipelinetest"
 	"github.com/chronoguard/chronoguard/internal/policy"
@@ -63,7 +64,7 @@ func (w twoTargets) step(id int64) undo.Selection {
 }
 
 func (w twoTargets) redo() string {
-	last, err := undo.LastUndo(w.Context(), w.Home)
+	last, err := undo.LastUndo(w.Context(), w.Home, journal.View{})
 	w.Check(err)
 	results, err := undo.Redoer{Home: w.Home, Targets: w.targets}.Run(w.Context(), last)
 	w.Check(err)
@@ -137,7 +138,7 @@ func TestAnotherProcessFinishesAllStepsOfACall(t *testing.T) {
 		w.Equal(w.State(), "open: done done done")
 
 		// The call has ended last, and --to counts it once.
-		selection, err := undo.SelectSaga(w.Context(), w.Home, "", 1)
+		selection, err := undo.SelectSaga(w.Context(), w.Home, "", 1, journal.View{})
 		w.Check(err)
 		w.Equal(fmt.Sprint(undo.IDs(selection.Steps)), "[1 2]")
 		w.Equal(w.undo(selection, saga.Options{}), "compensated compensated")

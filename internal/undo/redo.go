@@ -25,13 +25,15 @@ type Redo struct {
 	Undo store.Undo
 	// Steps are in the order of their first effects.
 	Steps []store.Step
+	// isPartOfUndo is set if the undo also has steps of other projects.
+	isPartOfUndo bool
 }
 
 // ErrNothingToRedo means that every undo has been taken back, or that there was none.
 var ErrNothingToRedo = errors.New("there is no undo to take back")
 
-// LastUndo returns this machine's newest undo that has not been taken back.
-func LastUndo(ctx context.Context, h *home.Home) (Redo, error) {
+// LastUndo returns this machine's newest undo in the view that has not been taken back.
+func LastUndo(ctx context.Context, h *home.Home, view journal.View) (Redo, error) {
 	if err := journal.New(h).Recover(ctx); err != nil {
 		return Redo{}, err
 	}
@@ -45,8 +47,12 @@ func LastUndo(ctx context.Context, h *home.Home) (Redo, error) {
 			return Redo{}, err
 		}
 		steps, err := stillUndone(ctx, h.Store, last.Steps)
-		if err != nil || len(steps) > 0 {
-			return Redo{Undo: last, Steps: steps}, err
+		if err != nil {
+			return Redo{}, err
+		}
+		inView := slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return !view.Has(step) })
+		if len(inView) > 0 {
+			return Redo{Undo: last, Steps: inView, isPartOfUndo: len(inView) < len(steps)}, nil
 		}
 		olderThan = last.ID
 	}
@@ -165,7 +171,7 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 		_, err := journal.New(r.Home).Commit(ctx, made.ID, auditlog.Entry{By: r.Person})
 		logging.WarnIf(err, "the saga of a redo could not be committed")
 	}
-	if worthAnotherTry || redo.Undo.ID == 0 {
+	if worthAnotherTry || redo.Undo.ID == 0 || redo.isPartOfUndo {
 		return results, nil
 	}
 	return results, db.CloseUndo(ctx, redo.Undo.ID)

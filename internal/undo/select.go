@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/saga"
 )
 
 // A Selection is the steps that a person has asked to undo.
@@ -20,6 +20,8 @@ type Selection struct {
 	Steps []store.Step
 	// Saga is set if the selection is one saga, or all of it after some step.
 	Saga *store.Saga
+	// Elsewhere are the steps of that saga which are left out, because they belong to another project.
+	Elsewhere []store.Step
 	// all has every step of the sagas that it concerns, by saga.
 	all map[string][]store.Step
 }
@@ -28,9 +30,9 @@ type Selection struct {
 type BadChoice struct{ error }
 
 // SelectSaga chooses the steps of a saga that come after the first keep calls. Without
-// an id it takes this machine's newest saga.
-func SelectSaga(ctx context.Context, h *home.Home, id string, keep int) (Selection, error) {
-	found, steps, err := journal.New(h).Find(ctx, id)
+// an id it takes this machine's newest saga in the view. It leaves out the steps that are not in the view.
+func SelectSaga(ctx context.Context, h *home.Home, id string, keep int, view journal.View) (Selection, error) {
+	found, steps, err := journal.New(h).Find(ctx, id, view)
 	if err != nil {
 		return Selection{}, err
 	}
@@ -38,8 +40,15 @@ func SelectSaga(ctx context.Context, h *home.Home, id string, keep int) (Selecti
 	if keep < 0 || keep > calls {
 		return Selection{}, BadChoice{fmt.Errorf("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", calls, found.ID)}
 	}
-	later := slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return step.Number <= keep })
-	s := Selection{Saga: &found, Steps: later, all: map[string][]store.Step{found.ID: steps}}
+	s := Selection{Saga: &found, all: map[string][]store.Step{found.ID: steps}}
+	for _, call := range byCall(steps)[keep:] {
+		switch {
+		case slices.ContainsFunc(call, view.Has):
+			s.Steps = append(s.Steps, call...)
+		case slices.ContainsFunc(call, store.Step.Left):
+			s.Elsewhere = append(s.Elsewhere, call...)
+		}
+	}
 	isKept := func(step store.Step) bool { return !step.Pruned }
 	if left := s.Left(); len(left) > 0 && !slices.ContainsFunc(left, isKept) {
 		return s, fmt.Errorf("saga %s can no longer be undone: its before-images have been pruned", found.ID)
@@ -147,18 +156,19 @@ func (s Selection) Rollbacks(wasShown bool) (rollbacks []store.Rollback) {
 	return rollbacks
 }
 
-// Before returns the id of the newest saga before the selection that has something to undo, or "".
-func (s Selection) Before(ctx context.Context, h *home.Home) string {
-	if s.Saga == nil || len(s.all[s.Saga.ID]) == 0 {
+// Before returns the id of the newest other saga in the view that has something to undo, or "".
+func (s Selection) Before(ctx context.Context, h *home.Home, view journal.View) string {
+	if s.Saga == nil {
 		return ""
 	}
-	oldest := slices.Min(IDs(s.all[s.Saga.ID]))
-	for _, before := range []int64{math.MaxInt64, oldest} { // the steps of two sagas can alternate
-		if earlier, err := h.Store.SagaWithWorkLeft(ctx, h.Machine(), before); err == nil && earlier.ID != s.Saga.ID {
-			return earlier.ID
-		}
-	}
-	return ""
+	isOther := func(step store.Step) bool { return step.Saga != s.Saga.ID && IsWaiting(step) }
+	earlier, _ := journal.New(h).Newest(ctx, journal.Filter{View: view}, isOther) // it is only an offer
+	return earlier.Saga
+}
+
+// IsWaiting reports whether a step can be undone, and no undo has been tried on it.
+func IsWaiting(step store.Step) bool {
+	return (step.Status == saga.Done || step.Status == saga.Unknown) && journal.HasUndo(step)
 }
 
 // IDs returns the ids of steps. The list is never nil.

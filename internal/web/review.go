@@ -24,6 +24,8 @@ type review struct {
 	Notes     []string
 	// WithLater is the address of the same undo with the steps that stand in its way, or "".
 	WithLater string
+	// IsAll is set if the person has asked for all projects.
+	IsAll bool
 	// HasChanged is set if the person has agreed to another preview than this one.
 	HasChanged bool
 }
@@ -62,8 +64,12 @@ func optionsOf(form url.Values) saga.Options {
 
 // choose reads a selection: the steps that the form lists, those of a saga, or all after one.
 func (s *Site) choose(ctx context.Context, form url.Values) (undo.Selection, error) {
+	view, err := s.viewFor(ctx, form)
+	if err != nil {
+		return undo.Selection{}, err
+	}
 	if id := field(form, "saga"); id != "" {
-		return undo.SelectSaga(ctx, s.Home, id, 0)
+		return undo.SelectSaga(ctx, s.Home, id, 0, view)
 	}
 	var ids []int64
 	for _, typed := range form["step"] {
@@ -78,7 +84,7 @@ func (s *Site) choose(ctx context.Context, form url.Values) (undo.Selection, err
 		if err != nil {
 			return undo.Selection{}, err
 		}
-		later, err := undo.Matching(ctx, s.Home, journal.Filter{NewerThan: after}, undo.MaxSteps+1)
+		later, err := undo.Matching(ctx, s.Home, journal.Filter{View: view, NewerThan: after}, undo.MaxSteps+1)
 		if err != nil {
 			return undo.Selection{}, err
 		}
@@ -123,8 +129,12 @@ func (s *Site) previewUndo(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Site) reviewRedo(r *http.Request, targets *target.Pool) (undo.Redo, review, error) {
-	view := review{Verb: "Redo", Path: "/redo", Options: optionsOf(r.Form)}
-	redo, err := undo.LastUndo(r.Context(), s.Home)
+	view := review{Verb: "Redo", Path: "/redo", IsAll: r.Form.Get("all") != "", Options: optionsOf(r.Form)}
+	inView, err := s.viewFor(r.Context(), r.Form)
+	if err != nil {
+		return undo.Redo{}, view, err
+	}
+	redo, err := undo.LastUndo(r.Context(), s.Home, inView)
 	if errors.Is(err, undo.ErrNothingToRedo) {
 		return redo, view, nil
 	} else if err != nil {

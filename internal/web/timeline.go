@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
@@ -40,6 +42,8 @@ type timelineView struct {
 	// Chart and Older are addresses. Older is "" on the last page.
 	Chart, Older string
 	IsFiltered   bool
+	// Here names the folder whose project is shown by default, or is "".
+	Here string
 	// Fault is shown below the filters, so that a slip in them can be put right.
 	Fault error
 }
@@ -68,12 +72,16 @@ func (s *Site) viewOf(step store.Step) stepView {
 	return view
 }
 
-// Where names the server, and the agent if that says more.
+// Where names the server, the agent if that says more, and the project if there is one.
 func (v stepView) Where() string {
-	if v.Agent == "" || v.Agent == v.Server {
-		return v.Server
+	where := v.Server
+	if v.Agent != "" && v.Agent != v.Server {
+		where = v.Agent + " on " + where
 	}
-	return v.Agent + " on " + v.Server
+	if project.IsKnown(v.Project) {
+		where += " in " + project.Title(v.Project)
+	}
+	return where
 }
 
 func field(form url.Values, name string) string { return strings.TrimSpace(form.Get(name)) }
@@ -123,10 +131,21 @@ func addressWith(path string, form, changes url.Values) string {
 	return path + "?" + fields.Encode()
 }
 
+// viewFor returns the steps that a form is about.
+func (s *Site) viewFor(ctx context.Context, form url.Values) (journal.View, error) {
+	if s.Folder == "" || form.Get("all") != "" {
+		return journal.View{}, nil
+	}
+	return journal.New(s.Home).ViewFrom(ctx, s.Folder)
+}
+
 // newest returns at most limit of the steps that a request's form chooses.
 func (s *Site) newest(r *http.Request, limit int) (steps []store.Step, err error) {
 	filter, err := filterOf(r.Form)
 	if err != nil {
+		return nil, err
+	}
+	if filter.View, err = s.viewFor(r.Context(), r.Form); err != nil {
 		return nil, err
 	}
 	for step, err := range journal.New(s.Home).Timeline(r.Context(), filter) {
@@ -144,13 +163,14 @@ func (s *Site) timeline(w http.ResponseWriter, r *http.Request) error {
 	}
 	steps, err := s.newest(r, stepsPerPage+1)
 	view := timelineView{Form: r.Form, Classes: classes, Statuses: statuses, IsFiltered: len(r.Form) > 0, Fault: err}
+	view.Here = project.Abbreviated(s.Folder)
 	view.Chart = addressWith("/chart", r.Form, url.Values{"before": nil})
 	if len(steps) > stepsPerPage {
 		steps = steps[:stepsPerPage]
 		view.Older = addressWith("/timeline", r.Form, url.Values{"before": {fmt.Sprint(steps[stepsPerPage-1].ID)}})
 	}
 	for i, step := range steps {
-		if i == 0 || step.Saga != steps[i-1].Saga {
+		if i == 0 || step.Saga != steps[i-1].Saga || step.Project != steps[i-1].Project {
 			found, err := s.Home.Store.Saga(r.Context(), step.Saga)
 			if err != nil {
 				return err

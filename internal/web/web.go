@@ -27,6 +27,8 @@ const DefaultAddress = "127.0.0.1:7373"
 // A Site is the page of one state folder.
 type Site struct {
 	Home *home.Home
+	// Folder is where the page was started. It shows the steps of that project, unless a person asks for all. If it is "", it shows all.
+	Folder string
 	// Targets returns a new pool, which the site closes.
 	Targets func() *target.Pool
 	// Findings runs the checks of the doctor.

@@ -14,6 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -72,10 +73,10 @@ func (all *sessions) add(a *agent, agentName string, request, answer jsonrpc.Mes
 	r := all.relay
 	dir, _ := filepath.Abs(request.Param("cwd").Str) // the protocol asks for an absolute one
 	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, params: request.Params, agent: a}
-	project := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.ProjectOf(dir)), Dir: dir, Session: id, Read: intentOf}
+	files := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.RootOf(dir)), Dir: dir, Session: id, Read: intentOf}
 	s.pipeline = pipeline.New(r.Config, pipeline.Source{
-		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, project.Root, r.Env),
-		Tools: pipeline.FixedTools(toolOrTurn), Targets: []target.Target{project}, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",
+		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, files.Root, r.Env), Project: project.Of(files.Root),
+		Tools: pipeline.FixedTools(toolOrTurn), Targets: []target.Target{files}, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",
 	}, all.work)
 	all.byID[id] = s
 }

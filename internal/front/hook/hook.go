@@ -19,6 +19,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -66,7 +67,7 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
-		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), IsBrief: true,
+		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), Project: project.Of(e.target.Root), IsBrief: true,
 		Tools: pipeline.FixedTools(builtin.ToolNamed), Targets: []target.Target{e.target}, ReadAgain: "`chronoguard messages --agent " + h.Agent + "`",
 	}, work)
 	defer e.pipeline.Close()

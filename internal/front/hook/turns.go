@@ -46,7 +46,7 @@ func (h *Hook) sessionOf(event Event) session {
 	case h.Folder != "":
 		s.Folder = h.Folder
 	case s.Folder == "" || event.Session == "" || event.Kind == SessionStart:
-		s.Folder = folder.ProjectOf(cmp.Or(event.Project, event.Dir))
+		s.Folder = folder.RootOf(cmp.Or(event.Project, event.Dir))
 	}
 	return s
 }

@@ -31,6 +31,7 @@ type Guard struct {
 	// Label replaces the server's own name everywhere. Name is that of its entry
 	// in a client's config, which people see and which leaves rules alone.
 	Label, Name string
+	Project     string
 	AgentTools  bool
 	MaxLine     int
 	Profile     profiles.Chooser
@@ -93,6 +94,7 @@ func (s *Session) source() pipeline.Source {
 		Name:      func() string { return cmp.Or(s.Label, s.Name, ownName()) },
 		OwnName:   ownName,
 		Key:       ident.Digest(s.Spec.Key(), s.Label, s.Env, s.Home.Machine()),
+		Project:   s.Project,
 		Tools:     serverTools{s},
 		Targets:   s.Targets,
 		Fallbacks: append(slices.Clone(s.Fallbacks), viaTools),

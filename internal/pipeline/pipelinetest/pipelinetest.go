@@ -79,7 +79,7 @@ func (w *World) Equal(got, want string) {
 // Saga returns the newest saga and the statuses of its steps, as a command would see them.
 func (w *World) Saga() (found store.Saga, statuses string) {
 	w.Helper()
-	found, steps, err := journal.New(w.Home).Find(w.Context(), "")
+	found, steps, err := journal.New(w.Home).Find(w.Context(), "", journal.View{})
 	w.Check(err)
 	var all []string
 	for _, step := range steps {

@@ -9,11 +9,13 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
@@ -141,13 +143,5 @@ func (t *Target) Warm(ctx context.Context) error {
 	})
 }
 
-// ProjectOf returns the top of the git work tree that a folder is in. If there is
-// none, or that is a home or root folder, it returns the folder itself.
-func ProjectOf(dir string) string {
-	dir = files.Real(dir)
-	top := files.RepositoryOf(dir)
-	if top == "" || (snapshot.Rules{Root: top}).Check() != nil {
-		return dir
-	}
-	return top
-}
+// RootOf returns the folder to snapshot for a client that works in dir. Without a project that is dir itself, and its plans say why it has no snapshot.
+func RootOf(dir string) string { return cmp.Or(project.Of(dir), files.Real(dir)) }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
@@ -52,12 +52,10 @@ func RulesFor(root string) Rules { return Rules{Root: root, ignores: &sync.Map{}
 
 // Check refuses a folder that has far more in it than one project.
 func (r Rules) Check() error {
-	home, _ := os.UserHomeDir()
-	holdsHome := home != "" && Within(filepath.ToSlash(files.Real(home)), filepath.ToSlash(r.Root))
 	switch {
-	case filepath.Dir(r.Root) == r.Root:
+	case project.IsRoot(r.Root):
 		return fmt.Errorf("%s is a root folder, which is never snapshot; work in a project's own folder", r.Root)
-	case holdsHome:
+	case project.HoldsHome(r.Root):
 		return fmt.Errorf("%s is or holds your home folder, which is never snapshot; work in a project's own folder", r.Root)
 	}
 	return nil
