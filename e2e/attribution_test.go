@@ -51,7 +51,7 @@ func TestAFailedCallDoesNotOwnASaveMadeMeanwhile(t *testing.T) {
 	c.succeeds("write_file", `{"path":"b","content":"agent's"}`)
 	report := c.during("before", "edit_file", editOf("a", "no such text", "x"), func() { w.write("a", "a person's") }).text()
 	equal(t, w.read("a")+"|"+w.read("b"), "a person's|")
-	contains(t, report, "edit_file: failed", "someone else", "write_file: compensated")
+	contains(t, report, "edit_file: failed", "someone else", "write_file: undone")
 }
 
 func TestAFailedCallDoesNotOwnTheSameEditByAnother(t *testing.T) {

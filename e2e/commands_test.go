@@ -13,8 +13,8 @@ func TestDemo(t *testing.T) {
 	story := newWorld(t).run("demo")
 	const whole = "the project has: README.md, src/cart.py, src/checkout.py\n"
 	equal(t, strings.Count(story, whole), 2)
-	contains(t, story, "the project has: README.md\n", "first irreversible step", "✓ create_record: compensated (via delete_record)",
-		"✗ send_email: irreversible", "- from agent-2:", "The chain is intact")
+	contains(t, story, "the project has: README.md\n", "first irreversible step", "✓ create_record: undone (via delete_record)",
+		"✗ send_email: cannot be undone", "- from agent-2:", "The chain is intact")
 }
 
 func TestInspect(t *testing.T) {
@@ -91,7 +91,7 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 			contains(t, w.run("audit", "verify", "--checkpoint", w.home+"/audit.jsonl.checkpoint", "--key", w.home+"/audit.pub"), "intact")
 			contains(t, w.run("messages"), "waiting", "a waiting message")
 			equal(t, w.statuses(), "done")
-			contains(t, w.run("undo", "--yes"), "create_record: compensated")
+			contains(t, w.run("undo", "--yes"), "create_record: undone")
 			w.guard("--pin", w.home+"/pins.json", "--", "server-demo").succeeds("list_records", "")
 		})
 	}

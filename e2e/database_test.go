@@ -64,7 +64,7 @@ func TestTheCardSaysWhatIsAtStake(t *testing.T) {
 		call := c.begin("execute_sql", sqlCall("DELETE FROM users"))
 		request := s.heldID()
 		card := s.run("approvals")
-		contains(t, card, "users: 3 rows would be deleted", "a@example.com", "!hunter2secret", "reversible via", "destructive SQL")
+		contains(t, card, "users: 3 rows would be deleted", "a@example.com", "!hunter2secret", "can be undone via", "destructive SQL")
 		if s.isPostgres() {
 			contains(t, card, "orders: 3 rows would be deleted by a cascade", "notes: 3 rows would be changed")
 		}
@@ -198,7 +198,7 @@ func TestAGuardKilledWhileItWatchesLeavesNoLock(t *testing.T) {
 	eventually(t, "the call to run", func() bool { return s.ask("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == "1" })
 	c.kill()
 	eventually(t, "the locks to go", func() bool { return s.ask("SELECT count(*) FROM pg_locks WHERE mode = 'ShareRowExclusiveLock'") == "0" })
-	contains(t, s.exits(1, "undo", "--yes"), "unknown", "!compensated")
+	contains(t, s.exits(1, "undo", "--yes"), "unknown", "!: undone")
 }
 
 func TestAnotherPostgresServerWithParameters(t *testing.T) {

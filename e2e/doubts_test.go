@@ -33,7 +33,7 @@ func TestAFileThatWasMovedAwayIsNotUndone(t *testing.T) {
 	c.succeeds("write_file", `{"path":"a","content":"agent's"}`)
 	c.succeeds("move_file", `{"source":"a","destination":"b"}`)
 	w.write("b", "mine")
-	contains(t, w.exits(1, "undo", "--yes"), "was not rolled back", "may have moved its effect")
+	contains(t, w.exits(1, "undo", "--yes"), "0 steps undone", "may have moved its effect")
 	w.write("b", "agent's")
 	w.run("undo", "--yes")
 	equal(t, w.read("a")+w.read("b"), "")

@@ -39,7 +39,7 @@ func TestEveryFormatOfTheTeamStoreStillOpens(t *testing.T) {
 			w.fromSample(sample, true)
 			contains(t, w.run("messages"), "waiting", "a waiting message")
 			equal(t, w.statuses(), "done")
-			contains(t, w.run("undo", "--yes"), "create_record: compensated")
+			contains(t, w.run("undo", "--yes"), "create_record: undone")
 			w.guard("--mode", "log", "--", "server-demo").succeeds("create_record", `{"name":"next"}`)
 			equal(t, w.statuses(), "done")
 		})
@@ -100,7 +100,7 @@ func TestStoredSnapshotsAndRowsStillOpen(t *testing.T) {
 	contains(t, w.run("undo", "--step", "2", "--yes"), "1 row put back")
 	equal(t, w.openShop("sqlite", shop).ask("SELECT name FROM customers"), "kept as a row")
 
-	contains(t, w.run("undo", "--step", "3", "--yes"), "create_record: compensated") // its plan is stored in pieces
+	contains(t, w.run("undo", "--step", "3", "--yes"), "create_record: undone") // its plan is stored in pieces
 }
 
 func TestEveryFormatOfTheSnapshotStoreIsUndoneExactly(t *testing.T) {

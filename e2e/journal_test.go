@@ -102,7 +102,7 @@ func TestAnInverseThatDoesNotFitItsToolIsNoPromise(t *testing.T) {
 			contains(t, w.exits(1, append([]string{"inspect"}, w.filesystem("--profile p.yaml")...)...), "✗ write_file", fault)
 			w.guard(w.filesystem("--hold 0 --profile p.yaml")...).call("write_file", `{"path":"a","content":"new"}`)
 			equal(t, w.held(1)[0].Get("reversibility").Str, "unknown")
-			contains(t, w.run("approvals"), strings.Trim(fault, `"`), "!reversible via")
+			contains(t, w.run("approvals"), strings.Trim(fault, `"`), "!can be undone via")
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestAClientThatStopsReadingDoesNotFailARollback(t *testing.T) {
 	must(out.ReadString('\n'))
 	send(2, "tools/call", `{"name":"echo","arguments":{"bytes":4000000}}`)
 	must(out.ReadByte()) // the guard is now stuck in the middle of that answer
-	contains(t, w.run("undo", "--yes"), "put: compensated")
+	contains(t, w.run("undo", "--yes"), "put: undone")
 	equal(t, w.ran(), "put:a echo unput:a")
 
 	contains(t, must(out.ReadString('\n')), `"id":2`)
@@ -191,7 +191,7 @@ func TestAPersonCanCloseASagaThatWasRolledBackInPart(t *testing.T) {
 	c := w.guard(w.probe("--mode log")...)
 	c.put("a")
 	c.succeeds("wipe", "")
-	contains(t, w.exits(1, "undo", "--yes"), "rolled back in part")
+	contains(t, w.exits(1, "undo", "--yes"), "NOT undone")
 	equal(t, column(w.list("prune", "--older-than", "0"), "beforeImages"), "0")
 	contains(t, w.run("doctor"), "saga commit")
 	w.run("saga", "commit", w.sagaIDs()[0])

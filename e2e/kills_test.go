@@ -164,7 +164,7 @@ func TestTeamOnOnePostgresAcrossARestart(t *testing.T) {
 	c.close()
 	id := worlds[0].list("saga", "list")[0].Get("id").Str
 	contains(t, worlds[0].exits(1, "undo", id, "--yes"), "another machine")
-	contains(t, worlds[1].run("undo", id, "--yes"), "compensated")
+	contains(t, worlds[1].run("undo", id, "--yes"), ": undone")
 }
 
 func TestARollbackThatLosesTheDatabaseIsFinishedLater(t *testing.T) {

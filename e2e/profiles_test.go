@@ -116,7 +116,7 @@ func TestCapturesCallOnlyReads(t *testing.T) {
 func TestAFailedStepsOwnEffectIsUndone(t *testing.T) {
 	w := newWorld(t)
 	c := w.guard(w.appending("--saga")...)
-	contains(t, c.call("put", `{"key":"a","add":";done","restore":"before;done","fail":true}`).text(), "✓ put: compensated (via unput, verified)")
+	contains(t, c.call("put", `{"key":"a","add":";done","restore":"before;done","fail":true}`).text(), "✓ put: undone (via unput, verified)")
 	equal(t, w.read("state"), "before")
 }
 

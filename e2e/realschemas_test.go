@@ -169,7 +169,7 @@ func TestAfterANewSearchPathOnlyAFullNameHasAnUndo(t *testing.T) {
 	c := s.server("--mode auto --hold 0s")
 	c.succeeds("execute_sql", sqlCall("SET search_path TO other"))
 	contains(t, s.cardOfSQL(c, "DELETE FROM t"), "do not count on one", "name its schema", "!would be deleted")
-	contains(t, s.cardOfSQL(c, "DELETE FROM other.t"), "1 row would be deleted", "reversible via")
+	contains(t, s.cardOfSQL(c, "DELETE FROM other.t"), "1 row would be deleted", "can be undone via")
 }
 
 func TestRowsThatAreSmallOnlyOnTheDiskAreMeasured(t *testing.T) {

@@ -30,11 +30,11 @@ func TestRollbackIsLastFirstAndHonest(t *testing.T) {
 	r := c.call("put", failing)
 	_, undone, _ := strings.Cut(w.ran(), "put:x ")
 	equal(t, undone, "unput:9007199254740993 unput_again:stuck unput_again:stuck unput:stuck unput:broken unput:broken unput:broken unput:a")
-	contains(t, r.Get("result.content.0.text").Str, "2 steps undone, 6 NOT undone", "✓ put: compensated (via unput)", "✗ wipe: irreversible", "has no value")
+	contains(t, r.Get("result.content.0.text").Str, "2 steps undone, 6 NOT undone", "✓ put: undone (via unput)", "✗ wipe: cannot be undone", "has no value")
 	equal(t, r.Get("result.content.1.text").Str, "it broke")
 	equal(t, w.statuses(), "compensated compensation_failed compensation_failed compensation_failed compensation_failed irreversible no_compensation compensated failed")
 	c.close()
-	contains(t, c.stderr.String(), "✓ put: compensated (via unput)", "garbled is malformed")
+	contains(t, c.stderr.String(), "✓ put: undone (via unput)", "garbled is malformed")
 	contains(t, w.run("audit", "show", "--saga", w.list("saga", "list")[0].Get("id").Str), "inverse", `call      put`)
 }
 
@@ -97,7 +97,7 @@ func TestServerDeath(t *testing.T) {
 	c.put("a")
 	read := c.begin("echo", `{"until":"never"}`)
 	eventually(t, "the read to arrive", func() bool { return strings.HasSuffix(w.ran(), "echo") })
-	contains(t, c.call("put", `{"key":"b","die":true}`).text(), "? put: unknown", "✓ put: compensated", "status 3")
+	contains(t, c.call("put", `{"key":"b","die":true}`).text(), "? put: unknown", "✓ put: undone", "status 3")
 	equal(t, c.await(read).failed(), true)
 	equal(t, w.ran(), "put:a echo put:b unput:a")
 	equal(t, strings.Count(w.read("probe.log"), `"clientInfo":{"name":"test"`), 2)
@@ -147,7 +147,7 @@ func TestOnFailureAndAfterRollback(t *testing.T) {
 	for _, answer := range [][]string{{"deny"}, {"approve", "--yes"}} {
 		id := c.begin("put", failing)
 		w.run(append(answer, w.heldID())...)
-		contains(t, c.await(id).text(), map[string]string{"deny": "were kept", "approve": "compensated"}[answer[0]])
+		contains(t, c.await(id).text(), map[string]string{"deny": "were kept", "approve": ": undone"}[answer[0]])
 	}
 	contains(t, c.call("put", `{"key":"b"}`).text(), "saga resume")
 	contains(t, w.exits(1, "doctor"), "saga resume")

@@ -67,7 +67,7 @@ func TestAnAgentCannotRunAPersonsCommands(t *testing.T) {
 func TestTheDemoRunsInAnAgentsSession(t *testing.T) {
 	w := newWorld(t)
 	w.env = append(w.env, "CLAUDECODE=1")
-	contains(t, w.run("demo"), "compensated", "!is for a person")
+	contains(t, w.run("demo"), ": undone", "!is for a person")
 }
 
 func TestAFrameworksDatabaseTasksAreHeld(t *testing.T) {

@@ -84,7 +84,7 @@ func TestSlack(t *testing.T) {
 	s.shown("needs another person")
 	check(s.Click(pair, "Approve", "U02"))
 	c.await(id)
-	equal(t, s.shown("✓ put: compensated").Thread != "", true)
+	equal(t, s.shown("✓ put: undone").Thread != "", true)
 	equal(t, w.ran(), "put:first wipe unput:first")
 	equal(t, s.State().Unacked, 0)
 	equal(t, s.State().RateLimited >= 2, true)

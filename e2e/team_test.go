@@ -45,7 +45,7 @@ func TestTheStoreWorksBehindPgBouncer(t *testing.T) {
 		results += c.call("echo", "").text()
 		return strings.Contains(results, "hello")
 	})
-	contains(t, w.run("undo", "--yes"), "compensated")
+	contains(t, w.run("undo", "--yes"), ": undone")
 	equal(t, strings.ReplaceAll(w.ran(), " echo", ""), "put:a unput:a")
 }
 

@@ -89,9 +89,9 @@ func subjectOf(t journal.Turn) string {
 
 func stateOf(s store.Saga) string {
 	if s.Paused {
-		return string(s.State) + ", paused"
+		return undo.StateInWords(s.State) + ", paused"
 	}
-	return string(s.State)
+	return undo.StateInWords(s.State)
 }
 
 func (a *app) sagaShowCommand() *cobra.Command {
@@ -139,7 +139,7 @@ func titled(s store.Saga) string {
 }
 
 func showStep(step store.Step, d undo.Description, limits approval.Limits) {
-	remark := string(step.Status)
+	remark := undo.StatusInWords(step.Status)
 	if step.Detail != "" {
 		remark += " (" + redact.Text(step.Detail) + ")"
 	}

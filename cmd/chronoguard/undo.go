@@ -198,7 +198,7 @@ func (o *undoOptions) sayNothingIsLeft(selection undo.Selection) {
 			printJSON(rowOf(step))
 		}
 	case selection.Saga != nil:
-		fmt.Printf("Saga %s has nothing left to undo.\n", selection.Saga.ID)
+		fmt.Printf("The turn %s has nothing left to undo.\n", selection.Saga.ID)
 	default:
 		fmt.Println("The chosen steps have nothing left to undo.")
 	}
@@ -208,7 +208,7 @@ func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, sel
 	switch {
 	case *o.asJSON:
 	case selection.Saga != nil:
-		fmt.Printf("Undo saga %s, begun %s, last step first:\n", titled(*selection.Saga), stamp(selection.Saga.Started))
+		fmt.Printf("Undo the turn %s, begun %s, last step first:\n", titled(*selection.Saga), stamp(selection.Saga.Started))
 	default:
 		fmt.Printf("Undo %s, last first:\n", plain.Count(len(selection.Left()), "step"))
 	}
@@ -240,10 +240,7 @@ func (o *undoOptions) undo(ctx context.Context, leader undo.Leader, selection un
 			stored.Step = step
 			printJSON(rowOf(stored))
 		}
-	case report == nil:
-	case selection.Saga != nil:
-		fmt.Println(undo.Summary(selection.Saga.ID, report))
-	default:
+	case report != nil:
 		fmt.Println(undo.Tally(report) + ".")
 	}
 	if err == nil && report.Left() > 0 {
@@ -265,7 +262,7 @@ func (o *undoOptions) offerEarlier(ctx context.Context, h *home.Home, undone und
 		fmt.Printf("To go further back: chronoguard undo %s\n", earlier)
 		return "", nil
 	}
-	if yes, err := terminal.Confirm(ctx, "Look at the saga before it, "+earlier+"?"); !yes {
+	if yes, err := terminal.Confirm(ctx, "Look at the turn before it, "+earlier+"?"); !yes {
 		return "", err
 	}
 	fmt.Println()

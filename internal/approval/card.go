@@ -124,7 +124,7 @@ func (c Card) Facts() (lines []Line) {
 	add("Agent", c.Agent, Plain)
 	add("Rule", c.Rule, Plain)
 	add("Held", c.Held, Plain)
-	switch via := "reversible via " + strings.Join(c.Inverses, ", "); {
+	switch via := "can be undone via " + strings.Join(c.Inverses, ", "); {
 	case c.Reversibility == compensate.Compensable && c.Verified:
 		add("Undo", via+", checked against the state", Good)
 	case c.Reversibility == compensate.Compensable:
@@ -132,7 +132,7 @@ func (c Card) Facts() (lines []Line) {
 	case c.Reversibility == compensate.Partial:
 		add("Undo", "only in part, via "+strings.Join(c.Inverses, ", "), Danger)
 	case c.Reversibility == compensate.Irreversible:
-		add("Undo", "irreversible", Danger)
+		add("Undo", "CANNOT be undone", Danger)
 	case c.Reversibility == compensate.Unknown:
 		add("Undo", "unknown: do not count on one", Danger)
 	}

@@ -1,19 +1,32 @@
 package undo
 
 import (
+	"cmp"
+
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
+var statusWords = map[saga.Status]string{
+	saga.Compensated: "undone", saga.PartlyUndone: "partly undone", saga.CompensationFailed: "its undo failed",
+	saga.Irreversible: "cannot be undone", saga.NoCompensation: "no undo is known",
+}
+
+// StatusInWords returns what people read for a status. JSON and the audit log have the status itself.
+func StatusInWords(status saga.Status) string { return cmp.Or(statusWords[status], string(status)) }
+
+var stateWords = map[store.SagaState]string{store.RollingBack: "being undone", store.RolledBack: "undone", store.Incomplete: "partly undone"}
+
+// StateInWords is StatusInWords for the state of a saga.
+func StateInWords(state store.SagaState) string { return cmp.Or(stateWords[state], string(state)) }
+
 // StatusLabel says whether a step can be undone, or its status where that says more.
 func StatusLabel(step store.Step) (string, approval.Tone) {
 	switch {
-	case step.Status == saga.Running || step.Status == saga.Unknown || step.Status == saga.Conflict:
-		return string(step.Status), approval.Danger
-	case step.Status == saga.CompensationFailed:
-		return "its undo failed", approval.Danger
+	case step.Status == saga.Running || step.Status == saga.Unknown || step.Status == saga.Conflict || step.Status == saga.CompensationFailed:
+		return StatusInWords(step.Status), approval.Danger
 	case step.Status == saga.Failed && !step.Left():
 		return "failed", approval.Quiet
 	case step.Status == saga.Failed:

@@ -80,7 +80,7 @@ func describe(other, step store.Step) string {
 		text += " " + plain.Clip(other.Subject, 50)
 	}
 	if other.Saga != step.Saga {
-		text += fmt.Sprintf(" in saga %s", other.Saga)
+		text += fmt.Sprintf(" in the turn %s", other.Saga)
 	}
 	return text
 }

@@ -12,8 +12,15 @@ import (
 
 // Line returns a step's line of a report, safe to print.
 func Line(step saga.Step) string {
-	step.Tool, step.Detail = plain.Clip(step.Tool, 80), plain.Clip(redact.Text(step.Detail), detailBytes)
-	return plain.Line(step.String())
+	mark, _, _ := strings.Cut(step.String(), " ")
+	outcome, detail := StatusInWords(step.Status), plain.Clip(redact.Text(step.Detail), detailBytes)
+	switch {
+	case step.HadNothingToRestore():
+		outcome = detail
+	case detail != "":
+		outcome += " (" + detail + ")"
+	}
+	return plain.Line(mark + " " + plain.Clip(step.Tool, 80) + ": " + outcome)
 }
 
 // detailBytes leaves room to name what an undo has left.

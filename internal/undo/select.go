@@ -51,7 +51,7 @@ func SelectSaga(ctx context.Context, h *home.Home, id string, keep int, view jou
 	}
 	isKept := func(step store.Step) bool { return !step.Pruned }
 	if left := s.Left(); len(left) > 0 && !slices.ContainsFunc(left, isKept) {
-		return s, fmt.Errorf("saga %s can no longer be undone: its before-images have been pruned", found.ID)
+		return s, fmt.Errorf("the turn %s can no longer be undone: its before-images have been pruned", found.ID)
 	}
 	return s, nil
 }

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
+	"github.com/chronoguard/chronoguard/internal/undo"
 )
 
 // Templates are parsed when they are first needed, so a guard's start does not pay for them.
@@ -38,6 +40,9 @@ var views = sync.OnceValue(func() *template.Template {
 		"stamp":  func(t time.Time) string { return t.Local().Format(time.DateTime) },
 		"clock":  func(t time.Time) string { return t.Local().Format(time.TimeOnly) },
 		"change": changeOf,
+		"where":  func(step store.Step) string { return stepView{Step: step}.Where() },
+		"status": undo.StatusInWords,
+		"state":  undo.StateInWords,
 	}).ParseFS(viewFiles, "views/*.html"))
 })
 
