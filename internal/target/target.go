@@ -91,6 +91,12 @@ type Plan interface {
 	Encode() string
 }
 
+// A TextEdit is a [Plan] that may have the text of one file, for `diff` and `restore`.
+type TextEdit interface {
+	// EditedText returns the file's absolute path, or "". Each state is a JSON string, or null for no file.
+	EditedText() (path string, before, after compensate.State)
+}
+
 // Facts are what rules and the journal need to know of a plan.
 type Facts struct {
 	Reversibility compensate.Reversibility

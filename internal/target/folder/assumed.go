@@ -102,16 +102,21 @@ func (d *decision) assumption(at string) (e snapshot.Entry, isAssumed bool, err 
 	if exact, isOurs := strings.CutPrefix(assumption.Exact, assumedEntry); isOurs {
 		return e, true, rawjson.Decode(exact, &e)
 	}
-	text := gjson.Parse(string(assumption.Text))
+	e, err = entryOfText(d.access, filepath.Join(d.Root, at), assumption.Text)
+	return e, assumption.Text != "", err
+}
+
+// entryOfText returns the state of a file of which another target knows only the text. It keeps the mode that it has now.
+func entryOfText(a *snapshot.Access, name string, state compensate.State) (snapshot.Entry, error) {
+	text := gjson.Parse(string(state))
 	if text.Type != gjson.String {
-		return e, assumption.Text != "", nil
+		return snapshot.Entry{}, nil
 	}
 	mode := os.FileMode(0o644)
-	if now := snapshot.Stat(filepath.Join(d.Root, at)); now.Kind == snapshot.File {
+	if now := snapshot.Stat(name); now.Kind == snapshot.File {
 		mode = now.Mode
 	}
-	e, err = d.access.PutFile(text.Str, mode)
-	return e, true, err
+	return a.PutFile(text.Str, mode)
 }
 
 // isUnknowable reports whether an undo before this one changes a path in a way that its target could not foresee.

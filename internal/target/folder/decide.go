@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"time"
@@ -72,7 +73,9 @@ func (p *plan) decide(ctx context.Context, a *snapshot.Access, record snapshot.R
 		return nil, fmt.Errorf("%s now leads elsewhere, through a link", p.Root)
 	}
 	// Whether a place is free can depend on a path that is decided later. If one is not, the decision starts again.
-	for blocked := map[string]string{}; ; {
+	blocked := map[string]string{}
+	maps.Copy(blocked, p.mixed)
+	for {
 		d := &decision{
 			plan: p, Undo: undo, record: record, blocked: blocked,
 			contested: target.NewNameSet(undo.Contested), picked: target.NewNameSet(undo.Picked.List()),
@@ -237,11 +240,11 @@ func (d *decision) choose(c snapshot.Change, now snapshot.Entry) (want snapshot.
 	case isAsLeft:
 		return c.Before, ""
 	}
-	merged, isClean := d.merged(c, now)
+	mergedText, isClean := merged(d.access, c, now)
 	switch {
 	case isClean && d.Merge:
 		d.merges = true
-		return merged, ""
+		return mergedText, ""
 	case d.Force:
 		d.overwrites = true
 		return c.Before, ""
@@ -293,11 +296,11 @@ func (d *decision) wasHalfMade(now snapshot.Entry) bool {
 }
 
 // merged returns the present text without the step's change, if the two can be told apart.
-func (d *decision) merged(c snapshot.Change, now snapshot.Entry) (snapshot.Entry, bool) {
+func merged(a *snapshot.Access, c snapshot.Change, now snapshot.Entry) (snapshot.Entry, bool) {
 	var texts [3]string
 	for i, e := range []snapshot.Entry{c.After, now, c.Before} {
 		var isText bool
-		if texts[i], isText = textOf(d.access, e); !isText || e.Kind != snapshot.File {
+		if texts[i], isText = textOf(a, e); !isText || e.Kind != snapshot.File {
 			return now, false
 		}
 	}
@@ -309,8 +312,8 @@ func (d *decision) merged(c snapshot.Change, now snapshot.Entry) (snapshot.Entry
 	if mode == c.After.Mode {
 		mode = c.Before.Mode
 	}
-	merged, err := d.access.PutFile(text, mode)
-	return merged, err == nil
+	result, err := a.PutFile(text, mode)
+	return result, err == nil
 }
 
 // makeWayFor sees to it that a path's folder will be there, or says why it will not.

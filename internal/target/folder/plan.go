@@ -52,6 +52,10 @@ type plan struct {
 	writes    []string
 	objection string
 	seen      func() target.View
+
+	// composed stands in for a stored record, in the plan of a restore. mixed says which of its paths are left alone, and why.
+	composed *snapshot.Record
+	mixed    map[string]string
 }
 
 // maxNamed is how many paths one sentence names.

@@ -20,6 +20,9 @@ import (
 // closedRecord returns the plan's record with its changes. If the call never reported
 // its end, they are looked for now, and are returned as a finding too.
 func (p *plan) closedRecord(ctx context.Context, a *snapshot.Access) (snapshot.Record, *finding, error) {
+	if p.composed != nil {
+		return *p.composed, nil, nil
+	}
 	record, err := a.Record(p.Record)
 	if err != nil {
 		return record, nil, err

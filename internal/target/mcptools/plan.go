@@ -3,6 +3,7 @@ package mcptools
 import (
 	"context"
 	"log/slog"
+	"strings"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -68,6 +69,18 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 	case target.Made:
 	}
 	return target.View{Diff: p.describe(ctx, from, to), Via: p.recipe.Via(ctx), From: digest(from), To: digest(to)}
+}
+
+// EditedText is for [target.TextEdit].
+func (p *plan) EditedText() (path string, before, after compensate.State) {
+	names := p.recipe.Touches()
+	before, after = p.recipe.Before(), p.recipe.After()
+	isText := func(state compensate.State) bool { return state == "null" || strings.HasPrefix(string(state), `"`) }
+	isKept := p.recipe.Reversibility() == compensate.Compensable && !p.link.isRemote()
+	if len(names) != 1 || !plain.IsPath(names[0]) || !isKept || !isText(before) || !isText(after) {
+		return "", "", ""
+	}
+	return names[0], before, after
 }
 
 func (p *plan) describe(ctx context.Context, from, to compensate.State) string {

@@ -41,8 +41,11 @@ func JSON(before, after string) string {
 }
 
 // Text is JSON for two versions of the text in a file.
-func Text(path, before, after string) string {
-	return unified(&side{label: path, lines: splitLines(before)}, &side{label: path, lines: splitLines(after)})
+func Text(path, before, after string) string { return Labelled(path, path, before, after) }
+
+// Labelled is Text with a name for each version.
+func Labelled(from, to, before, after string) string {
+	return unified(&side{label: from, lines: splitLines(before)}, &side{label: to, lines: splitLines(after)})
 }
 
 // A side is one of the two texts of a diff.
