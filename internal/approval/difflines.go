@@ -34,6 +34,24 @@ func DiffLines(diff string, limits Limits) []Line {
 	return lines
 }
 
+// PatchLines is DiffLines for a patch that has to stay one. It leaves nothing out, and keeps tabs and line ends.
+func PatchLines(patch string) (lines []Line) {
+	var hunk hunkCounter
+	for text := range strings.SplitSeq(strings.TrimSuffix(patch, "\n"), "\n") {
+		content, hasReturn := strings.CutSuffix(text, "\r")
+		pieces := strings.Split(content, "\t")
+		for i, piece := range pieces {
+			pieces[i] = plain.Line(piece)
+		}
+		line := Line{Text: strings.Join(pieces, "\t"), Tone: hunk.toneOf(text)}
+		if hasReturn {
+			line.Text += "\r"
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 // A hunkCounter knows how many lines of the present hunk are still to come. So a
 // removed line that starts with two dashes cannot pass for the header of a file.
 type hunkCounter struct{ linesLeft int }

@@ -14,16 +14,18 @@ import (
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// A Redoing journals a redo as a new step. It is the [target.Journal] under which
-// the reversed plan of an undone step is restored. The new step begins just before
-// the first change, so a redo that meets a conflict leaves none.
+// A Redoing journals a change that a person has asked for, a redo or a restore, as a new
+// step. It is the [target.Journal] under which a plan for that is restored. The new step
+// begins just before the first change, so one that meets a conflict leaves none.
 type Redoing struct {
 	journal  *Journal
 	reversed target.Plan
 	scope    store.Scope
 	person   string
-	step     store.Step
-	hasBegun bool
+	// command is how the person has asked, and reason what the audit log says of the step.
+	command, reason string
+	step            store.Step
+	hasBegun        bool
 }
 
 // Redoing prepares the redo of a step. lease is that of the process which makes it, and call is the new id of its call.
@@ -34,7 +36,12 @@ func (j *Journal) Redoing(undone store.Step, reversed target.Plan, scope store.S
 		Class: undone.Class, Arguments: undone.Arguments, Reversibility: compensate.Compensable, Resources: undone.Resources,
 		Project: undone.Project, Agent: undone.Agent, Env: undone.Env, Started: time.Now(),
 	}
-	return &Redoing{journal: j, reversed: reversed, scope: scope, person: person, step: step}
+	return &Redoing{journal: j, reversed: reversed, scope: scope, person: person, step: step, command: "redo", reason: fmt.Sprintf("a redo of step %d", undone.ID)}
+}
+
+// Restoring prepares a step by which a person puts chosen paths back.
+func (j *Journal) Restoring(step store.Step, putBack target.Plan, scope store.Scope, person string) *Redoing {
+	return &Redoing{journal: j, reversed: putBack, scope: scope, person: person, step: step, command: "restore", reason: "a person puts files back"}
 }
 
 // Save begins the new step, when the first change is about to be made.
@@ -49,10 +56,10 @@ func (r *Redoing) Save(ctx context.Context, restoring saga.Step) error {
 	entry := auditlog.Entry{Server: r.step.Server, Tool: r.step.Tool, Call: r.step.Call, Class: string(r.step.Class)}
 	call := entry
 	call.Agent, call.Env, call.Arguments = r.step.Agent, r.step.Env, jsontext.Value(r.step.Arguments)
-	call.Reason = fmt.Sprintf("a redo of step %d", r.step.Redoes)
+	call.Reason = r.reason
 	r.journal.audit.Note(auditlog.Call, call)
 
-	entry.Decision, entry.By, entry.Via = "approved", r.person, "redo"
+	entry.Decision, entry.By, entry.Via = "approved", r.person, r.command
 	if err := r.journal.Begin(ctx, r.scope, time.Now(), entry, store.Planned{Step: &r.step, Plan: plan.Encode()}); err != nil {
 		return err
 	}
@@ -71,7 +78,8 @@ func (r *Redoing) End(ctx context.Context, restored saga.Step) (int64, error) {
 		return 0, nil
 	}
 	outcome := Outcome{Status: saga.Done}
-	if restored.Status != saga.Compensated {
+	isWhole := restored.Status == saga.Compensated || restored.Status == saga.PartlyUndone && r.step.Redoes == 0
+	if !isWhole {
 		outcome.Status, outcome.Detail, outcome.Change = saga.Failed, restored.Detail, compensate.Unexplained
 	}
 	r.journal.LogOutcome(r.step, outcome)

@@ -46,7 +46,7 @@ func (j *Journal) ViewFromHere(ctx context.Context) (View, error) {
 func (v View) IsAll() bool { return v.Folder == "" }
 
 // IsOwn reports whether a step is of the very project that the person stands in, so that nobody has to be told its project.
-func (v View) IsOwn(step store.Step) bool { return !v.IsAll() && step.Project == v.top }
+func (v View) IsOwn(step store.Step) bool { return v.top != project.None && step.Project == v.top }
 
 // Has reports whether a step is in the view.
 func (v View) Has(step store.Step) bool {

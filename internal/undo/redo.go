@@ -167,14 +167,19 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 			}
 		}
 	}
-	if made, err := db.LastSaga(ctx, redoScope(lease).Name); err == nil {
-		_, err := journal.New(r.Home).Commit(ctx, made.ID, auditlog.Entry{By: r.Person})
-		logging.WarnIf(err, "the saga of a redo could not be committed")
-	}
+	commitOwn(ctx, r.Home, redoScope(lease), r.Person)
 	if worthAnotherTry || redo.Undo.ID == 0 || redo.isPartOfUndo {
 		return results, nil
 	}
 	return results, db.CloseUndo(ctx, redo.Undo.ID)
+}
+
+// commitOwn ends the saga of a person's own change, if that has made one.
+func commitOwn(ctx context.Context, h *home.Home, scope store.Scope, person string) {
+	if made, err := h.Store.LastSaga(ctx, scope.Name); err == nil {
+		_, err := journal.New(h).Commit(ctx, made.ID, auditlog.Entry{By: person})
+		logging.WarnIf(err, "the saga of a "+scope.Title+" could not be committed")
+	}
 }
 
 func redoScope(leader string) store.Scope {

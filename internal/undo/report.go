@@ -132,3 +132,15 @@ func RedoTally(results []Redone) string {
 	}
 	return text
 }
+
+// Line returns a restore's line of a report, safe to print.
+func (r Restored) Line() string {
+	outcome := "✗ NOT restored"
+	switch r.Status {
+	case saga.Compensated:
+		outcome = "✓ Restored"
+	case saga.PartlyUndone:
+		outcome = "◐ PARTLY restored"
+	}
+	return plain.Line(outcome + ": " + plain.Clip(r.Detail, detailBytes))
+}

@@ -54,11 +54,12 @@ var colours = map[approval.Tone]lipgloss.Color{approval.Danger: "1", approval.Go
 
 // Paint colours one line, unless stdout is no terminal or NO_COLOR is set.
 func Paint(tone approval.Tone, text string) string {
-	style := lipgloss.NewStyle().Faint(tone == approval.Quiet)
+	style := lipgloss.NewStyle().Faint(tone == approval.Quiet).Bold(tone == approval.Heading).TabWidth(lipgloss.NoTabConversion)
 	if colour, ok := colours[tone]; ok {
 		style = style.Foreground(colour)
 	}
-	return style.Render(text)
+	content := strings.TrimSuffix(text, "\r")
+	return style.Render(content) + text[len(content):]
 }
 
 const labelWidth = 11

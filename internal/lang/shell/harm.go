@@ -101,7 +101,7 @@ func personsCommands(program string) string {
 		}
 	}
 	if program == "chronoguard" {
-		return "approve deny web undo redo install uninstall prune hook resume trust"
+		return "approve deny web undo redo restore install uninstall prune hook resume trust"
 	}
 	return ""
 }

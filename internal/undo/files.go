@@ -1,0 +1,107 @@
+package undo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/chronoguard/chronoguard/internal/home"
+	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+// This file chooses the steps whose files `diff` and `restore` follow.
+
+// A Period is some steps of this machine that still have an effect.
+type Period struct {
+	Home    *home.Home
+	Targets *target.Pool
+	View    journal.View
+	// Paths, unless nil, narrow it to the steps that touch one of them.
+	Paths []string
+}
+
+// hasEffect reports whether a step has ended, and has changed something that is still so.
+func hasEffect(step store.Step) bool {
+	hasChangedNothing := step.Resources.Known && len(step.Resources.Names) == 0 && step.Status != saga.Unknown
+	return step.Left() && step.Status != saga.Running && !hasChangedNothing
+}
+
+// Since returns the steps from a time on, or from the one with an id on, in the order of their effects.
+func (p Period) Since(ctx context.Context, moment time.Time, first int64) ([]store.Step, error) {
+	filter := journal.Filter{StepFilter: store.StepFilter{Since: moment, Machine: p.Home.Machine()}, View: p.View, Paths: p.Paths, NewerThan: first - 1}
+	bySaga := map[string][]store.Step{}
+	count := 0
+	for step, err := range journal.New(p.Home).Timeline(ctx, filter) {
+		if err != nil {
+			return nil, err
+		}
+		if !hasEffect(step) {
+			continue
+		}
+		if count++; count > MaxSteps {
+			return nil, BadChoice{fmt.Errorf("that is more than %d steps; choose a later time, or a path", MaxSteps)}
+		}
+		bySaga[step.Saga] = append(bySaga[step.Saga], step)
+	}
+	for _, steps := range bySaga {
+		slices.Reverse(steps)
+	}
+	return interleave(slices.Collect(maps.Values(bySaga))), nil
+}
+
+// Last returns the newest step of an agent, or [store.ErrNotFound].
+func (p Period) Last(ctx context.Context) (store.Step, error) {
+	isAgents := func(step store.Step) bool { return hasEffect(step) && !IsRestore(step) }
+	return journal.New(p.Home).Newest(ctx, journal.Filter{View: p.View, Paths: p.Paths}, isAgents)
+}
+
+// LastTurn returns the steps of the newest saga that has changed anything, and the restores that have followed it.
+func (p Period) LastTurn(ctx context.Context) ([]store.Step, error) {
+	last, err := p.Last(ctx)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	all, err := p.Home.Store.Steps(ctx, last.Saga)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := p.Since(ctx, time.Time{}, slices.Min(IDs(all)))
+	var names []string
+	for _, step := range all {
+		names = append(names, step.Resources.Names...)
+	}
+	touched := target.NewNameSet(names)
+	return slices.DeleteFunc(steps, func(step store.Step) bool {
+		return step.Saga != last.Saga && (!IsRestore(step) || !touched.OverlapsAny(step.Resources.Names))
+	}), err
+}
+
+// WithFiles returns the writes of those steps whose files can be followed, and the other steps.
+func (p Period) WithFiles(ctx context.Context, steps []store.Step) (writes []folder.Write, others []store.Step, err error) {
+	for _, step := range steps {
+		plan, err := PlanOf(ctx, p.Home.Store, p.Targets, step)
+		if errors.Is(err, store.ErrPruned) || err == nil && !folder.HasFiles(plan) {
+			others = append(others, step)
+			continue
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("step %d: %w", step.ID, err)
+		}
+		write := folder.Write{Plan: plan}
+		if step.Status == saga.PartlyUndone {
+			write.Only = append([]string{}, step.Progress.Remains.List()...)
+		}
+		writes = append(writes, write)
+	}
+	return writes, others, nil
+}

@@ -1,0 +1,154 @@
+package undo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/project"
+	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
+	"github.com/chronoguard/chronoguard/saga"
+)
+
+const (
+	restoreServer = "chronoguard"
+	restoreTool   = "restore"
+)
+
+// IsRestore reports whether a step is a person's, who has put files back.
+func IsRestore(step store.Step) bool { return step.ServerKey == restoreServer }
+
+// A Restore puts paths back as they were before some steps, and leaves the rest of those steps alone.
+// What it changes is journalled as a new step, so it can be undone.
+type Restore struct {
+	Period
+	Storage *folder.Storage
+	Options saga.Options
+	// Moment or FirstStep say how far back it goes. Without either, each path goes back before its last change.
+	Moment    time.Time
+	FirstStep int64
+
+	call  string
+	plans []folder.PutBack
+}
+
+// Plan works the restore out. It returns an error if a path has no change to go back before.
+func (r *Restore) Plan(ctx context.Context) (err error) {
+	var all []folder.Chosen
+	for _, path := range r.Paths {
+		chosen, err := r.choose(ctx, path)
+		if err != nil {
+			return err
+		}
+		all = append(all, chosen)
+	}
+	r.call = "restore-" + ident.New()
+	r.plans, err = r.Storage.PlanPutBack(ctx, all, r.Options, r.call)
+	if err == nil && r.plans == nil {
+		return errors.New("no step has a copy of that; `chronoguard log PATH` lists the steps on a path")
+	}
+	return err
+}
+
+func (r *Restore) choose(ctx context.Context, path string) (folder.Chosen, error) {
+	period, first, name := r.Period, r.FirstStep, project.Abbreviated(filepath.FromSlash(path))
+	period.Paths = []string{path}
+	last, err := period.Last(ctx)
+	if errors.Is(err, store.ErrNotFound) {
+		return folder.Chosen{}, fmt.Errorf("no agent has changed %s, or that is undone; `chronoguard log PATH` lists the steps on a path", name)
+	}
+	if err != nil {
+		return folder.Chosen{}, err
+	}
+	if first == 0 && r.Moment.IsZero() {
+		first = last.ID
+	}
+	steps, err := period.Since(ctx, r.Moment, first)
+	if err != nil {
+		return folder.Chosen{}, err
+	}
+	writes, others, err := period.WithFiles(ctx, steps)
+	switch {
+	case err != nil:
+	case steps == nil:
+		err = fmt.Errorf("no agent has changed %s since then; its last change is #%d", name, last.ID)
+	case others != nil:
+		err = fmt.Errorf("#%d (%s) has changed %s, and has no copy of it to restore from; try `chronoguard undo %[1]d`", others[0].ID, others[0].Tool, name)
+	}
+	return folder.Chosen{Path: path, Writes: writes}, err
+}
+
+// A Restored is what a restore does, or would do, in one folder.
+type Restored struct {
+	Root string
+	// Status is compensated if all of its paths are back.
+	Status       saga.Status
+	Detail, Diff string
+	// NewStep is the id of the step that has put them back, or 0.
+	NewStep int64
+}
+
+func (r *Restore) undo() target.Undo {
+	return target.Undo{Step: saga.Step{Server: restoreServer, Tool: restoreTool, Status: saga.Done}, Options: r.Options}
+}
+
+// Preview reads the present state, and changes nothing.
+func (r *Restore) Preview(ctx context.Context) (all []Restored, err error) {
+	for _, putBack := range r.plans {
+		f, err := putBack.Plan.Forecast(ctx, r.undo(), nil)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, Restored{Root: putBack.Root, Status: f.Status, Detail: redact.Text(f.Detail), Diff: f.Diff})
+	}
+	return all, nil
+}
+
+// Run makes the restore. After an error it returns what it has done so far.
+func (r *Restore) Run(ctx context.Context, person string) (all []Restored, err error) {
+	presence := r.Home.Store.NewPresence()
+	defer presence.End()
+	lease, err := presence.Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	scope := store.Scope{Name: r.call, Owner: lease, Title: restoreTool}
+	log := journal.New(r.Home)
+	defer commitOwn(ctx, r.Home, scope, person)
+	for i, putBack := range r.plans {
+		step := r.newStep(putBack, fmt.Sprint(r.call, "-", i), lease)
+		restoring := log.Restoring(step, putBack.Plan, scope, person)
+		undo := r.undo()
+		undo.Journal = restoring
+		after, err := putBack.Plan.Restore(ctx, undo)
+		if err != nil {
+			return all, err
+		}
+		newStep, err := restoring.End(context.WithoutCancel(ctx), after)
+		all = append(all, Restored{Root: putBack.Root, Status: after.Status, Detail: redact.Text(after.Detail), NewStep: newStep})
+		if err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+func (r *Restore) newStep(putBack folder.PutBack, call, lease string) store.Step {
+	return store.Step{
+		Step: saga.Step{Server: restoreServer, Tool: restoreTool}, Call: call, Guard: lease,
+		Target: folder.Kind, Address: putBack.Root, ServerKey: restoreServer, Project: project.Of(putBack.Root),
+		Class: classify.Mutating, Arguments: string(auditlog.Summary(`{"paths":` + rawjson.Encode(r.Paths) + `}`)),
+		Reversibility: compensate.Compensable, Resources: putBack.Plan.Facts().Touches, Started: time.Now(),
+	}
+}
