@@ -142,6 +142,10 @@ func pickSteps(ctx context.Context, steps []store.Step) (ids []int64, err error)
 	return ids, err
 }
 
+func includeFlag(flags *pflag.FlagSet, into *[]string) {
+	flags.StringArrayVar(into, "include", nil, "also take back the changes within this `PATH` that may be yours (repeatable)")
+}
+
 // pickedPaths returns the resources that --include names.
 func pickedPaths(typed []string) (saga.Names, error) {
 	var names []string

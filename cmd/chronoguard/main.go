@@ -76,7 +76,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Guard", []*cobra.Command{a.guardCommand(), a.hookCommand(), a.acpCommand(), demoCommand(), demoServerCommand()}},
 		{"Approve", []*cobra.Command{a.approveCommand(), a.webCommand(), a.approvalsCommand(), a.denyCommand(), a.grantsCommand()}},
-		{"Undo and look back", []*cobra.Command{a.logCommand(), a.undoCommand(), a.redoCommand(), a.sagaCommand(), a.auditCommand()}},
+		{"Undo and look back", []*cobra.Command{a.logCommand(), a.diffCommand(), a.undoCommand(), a.restoreCommand(), a.redoCommand(), a.sagaCommand(), a.auditCommand()}},
 		{"Messages", []*cobra.Command{a.sendCommand(), a.messagesCommand()}},
 		{"Examine a server", []*cobra.Command{a.inspectCommand(), a.profileCommand(), a.classifyCommand(), a.pinCommand()}},
 		{"Set up", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.doctorCommand(), a.pruneCommand(), versionCommand()}},

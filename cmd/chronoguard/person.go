@@ -48,7 +48,7 @@ func whatNeedsAPerson(cmd *cobra.Command) string {
 	if slices.Contains(personsCommands, name) {
 		return name
 	}
-	if at := slices.IndexFunc(personsFlags, isOn); at >= 0 && (name == "undo" || name == "redo") {
+	if at := slices.IndexFunc(personsFlags, isOn); at >= 0 && slices.Contains([]string{"undo", "redo", "restore"}, name) {
 		return name + " --" + personsFlags[at]
 	}
 	return ""

@@ -35,11 +35,16 @@ type reviewOptions struct {
 }
 
 func (o *reviewOptions) flags(cmd *cobra.Command) {
+	o.decisionFlags(cmd)
+	o.server.connectionFlags(cmd.Flags())
+}
+
+// decisionFlags are those for a command that reaches no server.
+func (o *reviewOptions) decisionFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show what would happen")
 	cmd.Flags().BoolVar(&o.Merge, "merge", false, "where a text has changed elsewhere since, keep that change")
 	cmd.Flags().BoolVar(&o.Force, "force", false, "overwrite changes made since, and repeat an inverse that may have run")
-	o.server.connectionFlags(cmd.Flags())
 	o.asJSON = jsonFlag(cmd)
 }
 
@@ -111,7 +116,7 @@ status is 1 if anything is left. "chronoguard redo" takes an undo back.`,
 	}
 	cmd.Flags().SortFlags = false
 	o.chooser.flags(cmd.Flags())
-	cmd.Flags().StringArrayVar(&o.include, "include", nil, "also take back the changes within this `PATH` that may be yours (repeatable)")
+	includeFlag(cmd.Flags(), &o.include)
 	o.reviewOptions.flags(cmd)
 	return cmd
 }
