@@ -63,6 +63,8 @@ func TestOddSchemasComeBackExactly(t *testing.T) {
 		{"rows that break a NOT VALID key", someRows + "CREATE TABLE u (id int PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES u NOT VALID", "DELETE FROM t"},
 		{"a NOT VALID check that is valid for an heir", someRows + `ALTER TABLE t ADD CONSTRAINT big CHECK (id > 1) NOT VALID; CREATE TABLE heir () INHERITS (t);
 			INSERT INTO heir VALUES (5, 'e'); COMMENT ON CONSTRAINT big ON heir IS 'holds here'`, "TRUNCATE t"},
+		{"a batch that first writes at its second table", someRows + `CREATE TABLE u (id int); CREATE TABLE child (id int REFERENCES t ON UPDATE CASCADE);
+			CREATE TABLE other_child (id int REFERENCES t ON UPDATE CASCADE)`, "DELETE FROM u; UPDATE t SET v = 'x'"},
 		{"a NOT VALID check on partitions", partitions + "ALTER TABLE p ADD CHECK (id > 1) NOT VALID", "DELETE FROM p"},
 		{"a default that writes", logged + "CREATE TABLE t (id int DEFAULT note(), v text)", "INSERT INTO t (v) VALUES ('x')"},
 		{"a domain's default that writes", logged + "CREATE DOMAIN noted AS int DEFAULT note(); CREATE TABLE t (id noted, v text)", "INSERT INTO t (v) VALUES ('x')"},

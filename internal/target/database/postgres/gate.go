@@ -172,7 +172,9 @@ func (w *watch) letThrough(ctx context.Context, g *gate, server peer, in *barrie
 	if err != nil {
 		return err
 	}
-	if len(w.free) == 0 && g.hasSubtransactions {
+	// Without an id, the earlier statements have written nothing. This table's rows may be all that shows which id the server gets.
+	mayWriteFirstHere := len(w.server.ids) == 0 && len(w.script.Statements) > 1
+	if len(w.free) == 0 && (g.hasSubtransactions || mayWriteFirstHere) {
 		w.giveUpCloser(ctx)
 	}
 	if w.mayRunDDLLater(g, server) {
