@@ -1,21 +1,57 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
+// A reason says what a command does beyond the project's files. destroys is for a destructive one, if that differs.
+type reason struct{ changes, destroys string }
+
 var (
-	// Whatever these do besides reading, they do to something other than the content and modes of the project's files.
-	actsElsewhere = words.NewSet(`sudo doas su ssh scp sftp ftp mosh nc ncat telnet mail sendmail mutt osascript
-		psql mysql mariadb sqlite3 duckdb sqlcmd mongo mongosh redis-cli valkey-cli clickhouse-client cqlsh bq snowsql pg_restore mongorestore createdb dropdb
-		kubectl oc helm kops eksctl argocd flux docker docker-compose podman nerdctl vagrant ansible ansible-playbook pulumi cdk sam serverless sls
-		aws gcloud gsutil az doctl oci hcloud s3cmd rclone gh glab heroku fly flyctl vercel netlify railway firebase supabase stripe turso
-		apt apt-get dpkg dnf yum apk pacman snap brew port choco winget pipx systemctl service launchctl crontab at defaults mount umount
-		kill pkill killall reboot shutdown useradd usermod passwd iptables chown chgrp chattr chflags setfacl setfattr`)
+	toDatabase = reason{"it writes to a database, of which no copy is kept", "it destroys data in a database, of which no copy is kept"}
+	toOthers   = reason{changes: "it publishes or deploys, which others may see at once"}
+	toWeb      = reason{"it sends a request that may change something on a server", "it asks a server to delete something"}
+	toCloud    = reason{"it changes a cloud service or a cluster", "it destroys something in a cloud service or a cluster"}
+	toSystem   = reason{"it changes this machine's packages, services or accounts", "it removes or stops a part of this machine's system"}
+	toMachine  = reason{changes: "it reaches another machine"}
+)
+
+// actsElsewhere has the programs that do whatever they do, besides reading, to something other than the content and modes of the project's files.
+var actsElsewhere = sync.OnceValue(func() map[string]reason {
+	byProgram := map[string]reason{}
+	for names, why := range map[string]reason{
+		"sudo doas su":                         {changes: "it runs as another user, who can write where no copy is kept"},
+		"ssh scp sftp ftp mosh nc ncat telnet": toMachine,
+		"mail sendmail mutt":                   {changes: "it sends an email"},
+		"osascript":                            {changes: "it controls other apps"},
+		`psql mysql mariadb sqlite3 duckdb sqlcmd mongo mongosh redis-cli valkey-cli clickhouse-client cqlsh bq snowsql pg_restore mongorestore
+			createdb dropdb`: toDatabase,
+		"docker docker-compose podman podman-compose nerdctl vagrant": {
+			"it may change a container's data, or reach beyond this machine", "it removes a container, an image or a volume, of which no copy is kept",
+		},
+		`kubectl oc helm kops eksctl argocd flux ansible ansible-playbook pulumi cdk sam serverless sls aws gcloud gsutil az doctl oci hcloud
+			s3cmd rclone heroku fly flyctl vercel netlify railway firebase supabase stripe turso`: toCloud,
+		"gh glab": {"it changes something where the repository is hosted, which others may see at once", "it deletes something where the repository is hosted"},
+		`apt apt-get dpkg dnf yum apk pacman snap brew port choco winget pipx systemctl service launchctl crontab at defaults mount umount
+			reboot shutdown useradd usermod passwd iptables`: toSystem,
+		"kill pkill killall":                          {changes: "it ends a process, and nothing shows that the agent has started that"},
+		"chown chgrp chattr chflags setfacl setfattr": {changes: "it changes owners or attributes, which no copy holds"},
+	} {
+		for name := range strings.FieldsSeq(names) {
+			byProgram[name] = why
+		}
+	}
+	return byProgram
+})
+
+var (
 	// sendingWords are subcommands and names of tasks.
 	sendingWords = words.NewSet("publish unpublish deploy release upload push migrate seed seeds")
 	// These run a task or a program that their next words name.
@@ -40,47 +76,80 @@ var databaseTasks = map[string]string{
 
 const typeORMTasks = "migration:run migration:revert schema:* query"
 
-// writesBeyond reports whether a command that is no read is known to write to something other than files.
-func writesBeyond(c call) bool {
-	args := arguments(c.args)
-	first := args.words(3)
-	switch {
-	case onlyLooks(c):
-		return false
-	case c.name == "dotnet" && slices.Equal(first, []string{"ef", "database", "update"}):
-		return true
-	case actsElsewhere[c.name], sends(c.name) && strings.Contains(c.name, "."):
-		return true
-	case c.name == "curl" || c.name == "wget" || c.name == "http" || c.name == "https" || c.name == "xh":
-		return sendsData(c)
-	case c.name == "rsync":
-		return strings.Contains(lastOperand(args), ":")
-	case c.name == "terraform" || c.name == "tofu" || c.name == "terragrunt":
-		return len(first) > 0 && !words.NewSet("init plan fmt validate get providers")[first[0]]
-	case packageManagers[c.name] && (args.mention("g", "global") && !slices.Contains(first, "run") || slices.Contains(first, "global")):
-		return true
-	case slices.ContainsFunc(first, func(task string) bool { return isOneOf(task, strings.Fields(databaseTasks[c.name])) }):
-		return true
+// whyBeyond says how a command that is no read is known to write to something other than files, or returns "".
+func whyBeyond(c call, level effect.Level) string {
+	why := reasonOf(c)
+	if level == effect.Destroys {
+		return cmp.Or(why.destroys, why.changes)
 	}
-	return sendingWords[c.name] || taskRunners[c.name] && runsSender(c)
+	return why.changes
 }
 
-// runsSender looks at the task or the program that a runner names, and not at the files that this is given.
-func runsSender(c call) bool {
-	if c.name == "make" || c.name == "just" || c.name == "rake" {
-		return slices.ContainsFunc(c.args, func(arg string) bool {
-			return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && sends(arg)
-		})
+func reasonOf(c call) reason {
+	args := arguments(c.args)
+	first := args.words(3)
+	only := func(applies bool, why reason) reason {
+		if applies {
+			return why
+		}
+		return reason{}
 	}
-	at := slices.IndexFunc(c.args, func(arg string) bool {
-		return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && !runningWords[arg] && arg != "run-script"
-	})
+	switch {
+	case onlyLooks(c):
+		return reason{}
+	case c.name == "dotnet" && slices.Equal(first, []string{"ef", "database", "update"}):
+		return toDatabase
+	case actsElsewhere()[c.name] != reason{}:
+		return actsElsewhere()[c.name]
+	case sends(c.name) && (strings.Contains(c.name, ".") || sendingWords[c.name]):
+		return reasonOfTask(c.name)
+	case c.name == "curl" || c.name == "wget" || c.name == "http" || c.name == "https" || c.name == "xh":
+		return only(sendsData(c), toWeb)
+	case c.name == "rsync":
+		return only(strings.Contains(lastOperand(args), ":"), toMachine)
+	case c.name == "terraform" || c.name == "tofu" || c.name == "terragrunt":
+		return only(len(first) > 0 && !words.NewSet("init plan fmt validate get providers")[first[0]], toCloud)
+	case packageManagers[c.name] && (args.mention("g", "global") && !slices.Contains(first, "run") || slices.Contains(first, "global")):
+		return toSystem
+	case slices.ContainsFunc(first, func(task string) bool { return isOneOf(task, strings.Fields(databaseTasks[c.name])) }):
+		return toDatabase
+	case taskRunners[c.name]:
+		return reasonOfRunner(c)
+	}
+	return reason{}
+}
+
+// reasonOfRunner looks at the task or the program that a runner names, and not at the files that this is given.
+func reasonOfRunner(c call) reason {
+	isTask := func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") }
+	if c.name == "make" || c.name == "just" || c.name == "rake" {
+		if at := slices.IndexFunc(c.args, func(arg string) bool { return isTask(arg) && sends(arg) }); at >= 0 {
+			return reasonOfTask(c.args[at])
+		}
+		return reason{}
+	}
+	at := slices.IndexFunc(c.args, func(arg string) bool { return isTask(arg) && !runningWords[arg] && arg != "run-script" })
 	if at < 0 {
-		return false
+		return reason{}
 	}
 	next := newCall(c.args[at:])
-	takesTask := next.name == "manage.py" || next.name == "artisan" || next.name == "ace" || next.name == "console" || next.name == "db" || next.name == "pages"
-	return sends(c.args[at]) || writesBeyond(next) || takesTask && runsSender(next)
+	switch {
+	case sends(c.args[at]):
+		return reasonOfTask(c.args[at])
+	case reasonOf(next) == reason{} && takesTask[next.name]:
+		return reasonOfRunner(next)
+	}
+	return reasonOf(next)
+}
+
+var takesTask = words.NewSet("manage.py artisan ace console db pages")
+
+// reasonOfTask takes a name that sends something.
+func reasonOfTask(name string) reason {
+	if parts := words.Split(path.Base(name)); databaseWords.Any(parts) || slices.Contains(parts, "seed") || slices.Contains(parts, "seeds") {
+		return toDatabase
+	}
+	return toOthers
 }
 
 // onlyLooks recognises the commands of such programs that are no proved reads, but send nothing.

@@ -12,10 +12,13 @@ import (
 	"github.com/chronoguard/chronoguard/internal/lang/words"
 )
 
-var psqlOptions = options.New(0, `-c|--command= -l|--list -01aAbeEHnqtwWxXz -dFhpPRUv= --csv --dbname= --echo-all --expanded --field-separator=
+var psqlOptions = options.New(0, `-c|--command= -f|--file= -o|--output= -l|--list -01aAbeEHnqtwWxXz -dFhpPRUv= --csv --dbname= --echo-all --expanded --field-separator=
 	--host= --html --no-align --no-password --no-psqlrc --port= --pset= --quiet --set= --single-transaction --tuples-only --username= --variable=`)
 
 func psql(c call, line options.Line) effect.Effect {
+	if line.Has("-f", "-o") {
+		return effect.Unclear("psql runs or writes a file").Worse(statements(c, line.Values("-c")))
+	}
 	if line.Has("-l") && !line.Has("-c") {
 		return effect.Effect{}
 	}

@@ -65,6 +65,9 @@ func (t *tracer) examinePrinter(stmt *syntax.Stmt, input values) values {
 func (t *tracer) printedByProgram(c call, input values) values {
 	operands := withoutOptions(c.args)
 	last := t.valuesOf(lastOperand(c.args))
+	if processes := t.processesPrintedBy(c); processes != nil {
+		return processes
+	}
 	switch {
 	case c.name == "true":
 		return values{}
@@ -109,8 +112,17 @@ func (t *tracer) valuesOfAll(words []string) (all values) {
 	return all
 }
 
+// unique stands for the name that mktemp chooses.
+const unique = "tmp.XXXXXXXXXX"
+
+// areAllTemporary reports whether some patterns lie in what mktemp makes.
+func areAllTemporary(patterns values) bool {
+	return len(patterns) > 0 && !slices.ContainsFunc(patterns, func(name string) bool {
+		return !strings.HasPrefix(name, filepath.Join(os.TempDir(), unique)) || strings.Contains(name, computed) || strings.Contains(name, "..")
+	})
+}
+
 func (t *tracer) temporaryName(c call) values {
-	const unique = "tmp.XXXXXXXXXX"
 	operands := withoutOptions(c.args)
 	switch {
 	case arguments(c.args).mention("p", "tmpdir"):

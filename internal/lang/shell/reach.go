@@ -26,8 +26,18 @@ type Reach struct {
 	Writes, Destroys []Path
 	// Git has the commands that write to a repository.
 	Git []GitCommand
-	// Outside is a part of the command that writes to something other than files, or "".
-	Outside string
+	// Outside is a part of the command that writes to something other than files, or "". Why says what it does there.
+	Outside, Why string
+	// Stays are the parts that change something else too, where that loses nothing, as the start of a container does.
+	Stays []string
+	// Signals are the parts that end processes.
+	Signals []Signal
+	// Pushes are the runs of git push that may drop commits from a remote.
+	Pushes []Push
+	// NewWorkTrees are the absolute folders that git worktree add makes.
+	NewWorkTrees []string
+	// MakesTemporary is set if it runs mktemp.
+	MakesTemporary bool
 	// Unbounded is a destructive part whose paths are not all known, or "".
 	Unbounded string
 	// Unresolved is any other part that writes to a path which is not known, or "".
@@ -51,7 +61,7 @@ type Path struct {
 func ReachOf(text, dir string) Reach {
 	t := &tracer{
 		dirs: []string{dir}, visited: []string{dir}, input: unknown,
-		variables: map[string]values{}, printed: map[*syntax.Stmt]values{},
+		variables: map[string]values{}, printed: map[*syntax.Stmt]values{}, texts: knownTexts{input: unknown, files: map[string]values{}},
 	}
 	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
 		return Reach{Unbounded: "the command is too large to examine", RunsProgram: true}
@@ -95,6 +105,9 @@ type tracer struct {
 	// input has the paths that the present statement may read, and printed those that others print.
 	input   values
 	printed map[*syntax.Stmt]values
+	texts   knownTexts
+	// lookups are the ways in which the command finds processes, for [tracer.lookUp].
+	lookups []Processes
 	// part is the command that is being examined, for a person.
 	part  string
 	depth int
@@ -106,7 +119,13 @@ type tracer struct {
 	relinks bool
 }
 
-func (t *tracer) beyond(c call)         { t.Outside = cmp.Or(t.Outside, plain.Clip(c.String(), 100)) }
+func (t *tracer) beyond(c call, why string) {
+	if t.Outside == "" {
+		t.Outside = plain.Clip(c.String(), 100)
+		t.Why = why
+	}
+}
+
 func (t *tracer) unbounded(why string)  { t.Unbounded = cmp.Or(t.Unbounded, plain.Clip(why, 100)) }
 func (t *tracer) unresolved(why string) { t.Unresolved = cmp.Or(t.Unresolved, plain.Clip(why, 100)) }
 
@@ -168,6 +187,7 @@ func (t *tracer) pair(pair *syntax.BinaryCmd) (goesIn bool) {
 	outer := t.input
 	syntax.Walk(pair.X, t.node)
 	t.input = t.printedBy(pair.X, outer)
+	t.texts.piped = pipedText{pair.Y, t.textPrintedBy(pair.X)}
 	syntax.Walk(pair.Y, t.node)
 	t.input = unknown
 	return false
@@ -175,6 +195,8 @@ func (t *tracer) pair(pair *syntax.BinaryCmd) (goesIn bool) {
 
 func (t *tracer) statement(stmt *syntax.Stmt) {
 	t.InBackground = t.InBackground || stmt.Background || stmt.Coprocess
+	t.texts.input = t.textGivenTo(stmt)
+	defer t.noteTextWritten(stmt, t.textPrintedBy(stmt))
 	for _, r := range stmt.Redirs {
 		if r.Op == syntax.RdrIn || r.Op == syntax.WordHdoc || r.Hdoc != nil {
 			t.input = t.inputFrom(r)
@@ -295,9 +317,13 @@ func (t *tracer) write(path Path) {
 	}
 }
 
-// destroy takes only a path that is spelled out.
+// destroy takes only a path that is spelled out, or that mktemp has just made.
 func (t *tracer) destroy(word string, follows bool, what string) {
-	for _, name := range t.resolve(word) {
+	names := t.resolve(word)
+	if found := t.absolute(t.valuesOf(word)); areAllTemporary(found) {
+		names = found
+	}
+	for _, name := range names {
 		if strings.Contains(name, computed) || t.relinks {
 			t.unbounded(what)
 			continue
@@ -315,6 +341,7 @@ func (t *tracer) command(argv []string, input string) {
 	c := newCall(argv)
 	t.part = c.String()
 	level := reader{input: input}.command(argv).Level
+	t.MakesTemporary = t.MakesTemporary || c.name == "mktemp"
 	_, wraps := wrappers[c.name]
 	switch {
 	case t.depth > maxNesting:
@@ -327,8 +354,11 @@ func (t *tracer) command(argv []string, input string) {
 		}
 	case level == effect.Reads:
 	case c.name == "sqlite3" && t.sqlite(c, input):
-	case writesBeyond(c):
-		t.beyond(c)
+	case t.readsDatabase(c):
+	case containerTools[c.name] && t.container(c, level):
+	case killers[c.name] && t.signal(c):
+	case whyBeyond(c, level) != "":
+		t.beyond(c, whyBeyond(c, level))
 	case wraps:
 		t.wrapped(c, level)
 	case c.name == "eval":

@@ -24,6 +24,31 @@ type GitCommand struct {
 	RemovesUntracked, RemovesIgnored bool
 }
 
+// A Push is a run of git push that forces or deletes.
+type Push struct {
+	// Dir is the absolute folder in which it runs.
+	Dir string
+	// Remote and Refspecs are as the command has them, and may be left out.
+	Remote   string
+	Refspecs []string
+	Deletes  bool
+	// FollowsGit is set if an earlier part of the command may change what is pushed.
+	FollowsGit bool
+}
+
+var gitPushOptions = options.New(0, "-fnquv -d|--delete -o|--push-option= --*?")
+
+func (t *tracer) notePush(args arguments) {
+	line := gitPushOptions.Parse(args)
+	folders := t.folders()
+	if len(folders) != 1 || strings.Contains(folders[0]+strings.Join(args, ""), computed) {
+		return
+	}
+	push := Push{Dir: folders[0], Remote: line.Operand(0), Deletes: line.Has("-d"), FollowsGit: len(t.Git) > 0}
+	push.Refspecs = line.Operands[min(1, len(line.Operands)):]
+	t.Pushes = append(t.Pushes, push)
+}
+
 var (
 	gitWraps = words.NewSet("lfs subtree submodule")
 	gitSends = words.NewSet("push send-email send-pack request-pull svn")
@@ -50,8 +75,14 @@ func (t *tracer) git(c call, level effect.Level) {
 	isGuessed := strings.Contains(strings.Join(t.dirs, ""), computed)
 	switch {
 	case sub == "push" && args.mention("n", "dry-run") && !args.mention("", "no-verify", "no-thin"):
-	case gitSends[sub], sub == "config" && args.mention("", "global", "system"), gitWraps[sub] && strings.Contains(c.String(), " push"):
-		t.beyond(c)
+	case sub == "config" && args.mention("", "global", "system"):
+		t.beyond(c, "it changes git's settings for all your projects")
+	case sub == "push" && level == effect.Destroys:
+		t.beyond(c, "it may drop commits from a remote, where others may have built on them")
+		t.notePush(args)
+		t.noteGit(GitCommand{Name: sub})
+	case gitSends[sub], gitWraps[sub] && strings.Contains(c.String(), " push"):
+		t.beyond(c, "it sends commits to a remote, where others may see them at once")
 		t.noteGit(GitCommand{Name: sub})
 	case level == effect.Destroys && (isRedirected || isGuessed || !gitUndoable[sub]):
 		t.unbounded(c.String())
@@ -89,6 +120,9 @@ func (t *tracer) gitInRepository(sub string, args arguments, level effect.Level)
 	case sub == "worktree":
 		for _, folder := range worktreeFolders(gitWorktreeOptions.Parse(args)) {
 			t.write(Path{Name: folder, Follows: true, IsWhole: true})
+			if args.first() == "add" {
+				t.NewWorkTrees = append(t.NewWorkTrees, t.absolute(t.valuesOf(folder))...)
+			}
 		}
 	case sub == "submodule" && args.first() == "add":
 		t.write(Path{Name: cloneFolder(gitCloneOptions.Parse(args[1:])), IsWhole: true})

@@ -32,6 +32,7 @@ func (t *tracer) program(c call, level effect.Level) {
 
 func (t *tracer) otherProgram(c call) {
 	t.RunsProgram = true
+	t.texts.mayAllHaveChanged = t.texts.mayAllHaveChanged || !onlySetsVariables(c)
 	if !neverWrites(c.name) { // it is taken to write where it runs
 		t.write(Path{Name: ".", Follows: true})
 	}

@@ -49,7 +49,7 @@ var clis = sync.OnceValue(func() map[string]*cli {
 		--timeout= --timestamps? --types= --verbs= --watch?`)
 	const dockerListing = `-afqstv -n= --all --details --digests --filter= --follow --format= --human --images --last= --latest --limit= --no-color --no-log-prefix
 		--no-stream --no-trunc --profiles --quiet --services --since= --size --status= --tail= --timestamps --type= --until= --verbose --volumes`
-	const composeOptions, composeReads = "-fp= --env-file= --file= --profile= --project-directory= --project-name=", "ps|logs|ls|images|top|port|config|version"
+	const composeGlobals, composeReads = "-fp= --env-file= --file= --profile= --project-directory= --project-name=", "ps|logs|ls|images|top|port|config|version"
 	docker := newCLI(0, "-cH= --context= --host=",
 		`ps|images|logs|inspect|version|info|stats|top|history|port|diff|search, system df|info, builder|buildx ls|inspect|du|version,
 		container|image|volume|network|context|service|node|stack ls|list|ps|inspect|logs|top|stats|history|port|diff|show|services`, dockerListing)
@@ -63,7 +63,7 @@ var clis = sync.OnceValue(func() map[string]*cli {
 	return map[string]*cli{
 		"kubectl": kubectl, "oc": kubectl, "docker": docker, "podman": docker, "npm": npm, "pnpm": npm, "pip": pip, "pip3": pip,
 		"apt": apt, "apt-cache": apt, "terraform": terraform, "tofu": terraform,
-		"docker-compose": newCLI(0, composeOptions, composeReads, dockerListing),
+		"docker-compose": newCLI(0, composeGlobals, composeReads, dockerListing),
 		"brew":           newCLI(0, "", "list|ls|info|outdated|search|deps|leaves", "-1lv --cask --formula --installed --json? --tree --versions"),
 		"go":             newCLI(options.WholeWords, "", "version|doc|env", "-all -c -json -m -short -src -v"),
 		"helm": newCLI(0, "-n= --kube-context= --kubeconfig= --namespace=", "list|ls|status|get|history|show|search|version, repo list|ls",

@@ -196,7 +196,9 @@ func (t *tracer) variable(name string) values {
 		return assigned
 	}
 	switch name {
-	case "$", "!", "?", "#", "RANDOM", "SECONDS", "UID", "BASHPID":
+	case "!":
+		return values{lastJob}
+	case "$", "?", "#", "RANDOM", "SECONDS", "UID", "BASHPID":
 		return number
 	case "PWD":
 		return t.folders()
