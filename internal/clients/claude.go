@@ -26,10 +26,15 @@ var claudeCode = Client{
 		Readers: `Read Glob Grep LS NotebookRead LSP WebFetch WebSearch ToolSearch Skill Agent Task Workflow TodoWrite TodoRead
 			TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput KillShell AskUserQuestion EnterPlanMode ExitPlanMode
 			CronList ListAgents SendMessage ScheduleWakeup ReportFindings StructuredOutput ListMcpResourcesTool ReadMcpResourceTool`,
+		Workers:  "EnterWorktree",
 		PathKeys: "file_path notebook_path", BackgroundKeys: "run_in_background",
 	},
 	Folders: []Folder{{".claude", "CLAUDE_CONFIG_DIR", "settings.json settings.local.json .claude.json hooks plugins"}},
-	Files:   ".mcp.json .claude.json managed-settings.json managed-mcp.json",
+	Own: []string{
+		"${CLAUDE_CONFIG_DIR:~/.claude}/plans", "${CLAUDE_CONFIG_DIR:~/.claude}/projects/*/memory", "${CLAUDE_CONFIG_DIR:~/.claude}/agent-memory",
+		"${CLAUDE_CONFIG_DIR:~/.claude}/CLAUDE.md", "${CLAUDE_CODE_TMPDIR:/tmp}/claude*/*/*/scratchpad",
+	},
+	Files: ".mcp.json .claude.json managed-settings.json managed-mcp.json",
 }
 
 var claudeDesktop = Client{

@@ -35,6 +35,8 @@ type Client struct {
 	// Folders and Files hold the settings that can switch a guard off. Files matter in whichever folder they are.
 	Folders []Folder
 	Files   string
+	// Own are the places in which its agent keeps plans, memory and scratch files.
+	Own []string
 }
 
 // A Syntax is that of a config file.
@@ -129,6 +131,8 @@ type Tools struct {
 	Shells, Editors string
 	// Readers change nothing but the session, as a list of tasks does. A subagent's calls have events of their own.
 	Readers string
+	// Workers change the project in ways that their arguments do not show.
+	Workers string
 	// The arguments that name a file, the folder of a command, and that it goes on in the background.
 	PathKeys, DirKeys, BackgroundKeys string
 }

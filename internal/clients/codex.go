@@ -25,5 +25,6 @@ var codex = Client{
 			read_mcp_resource list_agent_models spawn_agent send_input wait_agent resume_agent close_agent`,
 		DirKeys: "workdir",
 	},
+	Own:     []string{"${CODEX_HOME:~/.codex}/memories"},
 	Folders: []Folder{{".codex", "CODEX_HOME", "config.toml *.config.toml hooks.json rules plugins"}},
 }

@@ -21,8 +21,12 @@ var gemini = Client{
 		Shells: "run_shell_command", Editors: "write_file replace",
 		Readers: `read_file read_many_files list_directory glob grep_search search_file_content web_fetch google_web_search write_todos
 			update_topic ask_user enter_plan_mode exit_plan_mode invoke_agent activate_skill complete_task list_background_processes
-			read_background_output get_internal_docs`,
+			read_background_output get_internal_docs save_memory`,
 		PathKeys: "file_path", DirKeys: "dir_path", BackgroundKeys: "is_background",
+	},
+	Own: []string{
+		"${GEMINI_CLI_HOME:~}/.gemini/GEMINI.md", "${GEMINI_CLI_HOME:~}/.gemini/tmp/*/memory",
+		"${GEMINI_CLI_HOME:~}/.gemini/tmp/*/plans", "${GEMINI_CLI_HOME:~}/.gemini/tmp/*/*/plans",
 	},
 	Folders: []Folder{{".gemini", "", "settings.json trustedfolders.json trusted_hooks.json extensions policies .env"}},
 }

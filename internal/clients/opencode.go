@@ -20,6 +20,7 @@ var opencode = Client{
 		Readers:  "read glob grep list lsp task skill question todowrite todoread webfetch websearch codesearch invalid plan_enter plan_exit",
 		PathKeys: "filePath", DirKeys: "workdir",
 	},
+	Own: []string{"${XDG_DATA_HOME:~/.local/share}/opencode/plans"},
 	Folders: []Folder{
 		{".opencode", "OPENCODE_CONFIG_DIR", "opencode.json* plugin plugins"},
 		{".config/opencode", "", "opencode.json* config.json plugin plugins"},

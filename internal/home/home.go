@@ -154,3 +154,6 @@ func (h *Home) readOrCreate(name string, create func() (string, error)) (string,
 	}
 	return strings.TrimSpace(text), err
 }
+
+// SessionsIn returns the folder in which the hook of a client's session leaves small files for its next event.
+func SessionsIn(stateFolder string) string { return filepath.Join(stateFolder, "sessions") }

@@ -1,27 +1,20 @@
 package install
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
-var variable = regexp.MustCompile(`^\$\{(\w+):?([^}]*)\}`)
-
 // expand returns the paths that a place of a [clients.Client] stands for. They may still have a * in them.
 func expand(place string) (paths []string) {
-	if found := variable.FindStringSubmatch(place); found != nil {
-		base := cmp.Or(os.Getenv(found[1]), found[2])
-		if base == "" {
-			return nil
-		}
-		place = base + place[len(found[0]):]
+	if place = clients.FillIn(place); place == "" {
+		return nil
 	}
 	var bases []string
 	switch place[0] {
