@@ -48,6 +48,7 @@ type Card struct {
 // Encode returns the card as it is stored, with its secrets taken out.
 func (c Card) Encode() string {
 	c.Arguments, c.Reason = redact.Arguments(string(c.Arguments), c.Diff), redact.Text(c.Reason)
+	c.Held = redact.Text(c.Held)
 	for _, texts := range []*[]string{&c.Gaps, &c.Warnings, &c.Touches} {
 		*texts = slices.Clone(*texts)
 		for i, text := range *texts {

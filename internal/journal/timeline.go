@@ -124,6 +124,8 @@ func Undoability(step store.Step) string {
 		return "no undo is known"
 	case step.Pruned:
 		return "pruned"
+	case step.Status == saga.Done && step.Resources.Known && len(step.Resources.Names) == 0:
+		return "nothing to restore"
 	case step.Reversibility == compensate.Partial:
 		return "partly undoable"
 	}

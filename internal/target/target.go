@@ -117,6 +117,8 @@ type Facts struct {
 	// InBackground is set if the write goes on after its tool has answered.
 	InBackground bool
 	Touches      Resources
+	// Project is that of the step, if it is not the one in which the agent began.
+	Project string
 	// Writes are the files that the call may change, as far as it says. They are nil if the target has not read it for that.
 	Writes []string
 	// Gaps are what an undo would not restore, or why there can be none.

@@ -26,6 +26,7 @@ const (
 	Reads
 	RunsCommands
 	Edits
+	Works
 )
 
 var roles = sync.OnceValue(func() map[string]Role {
@@ -33,6 +34,7 @@ var roles = sync.OnceValue(func() map[string]Role {
 	for role, list := range map[Role]func(clients.Tools) string{
 		RunsCommands: func(tools clients.Tools) string { return tools.Shells },
 		Edits:        func(tools clients.Tools) string { return tools.Editors },
+		Works:        func(tools clients.Tools) string { return tools.Workers },
 		Reads:        func(tools clients.Tools) string { return tools.Readers },
 	} {
 		for _, name := range clients.ToolWords(list) {
@@ -51,7 +53,7 @@ func ToolNamed(name string) pipeline.Tool {
 	switch RoleOf(name) {
 	case Reads:
 		tool.Classifier = pipeline.Fixed{Class: classify.Read, Reason: "the client's tool changes no data"}
-	case Edits:
+	case Edits, Works:
 		tool.Classifier = pipeline.Fixed{Class: classify.Mutating, Reason: "the client's tool changes files"}
 	case RunsCommands:
 		tool.Classifier = commandLine{}
@@ -106,6 +108,8 @@ func IntentOf(call target.Call) (folder.Intent, bool) {
 			intent.Outside = "the files that it changes are not known"
 		}
 		return intent, true
+	case Works:
+		return folder.Intent{}, true
 	default:
 		return folder.Intent{Outside: "nothing is known of where this tool writes"}, true
 	}

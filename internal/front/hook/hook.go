@@ -67,8 +67,8 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
-		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), Project: project.Of(e.target.Root), IsBrief: true,
-		Tools: pipeline.FixedTools(builtin.ToolNamed), Targets: []target.Target{e.target}, ReadAgain: "`chronoguard messages --agent " + h.Agent + "`",
+		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), Project: project.Of(e.session.Folder), IsBrief: true,
+		Tools: pipeline.FixedTools(builtin.ToolNamed), Targets: e.targets(), ReadAgain: "`chronoguard messages --agent " + h.Agent + "`",
 	}, work)
 	defer e.pipeline.Close()
 	defer work.Wait(time.Second)
@@ -88,6 +88,14 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	default:
 		return e.endTurn(ctx)
 	}
+}
+
+// targets follows a write to the other folders in which the agent works, unless a person has named the folder.
+func (e *handling) targets() []target.Target {
+	if e.Kind != Before || e.Folder != "" || builtin.IsRead(e.Tool, e.Arguments) {
+		return []target.Target{e.target}
+	}
+	return e.target.WithOthers(target.Call{Tool: e.Tool, Arguments: e.Arguments})
 }
 
 func (e *handling) before(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
@@ -30,10 +31,8 @@ type session struct {
 	key string
 }
 
-func sessionsIn(stateFolder string) string { return filepath.Join(stateFolder, "sessions") }
-
 func (s session) path(stateFolder string) string {
-	return filepath.Join(sessionsIn(stateFolder), s.key+".json")
+	return filepath.Join(home.SessionsIn(stateFolder), s.key+".json")
 }
 
 func (h *Hook) sessionOf(event Event) session {
@@ -67,7 +66,7 @@ func (s session) callKey(callID string) string {
 }
 
 func (e *handling) saveSession() error {
-	if err := os.MkdirAll(sessionsIn(e.Home.Dir), 0o700); err != nil {
+	if err := os.MkdirAll(home.SessionsIn(e.Home.Dir), 0o700); err != nil {
 		return err
 	}
 	return files.Replace(e.session.path(e.Home.Dir), []byte(rawjson.Encode(e.session)), 0o600)
@@ -133,10 +132,10 @@ func (e *handling) closeSteps(ctx context.Context, callIDs []string) error {
 
 // PruneSessions removes the files of the sessions that have had no turn since cutoff.
 func PruneSessions(stateFolder string, cutoff time.Time) {
-	entries, _ := os.ReadDir(sessionsIn(stateFolder)) // there may never have been a hook
+	entries, _ := os.ReadDir(home.SessionsIn(stateFolder)) // there may never have been a hook
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && info.ModTime().Before(cutoff) {
-			_ = os.Remove(filepath.Join(sessionsIn(stateFolder), entry.Name())) // it is small
+			_ = os.Remove(filepath.Join(home.SessionsIn(stateFolder), entry.Name())) // it is small
 		}
 	}
 }

@@ -35,10 +35,17 @@ func (p *plan) Capture(ctx context.Context) {
 		return
 	}
 	p.Store.KeepReserve()
+	p.markTemporary(p.session, p.Temporary)
 }
 
 func (p *plan) capture(ctx context.Context, a *snapshot.Access) (err error) {
 	record := snapshot.Record{Name: p.Record, Call: p.Call, Root: p.Root, Began: time.Now(), Account: p.account, Session: p.session}
+	if p.InBackground {
+		record.LeavesRunning = p.Command
+	}
+	if p.MakesTemporary {
+		record.OthersTemporary = madeByMktemp()
+	}
 	for _, edit := range p.edits {
 		if record.Named, err = p.appendNamed(a, record.Named, edit); err != nil {
 			return err
@@ -176,6 +183,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 			return nil
 		}
 		p.learn(found.Record)
+		p.reviewTemporary(found.Record)
 		return found.save()
 	})
 	if err != nil && !result.NotSent { // the record stays open, and an undo looks for itself

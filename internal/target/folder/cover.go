@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/classify"
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -26,6 +27,8 @@ type coverage struct {
 	dir       string
 	plan      *plan
 	spellings snapshot.Spellings
+	// others are the folders that have plans of their own for this call.
+	others []string
 	// fillsProject is set if the call writes into the top folder without saying which files.
 	fillsProject bool
 }
@@ -35,7 +38,8 @@ func newCoverage(ctx context.Context, p *plan, dir string) *coverage {
 }
 
 func (c *coverage) examine(intent Intent, class classify.Class) {
-	c.plan.Outside, c.plan.IsWhole = intent.Outside, !intent.OnlyEdits
+	c.plan.IsWhole = !intent.OnlyEdits
+	c.beyond(intent.Outside, intent.Outside)
 	c.plan.InBackground = intent.InBackground
 	c.plan.RunsProgram = intent.Command == "" && intent.Edits == nil
 	for _, edit := range intent.Edits {
@@ -91,7 +95,35 @@ func (c *coverage) within(real string) (string, bool) {
 	return c.spellings.Of(at), true
 }
 
-func (c *coverage) beyond(what string) { c.plan.Outside = cmp.Or(c.plan.Outside, what) }
+// beyond takes something that the call does and that no snapshot holds. why is for the person who is asked.
+func (c *coverage) beyond(what, why string) {
+	if c.plan.Outside == "" {
+		c.plan.Outside = what
+		c.plan.whyOutside = why
+	}
+}
+
+// outside takes a real path that the call changes, and that is not in the folder.
+func (c *coverage) outside(real string) {
+	switch {
+	case c.isOthers(real):
+	case c.plan.IsWhole && c.plan.isOwnTemporary(c.plan.session, real):
+		c.plan.Temporary = append(c.plan.Temporary, temporaryTop(real))
+	case c.plan.IsWhole && clients.OwnFolderOf(real) != "" && snapshot.Stat(real).Kind == snapshot.Absent:
+		c.plan.Stays = append(c.plan.Stays, project.Abbreviated(real))
+	default:
+		c.beyond("it writes to "+real, "it changes "+project.Abbreviated(real)+", which is outside the project and of which no copy is kept")
+	}
+}
+
+func (c *coverage) isOthers(real string) bool {
+	return slices.ContainsFunc(c.others, func(root string) bool { return project.Contains(root, real) })
+}
+
+func (c *coverage) beyondLeftOut(leftOut string, kind snapshot.Kind) {
+	what := fmt.Sprintf("it writes to %s, which is %s", leftOut, kind)
+	c.beyond(what, what+" and is in no snapshot")
+}
 
 func (c *coverage) object(why string) { c.plan.objection = cmp.Or(c.plan.objection, why) }
 
@@ -107,7 +139,7 @@ func (c *coverage) edit(edit Edit) {
 		c.plan.writes = append(c.plan.writes, real)
 		at, isInside := c.within(real)
 		if !isInside {
-			c.beyond("it writes to " + real)
+			c.outside(real)
 			continue
 		}
 		if edit.IsWhole { // a move may be meant to change just the spelling
@@ -115,7 +147,7 @@ func (c *coverage) edit(edit Edit) {
 		}
 		leftOut, kind := c.LeftOut(at)
 		if leftOut != "" && (!isRemade(kind) || c.plan.IsWhole && !c.save(at)) {
-			c.beyond(fmt.Sprintf("it writes to %s, which is %s", leftOut, kind))
+			c.beyondLeftOut(leftOut, kind)
 			continue
 		}
 		edit.Path = at
@@ -129,14 +161,24 @@ func (c *coverage) command(reach shell.Reach) {
 	c.plan.RunsProgram = reach.RunsProgram
 	c.plan.writes = []string{}
 	c.plan.account.IsComplete = !reach.RunsProgram && reach.Git == nil
-	if reach.Outside != "" {
-		c.beyond(reach.Outside)
-	}
+	c.plan.Stays = reach.Stays
+	c.plan.MakesTemporary = reach.MakesTemporary
+	c.beyond(reach.Outside, reach.Why)
 	if reach.Unbounded != "" {
-		c.beyond("nothing shows that this destroys only files there: " + reach.Unbounded)
+		c.beyond("nothing shows that this destroys only files there: "+reach.Unbounded, "it may destroy what no snapshot holds: "+reach.Unbounded)
 	}
 	if reach.Unresolved != "" {
-		c.beyond("nothing shows where this writes: " + reach.Unresolved)
+		what := "nothing shows where this writes: " + reach.Unresolved
+		c.beyond(what, what)
+	}
+	for _, name := range reach.NewWorkTrees {
+		c.plan.account.NewWorkTrees = append(c.plan.account.NewWorkTrees, pathFrom(c.Root, c.resolve(name, true)))
+	}
+	for _, signal := range reach.Signals {
+		c.signal(signal)
+	}
+	for _, push := range reach.Pushes {
+		c.push(push)
 	}
 	for _, path := range reach.Writes {
 		c.written(path)
@@ -160,8 +202,8 @@ func (c *coverage) inside(pattern shell.Path) (paths []string, anywhereBelow str
 		if isInside {
 			// The command may give the path the spelling that it names it by.
 			paths = append(paths, slices.Compact([]string{at, pathFrom(c.Root, real)})...)
-		} else if !isScratch(real) {
-			c.beyond("it writes to " + real)
+		} else {
+			c.outside(real)
 		}
 		if anywhereBelow != "" {
 			real = filepath.Join(real, anywhereBelow)
@@ -179,7 +221,7 @@ func (c *coverage) written(pattern shell.Path) {
 			c.noteLeftOut(leftOut, kind)
 		}
 		switch {
-		case anywhereBelow != "" || pattern.IsWhole && at == ".": // it does not say which files it changes
+		case anywhereBelow != "" || pattern.IsWhole && at == "." && !c.plan.IsNewRoot: // it does not say which files it changes
 			account.IsComplete = false
 			c.fillsProject = c.fillsProject || anywhereBelow == ""
 			c.checkNamesBelow(at, anywhereBelow)
@@ -218,13 +260,11 @@ func (c *coverage) destroyed(pattern shell.Path) {
 	for _, at := range paths {
 		leftOut, kind := c.LeftOut(at)
 		if leftOut == "" && snapshot.Stat(c.Abs(at)).Kind == snapshot.Folder {
-			leftOut, kind = c.LeftOutBelow(at, func(_ string, kind snapshot.Kind) bool { return kind != snapshot.Cache })
+			leftOut, kind = c.LeftOutBelow(at, c.isLostIfRemoved)
 		} else if isRemade(kind) && c.save(at) {
 			leftOut = ""
 		}
-		if leftOut != "" && kind != snapshot.Cache {
-			c.object(c.noteLeftOut(leftOut, kind))
-		}
+		c.removedLeftOut(leftOut, kind)
 		if anywhereBelow != "" {
 			c.plan.account.IsComplete = false
 		}
@@ -245,73 +285,14 @@ func (c *coverage) save(at string) bool {
 	return true
 }
 
-// noteLeftOut takes a path that the call may change and that no snapshot holds. It returns a sentence about that.
-func (c *coverage) noteLeftOut(leftOut string, kind snapshot.Kind) (gap string) {
-	gap = fmt.Sprintf("%s is %s, which snapshots leave out", leftOut, kind)
+// noteLeftOut takes a path that the call may change and that no snapshot holds.
+func (c *coverage) noteLeftOut(leftOut string, kind snapshot.Kind) {
+	gap := fmt.Sprintf("%s is %s, which snapshots leave out", leftOut, kind)
 	switch {
 	case kind == snapshot.Cache:
 	case kind != snapshot.Dependencies:
-		c.beyond(fmt.Sprintf("it writes to %s, which is %s", leftOut, kind))
+		c.beyondLeftOut(leftOut, kind)
 	case !slices.Contains(c.plan.Gaps, gap) && len(c.plan.Gaps) < maxNamed:
 		c.plan.Gaps = append(c.plan.Gaps, gap)
 	}
-	return gap
-}
-
-// git takes a command that git runs in a real folder.
-func (c *coverage) git(command shell.GitCommand, folder string) {
-	workTree := cmp.Or(files.RepositoryOf(folder), folder)
-	top, isInside := c.within(workTree)
-	gitFolder := pathFrom(c.Root, gitstate.DirOf(workTree))
-	_, isStoredInside := c.within(c.Abs(gitFolder))
-	leftOut, _ := c.LeftOut(top)
-	if !isInside || leftOut != "" || !isStoredInside && !c.IsInOwnGit(gitFolder) {
-		c.beyond("it writes to the git repository at " + workTree)
-		return
-	}
-	c.plan.account.Git = append(c.plan.account.Git, snapshot.GitCommand{GitFolder: gitFolder, Name: command.Name, Args: command.Args})
-	if command.RemovesIgnored {
-		c.ignoredRemoved(top)
-	}
-	if command.Overwrites == nil && !command.RemovesUntracked {
-		return
-	}
-	overwritten := c.overwrittenBy(command, top)
-	isLost := func(at string, kind snapshot.Kind) bool {
-		if !isUnsavedFile(kind) {
-			return false
-		}
-		name := pathFrom(workTree, c.Abs(at))
-		if gitstate.IsTracked(c.ctx, workTree, name) {
-			return slices.ContainsFunc(overwritten, func(outer string) bool { return snapshot.Within(at, outer) || matches(outer, at) })
-		}
-		return command.RemovesUntracked && !gitstate.IsIgnored(c.ctx, workTree, name)
-	}
-	if at, kind := c.LeftOutBelow(top, isLost); at != "" {
-		c.object(fmt.Sprintf("it may change %s, which is %s and is in no snapshot", at, kind))
-	}
-}
-
-// ignoredRemoved takes a command that removes what git ignores, as it does most of what snapshots leave out, and a client's local settings.
-func (c *coverage) ignoredRemoved(top string) {
-	isLost := func(at string, kind snapshot.Kind) bool { return kind != snapshot.Cache && !c.IsInGit(at) }
-	if leftOut, kind := c.LeftOutBelow(top, isLost); leftOut != "" {
-		c.object(c.noteLeftOut(leftOut, kind))
-	}
-	hidden, _ := c.expand(shell.Path{Name: c.Abs(top) + "/.*"})
-	c.plan.writes = append(c.plan.writes, hidden...)
-}
-
-func (c *coverage) overwrittenBy(command shell.GitCommand, top string) (paths []string) {
-	for _, pattern := range command.Overwrites {
-		if pattern == "" {
-			return []string{top}
-		}
-		reals, _ := c.expand(shell.Path{Name: pattern})
-		c.plan.writes = append(c.plan.writes, reals...)
-		for _, real := range reals {
-			paths = append(paths, pathFrom(c.Root, real))
-		}
-	}
-	return paths
 }

@@ -118,6 +118,7 @@ func (d *decision) decideFiles() error {
 	d.keepFoldersWithContent()
 	d.keepRepositoriesWhole()
 	d.keepFoldersWithContent() // those that such a repository lies in
+	d.keepNewWorkTreeWhole()
 	d.checkTwins()
 	for _, action := range d.actions {
 		if action.Before.Kind == snapshot.Absent && d.isTakenByOtherSpelling(action.Path) {
@@ -134,6 +135,9 @@ func (d *decision) leave(at, why string) {
 			return
 		}
 		d.doubted[d.resource(at)] = true
+	}
+	if at == "." {
+		at = d.Root
 	}
 	d.left[why] = append(d.left[why], at)
 }

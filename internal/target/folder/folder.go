@@ -106,6 +106,11 @@ type Target struct {
 	Session string
 	// Read says what a call is about to do, or returns false if it is none of this target's business.
 	Read func(target.Call) (Intent, bool)
+
+	// These are set by [Target.WithOthers].
+	others  []string
+	project string
+	isNew   bool
 }
 
 // Kind returns [Kind].
@@ -122,12 +127,21 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	}
 	p := &plan{Storage: t.Storage, stored: stored{Version: 1, Root: t.Root, Call: call.ID, Record: call.ID, Command: intent.commandWords()}}
 	p.intent, p.session = intent, t.Session
+	p.project = t.project
+	p.IsNewRoot = t.isNew
 	c := newCoverage(ctx, p, t.Dir)
-	if err := c.Check(); err != nil {
+	c.others = t.others
+	isOwnEdit := intent.OnlyEdits && t.others != nil // it reads only its own files, however much the folder holds
+	if err := c.Check(); err != nil && !isOwnEdit {
 		p.NoSnapshot = err.Error()
 		return p
 	}
 	c.examine(intent, call.Class)
+	for _, name := range p.writes {
+		if isOwnEdit && t.isOwnTemporary(t.Session, name) {
+			p.Temporary = append(p.Temporary, temporaryTop(name))
+		}
+	}
 	return p
 }
 

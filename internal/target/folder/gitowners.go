@@ -44,6 +44,8 @@ func (f *finding) ownerOf(gitFolder string) owner {
 	}
 	workTree := f.workTreeOf(folder)
 	switch {
+	case !isGitFolder(f.before, folder) && slices.Contains(f.Account.NewWorkTrees, workTree):
+		return thisProject
 	case workTree == "" || snapshot.IsOutside(workTree):
 		return anotherWorkTree
 	case isGitFolder(f.before, folder) != isGitFolder(f.after, folder), f.anySpell(func(s spell) bool { return s.names(workTree) }):

@@ -8,18 +8,9 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/target"
 )
 
 // This file finds where the paths that a call names really lead.
-
-// isScratch reports whether a path is a new one in the folder for temporary files, such as that of a build's log.
-func isScratch(real string) bool {
-	temporary := files.Real(os.TempDir())
-	top, _, _ := strings.Cut(strings.TrimPrefix(real, temporary+string(filepath.Separator)), string(filepath.Separator))
-	_, err := os.Lstat(filepath.Join(temporary, top))
-	return err != nil && target.Within(filepath.ToSlash(real), filepath.ToSlash(temporary))
-}
 
 // A resolver remembers where folders lead, since a command may name thousands of files in one.
 type resolver map[string]string

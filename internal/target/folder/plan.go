@@ -28,6 +28,13 @@ type stored struct {
 	Outside    string   `json:"beyond,omitempty"`
 	NoSnapshot string   `json:"noSnapshot,omitempty"`
 	Gaps       []string `json:"gaps,omitempty"`
+	// Stays are the parts of the call that change something besides the folder, where that loses nothing.
+	Stays []string `json:"stays,omitempty"`
+	// Temporary are the session's own temporary paths that the call names. MakesTemporary is set if it may make others.
+	Temporary      []string `json:"temporary,omitempty"`
+	MakesTemporary bool     `json:"mktemp,omitzero"`
+	// IsNewRoot is set if the call makes the folder itself.
+	IsNewRoot bool `json:"newRoot,omitzero"`
 	// RunsProgram is set if the call runs something whose writes outside the folder nothing would show.
 	RunsProgram bool `json:"runsProgram,omitzero"`
 	// IsPartial is set if the call has changed something in the folder, and an undo would leave some of its effect.
@@ -49,9 +56,12 @@ type plan struct {
 	account snapshot.Account
 	saved   []string
 	// writes are the real paths that the call names, wherever they are.
-	writes    []string
-	objection string
-	seen      func() target.View
+	writes []string
+	// whyOutside says to a person what Outside does, and objection why they are asked for any other reason.
+	whyOutside, objection string
+	warnings              []string
+	project               string
+	seen                  func() target.View
 
 	// composed stands in for a stored record, in the plan of a restore. mixed says which of its paths are left alone, and why.
 	composed *snapshot.Record
@@ -77,7 +87,7 @@ func (p *plan) hasSnapshot() bool {
 func (p *plan) Facts() target.Facts {
 	facts := target.Facts{
 		Reversibility: compensate.Compensable, Verified: p.hasSnapshot(), Foreseen: true, FollowsPreview: true, Serial: true, NeedsPerson: p.objection,
-		Gaps: slices.Clone(p.Gaps), InBackground: p.InBackground, Writes: p.writes,
+		Gaps: slices.Clone(p.Gaps), InBackground: p.InBackground, Writes: p.writes, Warnings: p.warnings, Project: p.project,
 	}
 	if p.IsChecked || p.Touches != nil {
 		facts.Touches = target.Resources{Known: true, Names: p.Touches}
@@ -85,8 +95,10 @@ func (p *plan) Facts() target.Facts {
 	switch {
 	case p.NoSnapshot != "":
 		facts.Reversibility, facts.Gaps = compensate.Unknown, []string{"there is no snapshot: " + p.NoSnapshot}
+		facts.NeedsPerson = facts.Gaps[0]
 	case p.Outside != "":
-		facts.Reversibility, facts.InPart, facts.NeedsPerson = compensate.Unknown, p.hasSnapshot(), "it may write beyond the folder's snapshot"
+		facts.Reversibility, facts.InPart = compensate.Unknown, p.hasSnapshot()
+		facts.NeedsPerson = p.whyOutside
 		facts.Gaps = append([]string{p.beyondGap()}, facts.Gaps...)
 	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked:
 		facts.Gaps = append(facts.Gaps, "only what it changes in "+p.Root+" can be put back")
@@ -109,7 +121,7 @@ func (p *plan) Reverse(ctx context.Context, progress saga.Progress, id string) (
 	if progress.State == "" || progress.Needless {
 		return nil, target.ErrNoChange
 	}
-	reversed := &plan{Storage: p.Storage, stored: stored{Version: 1, Root: p.Root, Call: p.Call, Record: progress.State, Touches: p.Touches, IsChecked: true, IsWhole: p.IsWhole}}
+	reversed := &plan{Storage: p.Storage, stored: stored{Version: 1, Root: p.Root, Call: p.Call, Record: progress.State, Touches: p.Touches, IsChecked: true, IsWhole: p.IsWhole, IsNewRoot: p.IsNewRoot}}
 	if id == "" {
 		return reversed, nil
 	}

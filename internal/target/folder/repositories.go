@@ -85,6 +85,24 @@ func (d *decision) keepRepositoriesWhole() {
 	}
 }
 
+// keepNewWorkTreeWhole does the same for a folder that the step made as a whole. Its conflict keeps the call's step on the repository from being undone too.
+func (d *decision) keepNewWorkTreeWhole() {
+	if !d.IsNewRoot || d.IsRedo || d.Force || d.followsAKill() {
+		return
+	}
+	rules := snapshot.RulesFor(d.Root)
+	stays := func(at string) bool {
+		_, kind := rules.LeftOut(at)
+		state, _ := d.willBe(at) // one that cannot be looked at counts as gone
+		return state.Kind != snapshot.Absent && !isRemade(kind)
+	}
+	if len(d.left) > 0 || slices.ContainsFunc(d.children("."), stays) {
+		d.takeBack(func(snapshot.Change) bool { return true })
+		clear(d.left)
+		d.leave(".", "is a work tree that has changed since")
+	}
+}
+
 // wholeRepositories returns, for each repository that the step made or removed, its work tree and its git folder.
 func (d *decision) wholeRepositories() (repositories [][]string) {
 	isListed := map[string]bool{}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -111,7 +112,7 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	step := d.Step
 	step.Progress.Remains = d.remaining()
-	step.Progress.Unwatched = d.RunsProgram && hasNoChanges(d.record)
+	step.Progress.Unwatched = (d.RunsProgram || d.Stays != nil || d.Temporary != nil) && hasNoChanges(d.record)
 	if !d.acts() {
 		step.Progress.Needless = step.Progress.State == ""
 		step.Status, step.Detail = d.status(), d.detail("")
@@ -129,6 +130,9 @@ func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	faults := d.restoreFiles(ctx)
 	faults = append(faults, d.applyGit(ctx)...)
 	d.forgetCachedSizes(ctx)
+	if d.IsNewRoot {
+		_ = os.Remove(d.Root) // it goes only if it is empty
+	}
 	if len(faults) > 0 {
 		step.Status, step.Detail = saga.CompensationFailed, some(faults, "; ")
 		return step, nil

@@ -84,6 +84,12 @@ func (d *decision) detail(done string) string {
 	for _, gap := range d.Gaps {
 		remarks = append(remarks, "NOT put back: "+gap)
 	}
+	if d.Stays != nil {
+		remarks = append(remarks, "not taken back: "+some(d.Stays, ", "))
+	}
+	if d.Temporary != nil && d.IsWhole {
+		remarks = append(remarks, "the agent's temporary files stay as they are")
+	}
 	if d.Outside != "" {
 		remarks = append(remarks, "NOT undone: "+d.Outside)
 	} else if d.RunsProgram {

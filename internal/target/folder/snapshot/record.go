@@ -35,6 +35,10 @@ type Record struct {
 	// Account is what the call says that it changes, and Session tells its conversation from others.
 	Account Account
 	Session string
+	// LeavesRunning has a digest of each word of a command that goes on in the background.
+	LeavesRunning []string
+	// OthersTemporary is what mktemp had made before a command that runs it too.
+	OthersTemporary []string
 
 	Changes []Change
 	Git     gitstate.Changes
@@ -69,6 +73,8 @@ type Account struct {
 	// Removed are removed with all that is in them, or emptied.
 	Removed []string
 	Git     []GitCommand
+	// NewWorkTrees are those that it adds. They may lie outside the folder.
+	NewWorkTrees []string
 	// IsComplete is set if the call runs no program that may change more.
 	IsComplete bool
 }
@@ -137,6 +143,11 @@ func (a *Access) Record(name string) (Record, error) {
 func (a *Access) Beside(r Record) ([]Record, error) {
 	return a.records(`WHERE name <> ? AND (ended > ? OR ended = 0 AND began > ?) ORDER BY ended = 0, ended`,
 		r.Name, nanos(r.Began), nanos(r.Began.Add(-24*time.Hour)))
+}
+
+// BegunBetween returns the records of the steps that began within a time.
+func (a *Access) BegunBetween(from, to time.Time) ([]Record, error) {
+	return a.records(`WHERE began BETWEEN ? AND ?`, nanos(from), nanos(to))
 }
 
 func (a *Access) records(where string, args ...any) (found []Record, err error) {
