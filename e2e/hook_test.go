@@ -78,7 +78,7 @@ func TestAutoHoldsWhatASnapshotDoesNotCover(t *testing.T) {
 		"find . -delete", "find -L src -delete", "git push", "git gc --prune=now", "npm publish", "npm run deploy", "./deploy.sh", "kubectl apply -f x.yaml",
 		"psql -c 'UPDATE t SET a = 1'", "curl -X POST https://example.com", "echo x > ../outside/data", "echo x >> away/data", "mv two.txt ../outside",
 		"sudo make install", "python -c 'import shutil; shutil.rmtree(\"/x\")'", "rm two.txt; dropdb shop", "chronoguard approve x --yes", "echo x > .git/config",
-		"echo x > $HOME/.bashrc", "cd $HOME && echo x > .bashrc", "chmod -R 000 ${HOME}", "rsync -a src/ host:/srv --progress", "git worktree add ../wt main",
+		"echo x > $HOME/.bashrc", "cd $HOME && echo x > .bashrc", "chmod -R 000 ${HOME}", "rsync -a src/ host:/srv --progress", "git worktree add ../outside main",
 		"sed -i s/a/b/ ../outside/*", "mv {src,../outside/src}", "curl -sSLo ../outside/data https://example.com", "gzip ../outside/data", "cd ../outside && npm install",
 		"prettier --write ../outside", "uv run alembic upgrade head", "poetry run python manage.py migrate", "npx vercel --prod", "git subtree push --prefix src origin main",
 		"make clean build test deploy", "npm run build:deploy", "source deploy.sh", "git stash -a",
