@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -45,6 +46,8 @@ func NewEnv(options func() []cel.EnvOption) *Env {
 type Program struct {
 	program cel.Program
 	result  *cel.Type
+	// variables are those that it names.
+	variables []string
 	// Outline returns what can be told of the expression without running it.
 	Outline func() *Outline
 }
@@ -69,6 +72,9 @@ func (e *Env) Compile(source string) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{program: program, result: ast.OutputType()}
+	for _, reference := range ast.NativeRep().ReferenceMap() {
+		p.variables = append(p.variables, reference.Name)
+	}
 	p.Outline = sync.OnceValue(func() *Outline { return outlineOf(ast.NativeRep().Expr()) })
 	e.programs.Store(source, p)
 	return p, nil
@@ -82,6 +88,9 @@ func (e *Env) Condition(source string) (*Program, error) {
 	}
 	return p, err
 }
+
+// Uses reports whether the program names a variable.
+func (p *Program) Uses(variable string) bool { return slices.Contains(p.variables, variable) }
 
 // Eval runs the program.
 func (p *Program) Eval(ctx context.Context, vars Vars) (Value, error) {
