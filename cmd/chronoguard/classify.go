@@ -83,7 +83,7 @@ func (c *classifier) configure(a *app, flags *pflag.FlagSet) error {
 	if c.choose, err = c.server.chooseProfile(); err != nil {
 		return err
 	}
-	c.policy = &policy.Policy{Mode: c.mode, Rules: func() []policy.Rule { return rules }}
+	c.policy = &policy.Policy{Mode: c.mode, Rules: func() []policy.Rule { return rules }, Team: a.teamFile()}
 	return nil
 }
 
@@ -131,6 +131,9 @@ func (c *classifier) answer(ctx context.Context, line string) (row classRow, isC
 	}
 	if arguments.IsObject() {
 		call.Arguments = arguments.Raw
+	}
+	if tool.RunsText([]byte(call.Arguments)) {
+		call.Command = policy.CommandOf(call.Arguments)
 	}
 	if row.Class != classify.Read {
 		c.addUndo(&call, tool)

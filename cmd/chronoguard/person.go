@@ -16,7 +16,7 @@ import (
 
 // personsCommands decide a request or loosen a guard, and personsFlags make an undo take what may be a person's work.
 var (
-	personsCommands = []string{"approve", "deny", "web", "install", "uninstall", "pin", "prune", "saga resume"}
+	personsCommands = []string{"approve", "deny", "web", "install", "uninstall", "pin", "prune", "trust", "saga resume"}
 	personsFlags    = []string{"force", "include"}
 )
 

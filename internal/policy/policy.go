@@ -3,12 +3,16 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"sync"
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/lang/expr"
+	"github.com/chronoguard/chronoguard/internal/lang/shell"
 )
 
 // A Mode is what happens to a call that no rule matches.
@@ -49,6 +53,8 @@ type Call struct {
 	Tool, Arguments, Env, Agent, Reversibility string
 	Class                                      classify.Class
 	Scopes                                     []string
+	// Command is the line of a shell call, or "". See [CommandOf].
+	Command string
 	// Risk is why Auto has to hold the call if it is a write, or "". See [Write.Risk].
 	Risk string
 }
@@ -67,6 +73,8 @@ type Policy struct {
 	Mode Mode
 	// Rules returns the rules that hold now. If it is nil, there are none.
 	Rules func() []Rule
+	// Team has the project's own rules. It is nil where there is no project.
+	Team *TeamFile
 }
 
 // Current returns the rules that hold now.
@@ -79,7 +87,10 @@ func (p Policy) Current() []Rule {
 
 // Decide rules on a call.
 func (p Policy) Decide(ctx context.Context, call Call) Ruling {
-	ruling, matched := p.match(ctx, call)
+	ruling, matched := match(ctx, p.Current(), call)
+	if team, isTeams := p.Team.decide(ctx, call); isTeams && p.yieldsTo(team, ruling, matched, call) {
+		ruling, matched = team.with(ruling), true
+	}
 	switch {
 	case p.Mode == Log:
 		ruling.Would, ruling.Action = ruling.Action, Allow
@@ -96,17 +107,47 @@ func (p Policy) Decide(ctx context.Context, call Call) Ruling {
 	return ruling
 }
 
-func (p Policy) match(ctx context.Context, call Call) (ruling Ruling, matched bool) {
-	rules := p.Current()
+// yieldsTo reports whether a team's ruling replaces the person's own. It never loosens a rule of theirs, or the mode block.
+func (p Policy) yieldsTo(team, own Ruling, hasOwn bool, call Call) bool {
+	switch {
+	case team.Action == Deny:
+		return own.Action != Deny
+	case !hasOwn:
+		return p.Mode != Block || call.Class != classify.Destructive
+	}
+	return team.Action == Ask && own.Action != Deny
+}
+
+// with returns a team's ruling that also asks for all that the person's own does. If they have no channel in common, the person's count.
+func (r Ruling) with(own Ruling) Ruling {
+	r.Misnamed = append(r.Misnamed, own.Misnamed...)
+	r.Fault = cmp.Or(r.Fault, own.Fault)
+	r.Approvals = max(r.Approvals, own.Approvals)
+	if own.Via == nil {
+		return r
+	}
+	isOutside := func(channel string) bool { return !slices.Contains(own.Via, channel) }
+	if r.Via = slices.DeleteFunc(slices.Clone(r.Via), isOutside); len(r.Via) == 0 {
+		r.Via = own.Via
+	}
+	return r
+}
+
+func match(ctx context.Context, rules []Rule, call Call) (ruling Ruling, matched bool) {
 	if len(rules) == 0 {
 		return ruling, false
 	}
+	listing := sync.OnceValue(func() shell.Listing { return shell.List(call.Command) })
 	vars := expr.Vars{
 		"server": expr.String(call.Server), "name": expr.String(call.Server), "tool": expr.String(call.Tool), "class": expr.String(string(call.Class)),
 		"args": expr.Rounded(call.Arguments), "env": expr.String(call.Env), "agent": expr.String(call.Agent),
 		"scopes": expr.Strings(call.Scopes), "reversibility": expr.String(call.Reversibility),
+		commandsVariable: expr.Lazy(func() expr.Value { return commandsOf(listing()) }),
 	}
 	for _, rule := range rules {
+		if rule.allowsByCommands() && (listing().Commands == nil || !listing().IsComplete) {
+			continue
+		}
 		matches, fault := rule.holds(ctx, vars)
 		if fault == nil && rule.isMisnamed(ctx, call, vars, matches) {
 			misnamed := fmt.Errorf("it knows the server as %q, but in rules `server` is the name on cards, %q; write that in the rule", call.OwnName, call.Server)

@@ -16,6 +16,7 @@ import (
 
 var env = expr.NewEnv(func() []cel.EnvOption {
 	options := []cel.EnvOption{cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("scopes", cel.ListType(cel.StringType))}
+	options = append(options, cel.Variable(commandsVariable, cel.ListType(cel.ListType(cel.StringType))))
 	for _, name := range []string{"server", "name", "tool", "class", "env", "agent", "reversibility"} {
 		options = append(options, cel.Variable(name, cel.StringType))
 	}
@@ -24,17 +25,22 @@ var env = expr.NewEnv(func() []cel.EnvOption {
 
 // ReadRules reads and compiles a list of rules. channels are the names that via may have.
 func ReadRules(list yamlfile.Node, channels []string) ([]Rule, error) {
+	return readRules(list, channels, "the config")
+}
+
+// readRules names a rule that has no name by its line of a file.
+func readRules(list yamlfile.Node, channels []string, file string) ([]Rule, error) {
 	var rules []Rule
 	err := yamlfile.List(func(n yamlfile.Node) error {
-		rule, err := readRule(n, channels)
+		rule, err := readRule(n, channels, file)
 		rules = append(rules, rule)
 		return err
 	})(list)
 	return rules, err
 }
 
-func readRule(n yamlfile.Node, channels []string) (Rule, error) {
-	rule := Rule{Name: fmt.Sprintf("line %d of the config", n.Line())}
+func readRule(n yamlfile.Node, channels []string, file string) (Rule, error) {
+	rule := Rule{Name: fmt.Sprintf("line %d of %s", n.Line(), file)}
 	err := n.Read(yamlfile.Fields{
 		"name": yamlfile.Scalar(func(name string) error {
 			if name != "" {

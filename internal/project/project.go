@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 )
 
 // None is the project of a guard that works in a home or root folder, as those of a desktop client do.
@@ -34,6 +35,14 @@ func Here() string {
 		return None
 	}
 	return Of(dir)
+}
+
+// RepositoryOf returns a path that is equal for all work trees of one repository. For any other project, it is the project.
+func RepositoryOf(project string) string {
+	if own := gitstate.DirOf(project); own != "" {
+		return files.Real(gitstate.CommonDir(own))
+	}
+	return project
 }
 
 // IsRoot reports whether a folder has no parent.

@@ -25,7 +25,7 @@ func ofAllClients() (folders []clientFolder, anywhere []string) {
 		}
 		anywhere = append(anywhere, strings.Fields(client.Files)...)
 	}
-	return folders, append(anywhere, ".chronoguard", ".chronoguard.yaml")
+	return folders, append(anywhere, ".chronoguard", ".chronoguard.yaml", ".chronoguard.yml")
 }
 
 // A Set is the files that matter to one guard.

@@ -10,7 +10,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
-	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -86,7 +85,7 @@ func (t *Target) otherFor(real string, newWorkTrees []string, isEdit bool) *Targ
 	case at >= 0:
 		other.Root = newWorkTrees[at]
 		other.isNew = true
-	case workTree != "" && workTree != t.Root && sharesRepository(workTree, t.Root):
+	case workTree != "" && workTree != t.Root && project.RepositoryOf(workTree) == project.RepositoryOf(t.Root):
 		other.Root = workTree
 		other.project = workTree
 	case isEdit && own != "":
@@ -99,11 +98,6 @@ func (t *Target) otherFor(real string, newWorkTrees []string, isEdit bool) *Targ
 		return nil
 	}
 	return other
-}
-
-func sharesRepository(workTree, other string) bool {
-	a, b := gitstate.DirOf(workTree), gitstate.DirOf(other)
-	return a != "" && b != "" && files.Real(gitstate.CommonDir(a)) == files.Real(gitstate.CommonDir(b))
 }
 
 // nearestFolder returns the first path at or above one that is there.
