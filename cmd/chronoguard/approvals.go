@@ -11,6 +11,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
 type requestRow struct {
@@ -68,6 +69,9 @@ func printCard(r store.Request, limits approval.Limits) {
 		state += " · only through " + store.JoinChannels(r.Via)
 	}
 	lines := append([]approval.Line{{Label: "Request", Text: r.ID + " · " + state}}, card.Lines(limits)...)
+	if card.Always.Key != "" && r.State == store.Pending {
+		lines = append(lines, approval.Line{Label: "Always", Text: "--always would allow: " + plain.Line(card.Always.Kind), Tone: approval.Quiet})
+	}
 	if card.Shortened(limits) {
 		lines = append(lines, approval.Line{Label: "In full", Text: "chronoguard approvals " + r.ID})
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) approveCommand() *cobra.Command {
-	var yes, grant, asTTY bool
+	var yes, grant, always, asTTY bool
 	cmd := &cobra.Command{
 		Use:   "approve [ID]",
 		Short: "Open the inbox of held calls, or approve one",
@@ -31,10 +31,14 @@ func (a *app) approveCommand() *cobra.Command {
 			}
 			inbox := terminal.Inbox{Home: h, Via: store.Terminal, Only: id}
 			switch {
-			case (yes || grant) && inbox.Only == "":
+			case (yes || grant || always) && inbox.Only == "":
 				return usagef("give the ID of one request; `chronoguard approvals` lists them")
+			case grant && always:
+				return usagef("give --grant or --always, not both")
 			case grant:
-				return grantFrom(ctx, h, inbox.Only)
+				return grantFrom(ctx, h, inbox.Only, approval.Grant)
+			case always:
+				return grantFrom(ctx, h, inbox.Only, approval.AllowAlways)
 			case yes:
 				return decide(ctx, h, inbox.Only, store.Vote{Approve: true})
 			case !terminal.Interactive():
@@ -60,6 +64,7 @@ func (a *app) approveCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without a prompt")
 	cmd.Flags().BoolVar(&grant, "grant", false, "approve, and allow this tool on this server for 15 minutes")
+	cmd.Flags().BoolVar(&always, "always", false, "approve, and allow that kind of call in its project from now on")
 	cmd.Flags().BoolVar(&asTTY, "as-tty", false, "")
 	cmd.Flags().Lookup("as-tty").Hidden = true
 	return cmd

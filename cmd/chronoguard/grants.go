@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) grantsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "grants", Short: "List or revoke the tools that are allowed for a while", Args: cobra.NoArgs,
+	cmd := &cobra.Command{Use: "grants", Short: "List or revoke what is allowed for a while, or always", Args: cobra.NoArgs,
 		Example: "  chronoguard grants\n  chronoguard grants revoke k3x7qbm2ad"}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) error {
@@ -37,7 +37,7 @@ func (a *app) grantsCommand() *cobra.Command {
 				err = approval.Revoke(cmd.Context(), h, id)
 			}
 			if err == nil {
-				fmt.Println("Revoked. Its tool is held again.")
+				fmt.Println("Revoked. Its calls are held again.")
 			}
 			return err
 		})})
@@ -45,15 +45,18 @@ func (a *app) grantsCommand() *cobra.Command {
 }
 
 func printGrant(g store.Grant) {
-	fmt.Println(plain.Line(fmt.Sprintf("%s  %s on %s is allowed until %s, by %s", g.ID, g.Tool, g.Server, g.Expires.Format("15:04"), g.Person)))
+	fmt.Printf("%s  %s, by %s\n", g.ID, approval.Terms(g), plain.Line(g.Person))
 }
 
-func grantFrom(ctx context.Context, h *home.Home, id string) error {
+// A granting is [approval.Grant] or [approval.AllowAlways].
+type granting func(context.Context, *home.Home, store.Request, store.Channel) (store.Grant, error)
+
+func grantFrom(ctx context.Context, h *home.Home, id string, give granting) error {
 	r, err := findRequest(ctx, h, id)
 	if err != nil {
 		return err
 	}
-	g, err := approval.Grant(ctx, h, r, store.Terminal)
+	g, err := give(ctx, h, r, store.Terminal)
 	if err == nil {
 		printGrant(g)
 	}

@@ -75,7 +75,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Guard", []*cobra.Command{a.guardCommand(), a.hookCommand(), a.acpCommand(), demoCommand(), demoServerCommand()}},
-		{"Approve", []*cobra.Command{a.approveCommand(), a.webCommand(), a.approvalsCommand(), a.denyCommand(), a.grantsCommand()}},
+		{"Approve", []*cobra.Command{a.approveCommand(), a.webCommand(), a.approvalsCommand(), a.denyCommand(), a.grantsCommand(), a.trustCommand()}},
 		{"Undo and look back", []*cobra.Command{a.logCommand(), a.diffCommand(), a.undoCommand(), a.restoreCommand(), a.redoCommand(), a.sagaCommand(), a.auditCommand()}},
 		{"Messages", []*cobra.Command{a.sendCommand(), a.messagesCommand()}},
 		{"Examine a server", []*cobra.Command{a.inspectCommand(), a.profileCommand(), a.classifyCommand(), a.pinCommand()}},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -43,12 +44,17 @@ type Card struct {
 	RunsText bool `json:"runsText,omitzero"`
 	// GrantKey is the server's key, if a grant may cover calls like this one.
 	GrantKey string `json:"grantKey,omitempty"`
+	// Project is where the agent works, or "".
+	Project string `json:"project,omitempty"`
+	// Always is what a person can allow for good from this card. It is the zero value if nothing.
+	Always Allowance `json:"always,omitzero"`
 }
 
 // Encode returns the card as it is stored, with its secrets taken out.
 func (c Card) Encode() string {
 	c.Arguments, c.Reason = redact.Arguments(string(c.Arguments), c.Diff), redact.Text(c.Reason)
 	c.Held = redact.Text(c.Held)
+	c.Always.Kind = redact.Excerpt(c.Always.Kind, 200)
 	for _, texts := range []*[]string{&c.Gaps, &c.Warnings, &c.Touches} {
 		*texts = slices.Clone(*texts)
 		for i, text := range *texts {
@@ -123,6 +129,7 @@ func (c Card) Facts() (lines []Line) {
 	add("Tool", c.Tool, Plain)
 	add("Class", fmt.Sprintf("%s: %s", c.Class, c.Reason), map[classify.Class]Tone{classify.Destructive: Danger}[c.Class])
 	add("Agent", c.Agent, Plain)
+	add("Project", project.Abbreviated(c.Project), Plain)
 	add("Rule", c.Rule, Plain)
 	add("Held", c.Held, Plain)
 	switch via := "can be undone via " + strings.Join(c.Inverses, ", "); {

@@ -6,18 +6,12 @@ import (
 	"fmt"
 	"os/user"
 	"strings"
-	"time"
 
-	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
-	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
-
-// GrantFor is how long a grant lasts.
-const GrantFor = 15 * time.Minute
 
 // LocalPerson names whoever is at this machine. It is the account, so the
 // terminal and the client's form count as one person toward a quorum.
@@ -53,43 +47,6 @@ func Decide(ctx context.Context, h *home.Home, id string, vote store.Vote) (stor
 	h.Audit.Record(auditlog.Vote, auditlog.Entry{Server: card.Server, Tool: card.Tool, Request: id,
 		Decision: string(decision), By: vote.Person, Via: string(vote.Via), Reason: vote.Reason})
 	return r, nil
-}
-
-// Grant approves a request, and lets its tool run on its server without asking for a while.
-func Grant(ctx context.Context, h *home.Home, r store.Request, via store.Channel) (store.Grant, error) {
-	card := CardOf(r)
-	if card.GrantKey == "" {
-		what := "a call whose tool differs from its pin, or whose rule has approvals or via,"
-		switch {
-		case card.Class == classify.Destructive:
-			what = "a destructive call"
-		case card.RunsText:
-			what = "a call of a tool that runs any SQL, command or code"
-		}
-		return store.Grant{}, store.VoteError("nothing was approved: " + what + " is approved one at a time")
-	}
-	g := store.Grant{ID: ident.New(), ServerKey: card.GrantKey, Server: card.Server, Tool: card.Tool, Person: LocalPerson(), Expires: time.Now().Add(GrantFor)}
-	if _, err := Decide(ctx, h, r.ID, store.Vote{Person: g.Person, Via: via, Approve: true}); err != nil {
-		return g, err
-	}
-	err := h.Audit.Sync(auditlog.Grant, auditlog.Entry{Server: g.Server, Tool: g.Tool, Grant: g.ID, By: g.Person, Via: string(via),
-		Reason: "until " + g.Expires.UTC().Format(time.RFC3339)})
-	if err != nil {
-		return g, err
-	}
-	return g, h.Store.AddGrant(ctx, g)
-}
-
-// Revoke ends a grant.
-func Revoke(ctx context.Context, h *home.Home, id string) error {
-	revoked, err := h.Store.RevokeGrant(ctx, id)
-	if err == nil && !revoked {
-		return fmt.Errorf("no grant %q is in force; `chronoguard grants` lists them", id)
-	}
-	if err == nil {
-		h.Audit.Record(auditlog.Revoke, auditlog.Entry{Grant: id, By: LocalPerson()})
-	}
-	return err
 }
 
 // Deciders returns the people whose votes decided a request, and their channels.

@@ -70,6 +70,7 @@ func (p *Pipeline) rule(t *Ticket) {
 		Server: p.source.Name(), OwnName: p.source.ownName(), Tool: t.Tool, Class: t.verdict.Class, Arguments: t.Arguments,
 		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.parts.facts().Scopes), Reversibility: "readonly",
 	}
+	facts.Command = t.commandLine()
 	if p.Policy.Mode == policy.Auto && t.isWrite() {
 		facts.Risk = p.risk(t)
 	}

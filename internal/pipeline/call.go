@@ -25,6 +25,8 @@ type Call struct {
 	Key string
 	// Peer tells apart anonymous callers, as far as they can be.
 	Peer string
+	// Dir is where a command starts, if the front knows that.
+	Dir string
 	// Client is the agent's client, if it can show a form or progress.
 	Client hold.Client
 	// Deadline is set if this process will not stay with the call. Another may

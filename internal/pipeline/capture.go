@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
@@ -40,7 +41,7 @@ func (p *Pipeline) brokenPromise(t *Ticket, planned target.Facts) string {
 		promised = t.answer.Card.Reversibility
 	}
 	byAuto := p.Policy.Mode == policy.Auto && t.ruling.Name == "" && t.answer.Request == "" && t.answer.Grant == ""
-	if p.Untrusted || t.tool.IsSpan || !byAuto && !t.answer.Approved {
+	if p.Untrusted || t.tool.IsSpan || !byAuto && !t.answer.Approved && t.answer.Via != hold.ByAllowance {
 		return ""
 	}
 	if byAuto && t.parts.facts().NeedsPerson != "" {

@@ -54,11 +54,18 @@ func (t *Ticket) isApproved(image string) bool { return t.answer.Request != "" &
 // useGrant makes a grant the call's answer, if one holds for it now.
 func (p *Pipeline) useGrant(ctx context.Context, t *Ticket) {
 	t.answer.Grant = ""
-	if !t.isGrantable() {
-		return
+	var keys []string
+	if t.isGrantable() {
+		keys = append(keys, p.source.Key)
 	}
-	if answer, granted := p.holder.Granted(ctx, p.source.Key, t.Tool, p.Digest(t)); granted {
-		t.answer = answer
+	if always := p.allowanceFor(t); always.Key != "" {
+		keys = append(keys, always.Key)
+	}
+	for _, key := range keys {
+		if answer, granted := p.holder.Granted(ctx, key, t.Tool, p.Digest(t)); granted {
+			t.answer = answer
+			return
+		}
 	}
 }
 
@@ -85,7 +92,7 @@ func (p *Pipeline) card(ctx context.Context, t *Ticket, view target.View) approv
 		Agent: p.Agent, Env: p.Env, Production: p.production(t), Rule: t.ruling.Name,
 		Reversibility: t.parts.facts().Reversibility, Inverses: view.Via, Verified: t.parts.facts().Verified, Gaps: t.parts.facts().Gaps,
 		Touches: t.parts.facts().Touches.Names, Diff: view.Diff, Rows: view.Amount, RunsText: t.tool.RunsText([]byte(t.Arguments)),
-		Warnings: p.warnings(ctx, t),
+		Warnings: p.warnings(ctx, t), Project: p.source.Project, Always: p.allowanceFor(t),
 	}
 	if p.Policy.Mode == policy.Auto && t.ruling.Name == "" {
 		card.Held = p.risk(t)

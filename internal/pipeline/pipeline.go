@@ -140,6 +140,7 @@ type Pipeline struct {
 // New returns a pipeline whose background work belongs to work. To end it, call
 // Disconnect, cancel work and wait for it, and then call Close.
 func New(config Config, source Source, work *background.Group) *Pipeline {
+	config.Policy.Team = policy.TeamFileOf(source.Project, config.Home.Dir, store.ChannelNames)
 	s := &setup{
 		Config: config, source: source, work: work, journal: journal.New(config.Home),
 		presence: config.Home.Store.NewPresence(), disconnected: make(chan struct{}),

@@ -97,6 +97,14 @@ func (t *Ticket) isWrite() bool {
 	return t.verdict.Class != classify.Read && !t.tool.Own && !t.isOnlyAsked
 }
 
+// commandLine returns that of a shell call, or "".
+func (t *Ticket) commandLine() string {
+	if command := policy.CommandOf(t.Arguments); command != "" && t.tool.RunsText([]byte(t.Arguments)) {
+		return command
+	}
+	return ""
+}
+
 // Drop ends a ticket that will not be passed to Begin.
 func (p *Pipeline) Drop(t *Ticket) { p.end(t) }
 

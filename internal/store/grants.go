@@ -6,6 +6,7 @@ import (
 )
 
 // A Grant lets one tool on one server run without asking, for a while.
+// With a Kind it is an allowance, which lets that kind of call run in one project until it is revoked.
 type Grant struct {
 	ID        string    `json:"id"`
 	ServerKey string    `json:"-"`
@@ -13,19 +14,24 @@ type Grant struct {
 	Tool      string    `json:"tool"`
 	Person    string    `json:"by"`
 	Expires   time.Time `json:"expires"`
+	Project   string    `json:"project,omitempty"`
+	Kind      string    `json:"kind,omitempty"`
 }
 
-const grantColumns = `SELECT id, server_key, server, tool, person, expires FROM grants WHERE expires > $1 `
+// Never is when an allowance expires.
+var Never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+const grantColumns = `SELECT id, server_key, server, tool, person, expires, project, kind FROM grants WHERE expires > $1 `
 
 func readGrant(row scan) (g Grant, err error) {
-	err = row(&g.ID, &g.ServerKey, &g.Server, &g.Tool, &g.Person, instant{&g.Expires})
+	err = row(&g.ID, &g.ServerKey, &g.Server, &g.Tool, &g.Person, instant{&g.Expires}, &g.Project, &g.Kind)
 	return g, err
 }
 
 // AddGrant stores a grant.
 func (s *Store) AddGrant(ctx context.Context, g Grant) error {
-	_, err := s.change(ctx, on(g.ID), "", `INSERT INTO grants (id, server_key, server, tool, person, expires) VALUES ($1, $2, $3, $4, $5, $6)`,
-		g.ID, g.ServerKey, g.Server, g.Tool, g.Person, g.Expires.UnixMicro())
+	_, err := s.change(ctx, on(g.ID), "", `INSERT INTO grants (id, server_key, server, tool, person, expires, project, kind) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		g.ID, g.ServerKey, g.Server, g.Tool, g.Person, g.Expires.UnixMicro(), g.Project, g.Kind)
 	return err
 }
 

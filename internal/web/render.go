@@ -40,6 +40,7 @@ var views = sync.OnceValue(func() *template.Template {
 		"stamp":  func(t time.Time) string { return t.Local().Format(time.DateTime) },
 		"clock":  func(t time.Time) string { return t.Local().Format(time.TimeOnly) },
 		"change": changeOf,
+		"terms":  approval.Terms,
 		"where":  func(step store.Step) string { return stepView{Step: step}.Where() },
 		"status": undo.StatusInWords,
 		"state":  undo.StateInWords,

@@ -151,6 +151,9 @@ func (d *Holder) channels(q Question) []store.Channel {
 	return q.Via
 }
 
+// ByAllowance is the Via of an answer that a person has given for good.
+const ByAllowance = "allowance"
+
 // Granted reports whether a grant lets a call through. digest is that of its Question.
 func (d *Holder) Granted(ctx context.Context, serverKey, tool, digest string) (Answer, bool) {
 	grant, err := d.home.Store.GrantFor(ctx, serverKey, tool)
@@ -167,6 +170,9 @@ func (d *Holder) Granted(ctx context.Context, serverKey, tool, digest string) (A
 		if withdrawn, _ := approval.Withdraw(ctx, d.home, r, "a grant let the call through"); !withdrawn {
 			return Answer{}, false
 		}
+	}
+	if grant.Kind != "" {
+		return Answer{Grant: grant.ID, By: grant.Person, Via: ByAllowance}, true
 	}
 	return Answer{Grant: grant.ID, By: grant.Person, Via: "grant"}, true
 }

@@ -130,6 +130,10 @@ func (m *model) key(key tea.KeyMsg) (_ tea.Cmd, taken bool) {
 		_, err := approval.Grant(m.ctx, m.Home, *m.shown, m.Via)
 		m.report(err, approval.Good, "✓ Approved, and allowed for 15 minutes: "+m.card.Title())
 		return m.next(), true
+	case name == "A" && m.card.Always.Key != "":
+		g, err := approval.AllowAlways(m.ctx, m.Home, *m.shown, m.Via)
+		m.report(err, approval.Good, "✓ Approved. "+approval.Terms(g))
+		return m.next(), true
 	case name == "r":
 		m.denying, m.ask = true, freeText("Deny, and tell the agent why")
 		return m.ask.form.Init(), true
@@ -176,6 +180,8 @@ func (m *model) load() tea.Cmd {
 		return nil
 	}
 	m.grants, _ = m.Home.Store.Grants(m.ctx) // they are only listed
+	// One key ends all grants, so it leaves the allowances alone.
+	m.grants = slices.DeleteFunc(m.grants, func(g store.Grant) bool { return g.Kind != "" })
 	mine := store.Vote{Person: approval.LocalPerson(), Via: m.Via, Approve: true}
 	m.pending = slices.DeleteFunc(pending, func(r store.Request) bool { return m.Only != "" && r.ID != m.Only || r.Accepts(mine) != nil })
 	if m.shown != nil {
@@ -223,7 +229,7 @@ func (m *model) View() string {
 	if m.shown == nil {
 		lines = []string{title + Paint(approval.Quiet, " · inbox"), "", "Nothing is waiting. Held calls appear here as they come.", ""}
 		for _, g := range m.grants {
-			lines = append(lines, fmt.Sprintf("%s on %s is allowed until %s", plain.Line(g.Tool), plain.Line(g.Server), g.Expires.Format("15:04")))
+			lines = append(lines, approval.Terms(g))
 		}
 	} else {
 		facts := fmt.Sprintf(" · %d waiting · request %s · expires in %s %s", len(m.pending), m.shown.ID,
@@ -241,7 +247,8 @@ func (m *model) View() string {
 		offered bool
 		help    string
 	}{
-		{m.shown != nil && m.card.GrantKey != "", "a allow this tool for 15 minutes"}, {m.shown != nil && m.cut, "v in full"},
+		{m.shown != nil && m.card.GrantKey != "", "a allow this tool for 15 minutes"},
+		{m.shown != nil && m.card.Always.Key != "", "A always allow " + plain.Line(plain.Clip(m.card.Always.Kind, 60))}, {m.shown != nil && m.cut, "v in full"},
 		{len(m.pending) > 1, "tab next"}, {len(m.grants) > 0, "x revoke grants"}, {true, "q quit"},
 	} {
 		if key.offered && !m.denying {

@@ -19,6 +19,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
@@ -191,3 +192,12 @@ func (e Event) IsForeign() bool { return builtin.RoleOf(e.Tool) == builtin.Unkno
 
 // callID pairs the events before and after a call.
 func (e Event) callID() string { return cmp.Or(e.CallID, e.Tool+" "+rawjson.Canonical(e.Arguments)) }
+
+// commandDir returns where the call's command starts.
+func (e Event) commandDir() string {
+	named := files.ExpandHome(folder.ShellIntent(e.Arguments).Dir)
+	if filepath.IsAbs(named) {
+		return named
+	}
+	return filepath.Join(e.Dir, named)
+}

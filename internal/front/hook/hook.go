@@ -101,7 +101,7 @@ func (e *handling) targets() []target.Target {
 func (e *handling) before(ctx context.Context) error {
 	ticket := e.pipeline.Arrive(pipeline.Call{
 		Tool: e.Tool, Arguments: e.Arguments, Peer: e.Session + " " + e.Dir, Deadline: time.Now().Add(stepDeadline),
-		Scope: e.session.scope(), Key: e.session.callKey(e.callID()),
+		Scope: e.session.scope(), Key: e.session.callKey(e.callID()), Dir: e.commandDir(),
 	})
 	if ticket.MayWait() && e.isJournalled(ctx) {
 		e.pipeline.Drop(ticket)
