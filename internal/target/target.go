@@ -91,6 +91,13 @@ type Plan interface {
 	Encode() string
 }
 
+// A Refresher is a [Plan] whose write may begin long after Capture, at a moment that nothing announces.
+// That is so while a client shows its own dialog.
+type Refresher interface {
+	// Refresh looks at the state again. Check starts from the last look before [Result.Began].
+	Refresh(ctx context.Context) error
+}
+
 // A TextEdit is a [Plan] that may have the text of one file, for `diff` and `restore`.
 type TextEdit interface {
 	// EditedText returns the file's absolute path, or "". Each state is a JSON string, or null for no file.
@@ -166,6 +173,8 @@ type Result struct {
 	MayStillRun bool
 	// IsLate is set if nothing said when the write ended, which may be long ago.
 	IsLate bool
+	// Began is when the write began, if that was long after Capture and the tool has said so.
+	Began time.Time
 	// Work is not nil for a write that lasted long and was at work only at times, as an agent is during its turn.
 	Work []Work
 	// Interrupted is set if others had occasion to change the state while the write waited.

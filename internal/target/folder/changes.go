@@ -61,6 +61,7 @@ func (f *finding) save() error {
 
 // findChanges compares the folder with its state as the step began, and keeps what may be the step's own. ended is when the call did.
 func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snapshot.Record, result target.Result, ended time.Time) (*finding, error) {
+	record = startingAt(record, result.Began)
 	f := &finding{
 		Record: record, ctx: ctx, access: a, rules: p.rules(ctx, p.Root),
 		movedByOthers: map[string]bool{}, staged: map[string]gitstate.State{}, gitFolders: map[string]string{},

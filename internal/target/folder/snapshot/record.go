@@ -23,6 +23,8 @@ type Record struct {
 
 	// Tree is the state of the whole folder as the step began, or zero if only the named paths are watched.
 	Tree Digest
+	// Later are the states that the folder has had since, while its call waited in a client's dialog.
+	Later []Stretch
 	// Named are the paths that the call says it changes. Where Trust is Explained, After is the state that it asks for.
 	Named []Change
 	// Saved are the states, as the step began, of the paths that it names within folders that are left out.
@@ -58,6 +60,12 @@ type Record struct {
 	IsLate bool
 	// IsBrief is set if the call ended too soon for a person to have saved anything meanwhile.
 	IsBrief bool
+}
+
+// A Stretch is a time at both ends of which a folder had one state.
+type Stretch struct {
+	Tree        Digest
+	From, Until time.Time
 }
 
 // A MadeRepository is a git folder as its step left it. WorkTree is "" if that is not in the folder.

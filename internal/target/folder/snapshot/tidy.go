@@ -157,6 +157,11 @@ func (w *sweep) mark(h holder) (added []Digest, err error) {
 		return nil, err
 	}
 	entries, err := w.entriesOfNewShards(r.Tree, add)
+	for _, later := range r.Later {
+		more, laterErr := w.entriesOfNewShards(later.Tree, add)
+		entries = append(entries, more...)
+		err = errors.Join(err, laterErr)
+	}
 	entries = append(entries, r.Index)
 	for _, c := range slices.Concat(r.Named, r.Saved, r.Changes, r.Packs) {
 		entries = append(entries, c.Before, c.After)
