@@ -33,7 +33,7 @@ func (c Card) Headline() string {
 
 func (c Card) undoInBrief() string {
 	switch {
-	case c.Reversibility == compensate.Compensable && len(c.Gaps) > 0:
+	case c.Reversibility == compensate.Compensable && len(c.Gaps) > 0, c.Reversibility == compensate.Partial:
 		return "Can be undone in part"
 	case c.Reversibility == compensate.Compensable:
 		return "Can be undone"

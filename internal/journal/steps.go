@@ -54,6 +54,22 @@ func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, 
 	return nil
 }
 
+// Settle records how a call was decided whose steps began before anyone knew. Only the first process to know does so.
+func (j *Journal) Settle(ctx context.Context, steps []*store.Step, decision auditlog.Entry) error {
+	consent := store.Consent{Decision: decision.Decision, By: decision.By, Via: decision.Via, Rule: steps[0].Consent.Rule}
+	isFirst, err := j.store.ReplaceConsent(ctx, steps[0].Call, steps[0].Consent, consent)
+	if !isFirst {
+		return err
+	}
+	for _, step := range steps {
+		step.Consent = consent
+		decision.Server, decision.Tool, decision.Call, decision.Class = step.Server, step.Tool, step.Call, string(step.Class)
+		decision.Rule, decision.Request, decision.Saga, decision.Step = consent.Rule, step.Request, step.Saga, step.ID
+		j.audit.Record(auditlog.Decision, decision)
+	}
+	return nil
+}
+
 func (j *Journal) markNotSent(ctx context.Context, all []store.Planned) (err error) {
 	for _, planned := range all {
 		planned.Step.Status = saga.Failed

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/saga"
 )
 
 // A Turn is a saga with its steps.
@@ -48,4 +49,43 @@ func (t Turn) Servers() (names []string) {
 		}
 	}
 	return names
+}
+
+// Undoability says in a few words whether the turn can be undone, as far as the journal knows.
+func (t Turn) Undoability() string {
+	var undone, whole, lacking int
+	for _, step := range t.Steps {
+		hasChangedNothing := step.Resources.Known && len(step.Resources.Names) == 0
+		switch {
+		case step.Status == saga.Running:
+			return "at work"
+		case step.Status == saga.Compensated:
+			undone++
+		case !step.Left(), hasChangedNothing && CanBeUndone(step):
+		case step.Status == saga.PartlyUndone:
+			undone++
+			lacking++
+		case CanBeUndone(step):
+			whole++
+		default:
+			lacking++
+		}
+	}
+	switch {
+	case undone > 0 && whole+lacking > 0:
+		return "partly undone"
+	case undone > 0:
+		return "undone"
+	case lacking > 0 && !slices.ContainsFunc(t.Steps, hasSomethingToRestore):
+		return "cannot be undone"
+	case lacking > 0:
+		return "can be undone in part"
+	case whole > 0:
+		return "can be undone"
+	}
+	return "nothing to restore"
+}
+
+func hasSomethingToRestore(step store.Step) bool {
+	return HasUndo(step) && (!step.Resources.Known || len(step.Resources.Names) > 0)
 }

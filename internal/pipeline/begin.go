@@ -157,6 +157,9 @@ func (p *Pipeline) admit(ctx context.Context, t *Ticket) error {
 			}
 		}
 
+		if t.suitsDialog() {
+			return p.openDialog(ctx, t)
+		}
 		t.slot.leave() // a write that waits for a person blocks no other
 		if err := p.hold(ctx, t, image); err != nil {
 			return err

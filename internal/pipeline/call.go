@@ -29,6 +29,8 @@ type Call struct {
 	Dir string
 	// Client is the agent's client, if it can show a form or progress.
 	Client hold.Client
+	// HasDialog is set if the client can be told to ask its person, and then makes the call or does not. It needs a Deadline.
+	HasDialog bool
 	// Deadline is set if this process will not stay with the call. Another may
 	// then finish its ticket until that time, after which its outcome is unknown.
 	Deadline time.Time

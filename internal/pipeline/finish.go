@@ -48,6 +48,7 @@ func (p *Pipeline) Finish(r Running, outcome Outcome) (report string) {
 		t.parts.release(p.work.Context(), neverAnswered)
 		return ""
 	}
+	p.ConfirmDialog(r)
 	p.saveOutcomes(t, p.check(t, outcome.Result))
 	if !p.setsOffRollback(t, outcome) {
 		return ""

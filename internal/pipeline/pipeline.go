@@ -16,6 +16,7 @@
 //	          FinishLate  → ended, though nothing has said how the call went
 //	          Sent, Detach, GiveUp → Running, while other writes may pass
 //	          Pause       → Paused
+//	          AwaitBesideDialog → Running, if its client asks by itself; see dialog.go
 //	Paused    Continues   → taken over by the next round's ticket
 //	          Abandon     → ended, with an unknown outcome
 //	          Resume      → Running, in any process that knows the step's id

@@ -39,6 +39,9 @@ func (p *Pipeline) entry(t *Ticket) auditlog.Entry {
 
 // decision says how a call that may run has come to.
 func (t *Ticket) decision() approval.Decision {
+	if t.dialog != nil {
+		return approval.Asked
+	}
 	if t.answer.Approved {
 		return approval.Approved
 	}

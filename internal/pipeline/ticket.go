@@ -8,6 +8,7 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/policy"
+	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -31,6 +32,8 @@ type Ticket struct {
 	ruling  policy.Ruling
 	passes  bool // it is a read that Arrive could already see to be allowed
 	logged  bool
+	// dialog is the request that the client is to show, if it has the last word.
+	dialog *store.Request
 	// isOnlyAsked is set if the agent makes the call itself, once it has permission.
 	isOnlyAsked bool
 	answer      hold.Answer

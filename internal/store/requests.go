@@ -222,6 +222,12 @@ func (s *Store) TakeDecision(ctx context.Context, id string) (bool, error) {
 		AND (state = 'denied' OR state = 'approved' AND expires > $2)`, id, now())
 }
 
+// HoldRequest makes a lease the one whose end withdraws a request.
+func (s *Store) HoldRequest(ctx context.Context, id, holder string) error {
+	_, err := s.change(ctx, on(id), "", `UPDATE requests SET holder = $2 WHERE id = $1`, id, holder)
+	return err
+}
+
 // ParkRequest keeps a request open although no call waits on it any more.
 func (s *Store) ParkRequest(ctx context.Context, id, holder string) error {
 	_, err := s.change(ctx, on(id), "", `UPDATE requests SET holder = '' WHERE id = $1 AND holder = $2`, id, holder)

@@ -211,6 +211,11 @@ func (s *Store) saveStep(ctx context.Context, step *Step, also func(session) err
 	return err
 }
 
+// ReplaceConsent gives the steps of a call another consent, if they still have the one that the caller has read. It reports whether they had.
+func (s *Store) ReplaceConsent(ctx context.Context, call string, old, next Consent) (bool, error) {
+	return s.change(ctx, on(call), "", `UPDATE steps SET consent = $3 WHERE call_id = $1 AND consent = $2`, call, rawjson.Encode(old), rawjson.Encode(next))
+}
+
 // RunningSteps returns the steps whose calls have not ended, of all sagas.
 func (s *Store) RunningSteps(ctx context.Context) ([]Step, error) {
 	return list(s.direct(ctx), readStep, stepColumns+`WHERE status = 'running'`)

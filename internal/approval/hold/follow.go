@@ -91,7 +91,7 @@ func (d *Holder) follow(h *Held) *followed {
 func (d *Holder) notify(ctx context.Context, f *followed) {
 	r := f.request
 	hasPrompt := f.question.IsAskedElsewhere || slices.Contains(r.Via, store.TTY) && d.Prompt != nil
-	if d.Notify && d.OnNobody == Wait && !hasPrompt && slices.Contains(r.Via, store.Terminal) {
+	if d.Notify && d.OnNobody.waits() && !hasPrompt && slices.Contains(r.Via, store.Terminal) {
 		desktop.Notify(ctx, d.home, r)
 	}
 }

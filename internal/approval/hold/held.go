@@ -82,8 +82,8 @@ func (h *Held) waitWhilePending(ctx context.Context, f *followed, deadline time.
 			h.reportProgress()
 		case <-formUnattended:
 			formUnattended = nil
-			if h.nobodyToAsk(ctx) {
-				return errUnattended
+			if err := h.endIfNobodyIsThere(ctx); err != nil {
+				return err
 			}
 		case <-h.holder.disconnected:
 			return h.withdraw(ctx, f, ErrDisconnected)
@@ -116,17 +116,35 @@ func (h *Held) withdraw(ctx context.Context, f *followed, why error) error {
 	return why
 }
 
-// nobodyToAsk reports whether --on-no-tty decides, given that nobody is at the client's form.
-func (h *Held) nobodyToAsk(ctx context.Context) bool {
-	d, via := h.holder, h.Request.Via
+// endIfNobodyIsThere returns nil if the call goes on waiting, given that nobody is at the client's form.
+func (h *Held) endIfNobodyIsThere(ctx context.Context) error {
+	d := h.holder
+	isHeadless := d.OnNobody == Auto && d.IsHeadless != nil && d.IsHeadless()
 	switch {
-	case h.question.IsAskedElsewhere, d.OnNobody == Wait, d.OnNobody == Allow && h.question.Strict:
-		return false
-	case slices.Contains(via, store.Slack), slices.Contains(via, store.TTY) && d.Prompt != nil:
-		return false
+	case h.question.IsAskedElsewhere, d.OnNobody.waits() && !isHeadless, d.OnNobody == Allow && h.question.Strict, h.mayBeSeen(ctx):
+		return nil
+	case isHeadless:
+		reason := "it needs approval, and nobody is there to give it" + h.whyHeld() + ". Go on without it, and say so at the end. It waits as request " + h.Request.ID
+		return errors.Join(approval.Refusal{Decision: approval.Pending, Reason: reason + ", and " + approval.HowToDecide(h.Request)}, h.park(ctx))
+	}
+	return errUnattended
+}
+
+// mayBeSeen reports whether any channel may have a person at it.
+func (h *Held) mayBeSeen(ctx context.Context) bool {
+	d, via := h.holder, h.Request.Via
+	if slices.Contains(via, store.Slack) || slices.Contains(via, store.TTY) && d.Prompt != nil {
+		return true
 	}
 	isWatched, err := approval.IsWatched(ctx, d.home, via)
-	return err == nil && !isWatched
+	return isWatched || err != nil
+}
+
+func (h *Held) whyHeld() string {
+	if why := h.question.Card.Held; why != "" {
+		return ". It was held because " + redact.Text(why)
+	}
+	return ""
 }
 
 func (h *Held) decideWithoutAnyone(ctx context.Context) error {
@@ -134,10 +152,7 @@ func (h *Held) decideWithoutAnyone(ctx context.Context) error {
 	if withdrawn && h.holder.OnNobody == Allow {
 		return nil
 	}
-	reason := "denied, because it needs approval and nobody is there to ask. A person can open `chronoguard approve` and have it tried again"
-	if why := h.question.Card.Held; why != "" {
-		reason += ". It was held because " + redact.Text(why)
-	}
+	reason := "denied, because it needs approval and nobody is there to ask. A person can open `chronoguard approve` and have it tried again" + h.whyHeld()
 	return errors.Join(approval.Refusal{Decision: approval.Denied, Reason: reason}, err)
 }
 

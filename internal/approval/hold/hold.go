@@ -26,6 +26,8 @@ type OnNobody string
 
 // The values of --on-no-tty.
 const (
+	// Auto is Wait, unless the client is known to run with nobody at it. Then the agent is told at once, and the request stays open.
+	Auto  OnNobody = "auto"
 	Wait  OnNobody = "wait"
 	Deny  OnNobody = "deny"
 	Allow OnNobody = "allow"
@@ -37,6 +39,8 @@ type Settings struct {
 	// Hold is how long a call waits, and Timeout how long its request stays open.
 	Hold, Timeout time.Duration
 	OnNobody      OnNobody
+	// IsHeadless, if set, reports whether the client is known to run with nobody at it.
+	IsHeadless func() bool
 	// Notify is set if the desktop is told of a call that waits unseen.
 	Notify bool
 	// OnHold, if set, is called whenever a call is held, to start the channels that need a process.
@@ -45,6 +49,9 @@ type Settings struct {
 	// ctx ends. It is nil if there is no terminal.
 	Prompt func(ctx context.Context, request string)
 }
+
+// waits reports whether a call is left for a person even if nobody is there now.
+func (o OnNobody) waits() bool { return o == Auto || o == Wait }
 
 // A Question is a call, or a rollback, that needs approval.
 type Question struct {

@@ -97,6 +97,10 @@ func (c *collector) add(line string) {
 }
 
 func (c *collector) decide(at time.Time, e auditlog.Entry) {
+	if place, hasBegun := c.byStep[e.Step]; hasBegun && c.rows[place].Saga == e.Saga { // it was asked in the client's dialog
+		c.rows[place].Decision, c.rows[place].By, c.rows[place].Via = e.Decision, e.By, e.Via
+		return
+	}
 	row := c.undecided[e.Call]
 	delete(c.undecided, e.Call)
 	if place, hasStep := c.byCall[e.Call]; hasStep { // the call has a step on another target
