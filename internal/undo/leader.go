@@ -80,6 +80,9 @@ func (l Leader) Run(ctx context.Context, cause auditlog.Entry, rollbacks ...stor
 		return nil, err
 	}
 	report := l.undoAll(ctx, chosen)
+	if l.Guard == nil { // a guard gives its agent the report itself
+		publish(l.Home, itemsOf(chosen, report))
+	}
 	if ctx.Err() != nil {
 		return report, fmt.Errorf("it was interrupted; %s finishes it", commandFor(rollbacks))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/saga"
@@ -36,6 +38,15 @@ type Forecast struct {
 
 // Acts reports whether all or some of the step would be undone, or redone.
 func (f Forecast) Acts() bool { return f.Succeeds || f.Would == saga.PartlyUndone }
+
+// DigestOf stands for all that some forecasts show, so that an undo can be made only if its preview still holds.
+func DigestOf(forecasts []Forecast) string {
+	var parts []string
+	for _, f := range forecasts {
+		parts = append(parts, fmt.Sprint(f.Step.ID, f.Succeeds, f.Would), f.Remark, f.Diff, f.Replaces)
+	}
+	return ident.Digest(parts...)
+}
 
 // A Previewer says what would become of steps, and changes nothing.
 type Previewer struct {

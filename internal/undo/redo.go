@@ -77,6 +77,11 @@ func ChosenRedo(ctx context.Context, h *home.Home, ids []int64) (Redo, error) {
 	return Redo{Undo: store.Undo{Merged: true}, Steps: steps}, nil
 }
 
+// hasBeenChanged reports whether an undo has changed anything of a step.
+func hasBeenChanged(step saga.Step) bool {
+	return step.Status == saga.Compensated && !step.Progress.Needless || step.Progress.InPart
+}
+
 func stillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []store.Step, err error) {
 	for _, id := range ids {
 		step, err := db.Step(ctx, id)
@@ -87,8 +92,7 @@ func stillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []sto
 		if err != nil {
 			return nil, err
 		}
-		hasChanged := step.Status == saga.Compensated && !step.Progress.Needless || step.Progress.InPart
-		if hasChanged && !isRedone {
+		if hasBeenChanged(step.Step) && !isRedone {
 			steps = append(steps, step)
 		}
 	}
@@ -149,6 +153,8 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 	job.Person = r.Person
 	jobs := newDispatcher(r.Home, r.Targets, lease)
 	worthAnotherTry := false
+	var news []Item
+	defer func() { publish(r.Home, news) }()
 	previewer := Previewer{Home: r.Home, Targets: r.Targets, Options: r.Options}
 	for _, call := range byCall(redo.Steps) {
 		if ctx.Err() != nil {
@@ -162,6 +168,9 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 			}
 			worthAnotherTry = worthAnotherTry || result.Status != saga.Done && result.Status != saga.Irreversible
 			results = append(results, result)
+			if result.NewStep != 0 {
+				news = append(news, itemOf(step, "made again after its undo"))
+			}
 			if r.Done != nil {
 				r.Done(result)
 			}

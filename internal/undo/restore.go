@@ -16,6 +16,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/saga"
@@ -137,6 +138,9 @@ func (r *Restore) Run(ctx context.Context, person string) (all []Restored, err e
 		}
 		newStep, err := restoring.End(context.WithoutCancel(ctx), after)
 		all = append(all, Restored{Root: putBack.Root, Status: after.Status, Detail: redact.Text(after.Detail), NewStep: newStep})
+		if newStep != 0 {
+			publish(r.Home, []Item{{Call: step.Call, Project: step.Project, Text: plain.Line("put back as it was earlier: " + journal.ResourcesOf(step))}})
+		}
 		if err != nil {
 			return all, err
 		}

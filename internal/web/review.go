@@ -33,11 +33,7 @@ type review struct {
 // Digest stands for all that the preview shows. A tab sends it back, and the
 // change is made only if a new preview has the same one.
 func (r review) Digest() string {
-	parts := []string{r.Verb, fmt.Sprint(r.Options.Force, r.Options.Merge)}
-	for _, f := range r.Forecasts {
-		parts = append(parts, fmt.Sprint(f.Step.ID, f.Succeeds, f.Would), f.Remark, f.Diff, f.Replaces)
-	}
-	return ident.Digest(parts...)
+	return ident.Digest(r.Verb, fmt.Sprint(r.Options.Force, r.Options.Merge), undo.DigestOf(r.Forecasts))
 }
 
 // Succeeding counts the steps that would be undone or redone, in whole or in part.
