@@ -63,7 +63,8 @@ func (o *guardOptions) flags(flags *pflag.FlagSet) {
 	s.add("hold", config.NewDuration(&o.asking.Hold, 50*time.Second), "how long a call waits for a decision before the agent is told to retry")
 	s.add("approval-timeout", config.NewDuration(&o.asking.Timeout, 15*time.Minute), "how long a request stays open")
 	s.add("approve-via", &o.via, "of terminal, web, slack, client and tty (default all but tty that are available)")
-	s.add("on-no-tty", config.OneOf(&o.asking.OnNobody, hold.Wait, hold.Deny, hold.Allow), "when no channel has anyone to ask")
+	s.add("on-no-tty", config.OneOf(&o.asking.OnNobody, hold.Auto, hold.Wait, hold.Deny, hold.Allow),
+		"when no channel has anyone to ask; auto waits unless the client is known to be headless")
 	o.asking.Notify = true
 	s.add("notify", (*config.Bool)(&o.asking.Notify), "show a desktop notification when a call waits and no inbox is open")
 
@@ -206,9 +207,15 @@ func (a *app) buildForOwnTools(o *guardOptions) (pipeline.Config, *slack.Config,
 	g.Untrusted = false
 	g.Asking.Via = slices.DeleteFunc(g.Asking.Via, func(via store.Channel) bool { return via == store.Client })
 	if len(g.Asking.Via) == 0 {
-		return pipeline.Config{}, nil, usagef("--approve-via client is a form in an MCP client, which only `guard` can show; name terminal, web, slack or tty too")
+		return pipeline.Config{}, nil, usagef("--approve-via client is not enough here, since not every client or session can ask; name terminal, web, slack or tty too")
 	}
 	return g.Config, chat, nil
+}
+
+// takesChannel reports whether --approve-via leaves in a channel that is on by default.
+func (o *guardOptions) takesChannel(channel store.Channel) bool {
+	names, _ := policy.ParseChannels(o.via.String(), store.ChannelNames) // build has checked them
+	return len(o.via) == 0 || slices.Contains(names, string(channel))
 }
 
 func (o *guardOptions) channels(file *config.File) (via []store.Channel, chat *slack.Config, err error) {

@@ -104,6 +104,7 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, e
 	}
 	g.Home.Audit.LeaveNotesUnsigned()
 	g.Asking.Hold = min(g.Asking.Hold, client.Limit-3*answerMargin)
+	g.Asking.IsHeadless = func() bool { return client.IsHeadless(event) }
 	if slices.Contains(g.Asking.Via, store.TTY) && event.Kind == hook.Before {
 		g.Asking.Prompt = a.ttyPrompt()
 	}
@@ -117,6 +118,7 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, e
 		g.Asking.OnHold = sync.OnceFunc(func() { helpers.Go(func() { slack.Run(ctx, chat, g.Home) }) })
 	}
 	h := hook.Hook{Config: g, Client: client, Storage: folderStorageOf(g.Home), Folder: o.folder, Label: o.label, Out: os.Stdout}
+	h.AsksInDialog = client.HasDialog() && o.takesChannel(store.Client)
 	h.IsGuarded = func(e hook.Event) bool { return install.IsGuarded(client.Name, e.Tool, e.ServerCommand) }
 	return h.Handle(ctx, event)
 }

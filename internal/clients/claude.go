@@ -13,12 +13,22 @@ var claudeCode = Client{
 		Remote:  typedRemote,
 	},
 	Hooks: Hooks{
-		Place:  "${CLAUDE_CONFIG_DIR:~/.claude}/settings.json",
-		Before: "PreToolUse", Others: []string{"PostToolUse", "PostToolUseFailure", "PostToolBatch", "SessionStart", "UserPromptSubmit", "Stop"},
+		Place:         "${CLAUDE_CONFIG_DIR:~/.claude}/settings.json",
+		Before:        "PreToolUse",
+		Others:        []string{"PostToolUse", "PostToolUseFailure", "PostToolBatch", "SessionStart", "UserPromptSubmit", "Stop", "PermissionRequest", "UserPromptExpansion"},
 		Entry:         `{"hooks": [{"type": "command", "command": %s, "timeout": 600}]}`,
-		BeforeEntry:   `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block"}]}`,
+		BeforeEntry:   `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block", "statusMessage": "` + whileHeld + `"}]}`,
 		SwitchedOffIn: []string{".claude/settings.json", ".claude/settings.local.json"},
 		Limit:         10 * time.Minute, TakesAllow: true, ReadsAfterError: true,
+		AttendedVariable: "CLAUDE_CODE_SESSION_ATTENDED", HooksHaveMark: true, HasStatusLine: true,
+		// The hook answers before the model sees this text.
+		Command: CommandFile{"commands/cg-undo.md", `---
+description: Preview and undo the last turn with chronoguard
+argument-hint: "[STEP…] [yes]"
+disable-model-invocation: true
+---
+Do nothing but tell the user that chronoguard's hook has not run, and that "chronoguard doctor" says why.
+`},
 	},
 	Tools: Tools{
 		Shells:  "Bash Monitor",
@@ -34,7 +44,7 @@ var claudeCode = Client{
 		"${CLAUDE_CONFIG_DIR:~/.claude}/plans", "${CLAUDE_CONFIG_DIR:~/.claude}/projects/*/memory", "${CLAUDE_CONFIG_DIR:~/.claude}/agent-memory",
 		"${CLAUDE_CONFIG_DIR:~/.claude}/CLAUDE.md", "${CLAUDE_CODE_TMPDIR:/tmp}/claude*/*/*/scratchpad",
 	},
-	Files: ".mcp.json .claude.json managed-settings.json managed-mcp.json",
+	Files: ".mcp.json .claude.json managed-settings.json managed-mcp.json commands/cg-undo.md",
 }
 
 var claudeDesktop = Client{

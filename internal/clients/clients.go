@@ -100,9 +100,27 @@ type Hooks struct {
 	Telltale string
 	// TakesAllow is set if an answer can spare the person its own prompt.
 	TakesAllow bool
+	// AttendedVariable is 1 for its hooks if a person is at its window, and 0 if not. It then has a dialog that we can ask in.
+	AttendedVariable string
+	// HeadlessMark stands in the first line of its transcript if nobody is at its window.
+	HeadlessMark string
+	// HooksHaveMark is set if its hooks have the client's Mark too.
+	HooksHaveMark bool
+	// Command is the file that adds /cg-undo, beside that of the hooks.
+	Command CommandFile
+	// UndoesByPrompt is set if only a person can send it the prompt "chronoguard undo", and it has no event for a command.
+	UndoesByPrompt bool
+	// HasStatusLine is set if its settings can name a command for one.
+	HasStatusLine bool
 	// ReadsAfterError is set if the model is shown our text even after a tool has failed.
 	ReadsAfterError bool
 }
+
+// A CommandFile defines a command that a person types in the chat. Its Name is "" if the client has none.
+type CommandFile struct{ Name, Text string }
+
+// whileHeld is shown beside the spinner of a client for as long as the hook runs.
+const whileHeld = "chronoguard; if this lasts, decide with: chronoguard approve"
 
 // A Trust is a way in which a client records that a person has agreed to a hook.
 type Trust int

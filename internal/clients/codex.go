@@ -13,11 +13,12 @@ var codex = Client{
 	Hooks: Hooks{
 		Place:  "${CODEX_HOME:~/.codex}/hooks.json",
 		Before: "PreToolUse", Others: []string{"PostToolUse", "SessionStart", "UserPromptSubmit", "Stop"},
-		Entry:       `{"hooks": [{"type": "command", "command": %s, "timeout": 600}]}`,
-		BeforeEntry: `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block"}]}`,
-		Trust:       TrustsByHash,
-		HowToTrust:  "Codex skips the hook until you trust it: start Codex, and run /hooks. Then check with `chronoguard doctor`.",
-		Limit:       10 * time.Minute,
+		Entry:        `{"hooks": [{"type": "command", "command": %s, "timeout": 600}]}`,
+		BeforeEntry:  `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block", "statusMessage": "` + whileHeld + `"}]}`,
+		Trust:        TrustsByHash,
+		HowToTrust:   "Codex skips the hook until you trust it: start Codex, and run /hooks. Then check with `chronoguard doctor`.",
+		Limit:        10 * time.Minute,
+		HeadlessMark: `"originator":"codex_exec"`, UndoesByPrompt: true,
 	},
 	Tools: Tools{
 		Shells: "Bash exec_command shell", Editors: "apply_patch",

@@ -15,7 +15,11 @@ var gemini = Client{
 		Place: "${GEMINI_CLI_HOME:~}/.gemini/settings.json", SharesFile: true,
 		Before: "BeforeTool", Others: []string{"AfterTool", "SessionStart", "BeforeAgent", "AfterAgent"},
 		Entry: `{"hooks": [{"type": "command", "command": %s, "timeout": 600000}]}`, FailsOpen: true,
-		Limit: time.Minute, Form: GeminiForm,
+		BeforeEntry: `{"hooks": [{"name": "` + whileHeld + `", "type": "command", "command": %s, "timeout": 600000}]}`,
+		Limit:       time.Minute, Form: GeminiForm, UndoesByPrompt: true,
+		Command: CommandFile{"commands/cg-undo.toml", `description = "Preview and undo the last turn with chronoguard"
+prompt = "chronoguard undo {{args}}"
+`},
 	},
 	Tools: Tools{
 		Shells: "run_shell_command", Editors: "write_file replace",

@@ -14,7 +14,7 @@ var opencode = Client{
 		Remote: Remote{Headers: "headers", Env: "environment", RemoteType: "remote", LocalType: "local", IsOneList: true},
 	},
 	// Our plugin sends events and reads answers in Claude's form.
-	Hooks: Hooks{Place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js", Syntax: Plugin, Limit: 10 * time.Minute},
+	Hooks: Hooks{Place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js", Syntax: Plugin, Limit: 10 * time.Minute, HooksHaveMark: true},
 	Tools: Tools{
 		Shells: "bash", Editors: "write edit multiedit patch apply_patch",
 		Readers:  "read glob grep list lsp task skill question todowrite todoread webfetch websearch codesearch invalid plan_enter plan_exit",

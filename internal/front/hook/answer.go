@@ -57,6 +57,13 @@ type specific struct {
 	Decision string `json:"permissionDecision,omitempty"`
 	Reason   string `json:"permissionDecisionReason,omitempty"`
 	Context  string `json:"additionalContext,omitempty"`
+	// Verdict closes a dialog.
+	Verdict *verdict `json:"decision,omitempty"`
+}
+
+type verdict struct {
+	Behavior string `json:"behavior"`
+	Message  string `json:"message,omitempty"`
 }
 
 func (a answer) send(w io.Writer) error {
@@ -80,6 +87,29 @@ func (c Client) approve(w io.Writer, e Event) error {
 		return nil
 	}
 	return answer{Specific: &specific{Event: e.Name, Decision: "allow", Reason: "approved through chronoguard"}}.send(w)
+}
+
+// ask has the client show its own dialog, with a card.
+func ask(w io.Writer, e Event, card string) error {
+	return answer{Specific: &specific{Event: e.Name, Decision: "ask", Reason: card}}.send(w)
+}
+
+// closeDialog answers the client's dialog in its person's place.
+func closeDialog(w io.Writer, e Event, v verdict) error {
+	return answer{Specific: &specific{Event: e.Name, Verdict: &v}}.send(w)
+}
+
+// reply shows a person some text in place of an answer of the model, which never sees their prompt.
+func (c Client) reply(w io.Writer, text string) error {
+	if c.Form == clients.GeminiForm {
+		return answer{Decision: "deny", Reason: text}.send(w)
+	}
+	return answer{Decision: "block", Reason: text}.send(w)
+}
+
+// takesNews reports whether the answer to an event can tell the model of an undo.
+func (c Client) takesNews(e Event) bool {
+	return c.reachesModel(e) || e.Kind == TurnStart && c.Form != clients.CursorForm
 }
 
 // reachesModel reports whether text in the answer to an event is shown to the model.

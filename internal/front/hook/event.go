@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -35,6 +36,8 @@ const (
 	After
 	BatchEnd // the calls of one answer of the model have all ended
 	TurnEnd
+	Dialog  // the client shows a question about a call
+	Command // a person has typed a command in the chat
 )
 
 // kinds has the names of all clients' events, in lower case and without underscores.
@@ -43,8 +46,8 @@ var kinds = map[string]Kind{
 	"userpromptsubmit": TurnStart, "beforeagent": TurnStart, "beforesubmitprompt": TurnStart, "prellmcall": TurnStart,
 	"pretooluse": Before, "beforetool": Before, "pretoolcall": Before,
 	"posttooluse": After, "posttoolusefailure": After, "aftertool": After, "posttoolcall": After,
-	"posttoolbatch": BatchEnd,
-	"stop":          TurnEnd, "afteragent": TurnEnd, "postllmcall": TurnEnd, "sessionend": TurnEnd,
+	"posttoolbatch": BatchEnd, "permissionrequest": Dialog, "userpromptexpansion": Command,
+	"stop": TurnEnd, "afteragent": TurnEnd, "postllmcall": TurnEnd, "sessionend": TurnEnd,
 }
 
 // An Event is what a client has sent, in the terms that all clients share.
@@ -57,6 +60,11 @@ type Event struct {
 	Dir, Project string
 	Prompt       string
 	IsOfSubagent bool
+	// CommandName and CommandArguments are those of a Command.
+	CommandName, CommandArguments string
+	// transcript is the file in which the client keeps the session, and saysHeadless is set if the event itself says that nobody is there.
+	transcript   string
+	saysHeadless bool
 
 	Tool      string
 	Arguments string // a JSON object
@@ -67,6 +75,8 @@ type Event struct {
 	// ServerCommand is the command line of the tool's MCP server, if the client tells it.
 	ServerCommand []string
 
+	// Took is how long the tool ran, without any dialog. It is zero if the client does not say.
+	Took   time.Duration
 	Failed bool
 	Fault  string
 	// isToolError is set if the tool itself failed, and not only the command that it ran.
@@ -98,6 +108,8 @@ func ReadEvent(r io.Reader) (Event, error) {
 		Project: cmp.Or(text(sent, "workspace_roots.0"), projectFromEnv()),
 		Tool:    text(sent, "tool_name"), CallID: text(sent, "tool_use_id", "extra.tool_call_id"), ParentID: text(sent, "parent_tool_use_id"),
 		IsOfSubagent: text(sent, "agent_id") != "",
+		CommandName:  text(sent, "command_name"), CommandArguments: text(sent, "command_args"),
+		transcript: text(sent, "transcript_path"), saysHeadless: sent.Get("headless").Bool(),
 	}
 	if e.Dir, err = filepath.Abs(cmp.Or(text(sent, "cwd"), e.Project)); err != nil {
 		return e, err
@@ -167,6 +179,9 @@ var exitLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 func (e *Event) readOutcome(sent gjson.Result) {
 	if e.Kind != After {
 		return
+	}
+	if took := sent.Get("duration_ms"); took.Type == gjson.Number {
+		e.Took = time.Duration(max(took.Int(), 1)) * time.Millisecond
 	}
 	e.Fault = text(sent, "error", "error_message", "tool_response.error.message", "extra.error_message")
 	e.isToolError = e.Fault != ""

@@ -38,6 +38,8 @@ type Hook struct {
 	Folder string
 	// Label replaces the client's name in output and rules.
 	Label string
+	// AsksInDialog is set if the client's own dialog is a channel.
+	AsksInDialog bool
 	// IsGuarded reports whether a tool belongs to an MCP server that has a guard of its own.
 	IsGuarded func(Event) bool
 	Out       io.Writer
@@ -50,6 +52,7 @@ const stepDeadline = time.Hour
 type handling struct {
 	*Hook
 	Event
+	arrived  time.Time
 	session  session
 	target   *folder.Target
 	pipeline *pipeline.Pipeline
@@ -63,7 +66,7 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	}
 	slog.Debug("an event has come", "client", h.Client.Name, "event", event.Name, "tool", event.Tool, "folder", event.Dir)
 	work := background.New()
-	e := &handling{Hook: h, Event: event, session: h.sessionOf(event)}
+	e := &handling{Hook: h, Event: event, arrived: time.Now(), session: h.sessionOf(event)}
 	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
@@ -79,6 +82,10 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 		return e.before(ctx)
 	case After:
 		return e.after(ctx)
+	case Dialog:
+		return e.waitBesideDialog(ctx)
+	case Command:
+		return e.runCommand(ctx)
 	case SessionStart:
 		return e.startSession(ctx)
 	case TurnStart:
@@ -101,7 +108,7 @@ func (e *handling) targets() []target.Target {
 func (e *handling) before(ctx context.Context) error {
 	ticket := e.pipeline.Arrive(pipeline.Call{
 		Tool: e.Tool, Arguments: e.Arguments, Peer: e.Session + " " + e.Dir, Deadline: time.Now().Add(stepDeadline),
-		Scope: e.session.scope(), Key: e.session.callKey(e.callID()), Dir: e.commandDir(),
+		Scope: e.session.scope(), Key: e.session.callKey(e.callID()), Dir: e.commandDir(), HasDialog: e.AsksInDialog,
 	})
 	if ticket.MayWait() && e.isJournalled(ctx) {
 		e.pipeline.Drop(ticket)
@@ -109,13 +116,20 @@ func (e *handling) before(ctx context.Context) error {
 	}
 	running, err := e.pipeline.Begin(ctx, ticket)
 	if err != nil {
-		return e.Client.Deny(e.Out, e.Event, fmt.Sprintf("[chronoguard] %s was not run: %v.", e.Tool, err))
+		return e.Client.Deny(e.Out, e.Event, e.notRun(err))
 	}
 	e.pipeline.Pause(running)
+	if card := running.Dialog(); card != "" {
+		return ask(e.Out, e.Event, card)
+	}
 	if running.WasApproved() {
 		return e.Client.approve(e.Out, e.Event)
 	}
 	return nil
+}
+
+func (e *handling) notRun(why error) string {
+	return fmt.Sprintf("[chronoguard] %s was not run: %v.", e.Tool, why)
 }
 
 // isJournalled reports whether the call has been let through already: by a hook that
@@ -126,13 +140,16 @@ func (e *handling) isJournalled(ctx context.Context) bool {
 			continue
 		}
 		for _, step := range e.stepsOf(ctx, id) {
-			isSame := id == e.ParentID || step.Tool == e.Tool && step.Arguments == string(auditlog.Summary(e.Arguments))
-			if step.Status == saga.Running && isSame {
+			if step.Status == saga.Running && (id == e.ParentID || e.isCallOf(step)) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func (e *handling) isCallOf(step store.Step) bool {
+	return step.Tool == e.Tool && step.Arguments == string(auditlog.Summary(e.Arguments))
 }
 
 // stepsOf returns the steps of a call that have had no word of their end, those that are running last.
@@ -154,7 +171,7 @@ func (e *handling) after(ctx context.Context) error {
 			report = e.finish(ctx, steps[len(steps)-1])
 		}
 	}
-	if isRead && !mailbox.MayHaveMail(e.Home, e.Agent) {
+	if isRead && !mailbox.MayHaveMail(e.Home, e.Agent) && !e.mayHaveNews() {
 		return nil
 	}
 	return e.tell(report)
@@ -167,23 +184,28 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 		return ""
 	}
 	if running.InBackground() && !e.Failed { // it is looked at when the turn ends
+		e.pipeline.ConfirmDialog(running)
 		e.pipeline.Pause(running)
 		return ""
 	}
 	// A command that exits with an error, such as a test that fails, is no reason to roll back.
 	outcome := pipeline.Outcome{Result: target.Result{Status: saga.Done}, Excused: builtin.RoleOf(step.Tool) == builtin.RunsCommands}
+	if e.Took > 0 {
+		outcome.Began = e.arrived.Add(-e.Took)
+	}
 	if e.Failed {
 		outcome.Status, outcome.Text = saga.Failed, e.Fault
 	}
 	return e.pipeline.Finish(running, outcome)
 }
 
-// tell gives the agent the report and its messages, if this event's answer reaches it.
+// tell gives the agent the report, the news of undos and its messages, as far as this event's answer reaches it.
 func (e *handling) tell(report string) (err error) {
-	if !e.Client.reachesModel(e.Event) {
+	if !e.Client.takesNews(e.Event) {
 		return nil
 	}
-	e.pipeline.Notices.Deliver(pipeline.Delivery{Report: report, TakesMessages: true, Send: func(text string) error {
+	report = strings.TrimSpace(report + "\n\n" + e.takeNews())
+	e.pipeline.Notices.Deliver(pipeline.Delivery{Report: report, TakesMessages: e.Client.reachesModel(e.Event), Send: func(text string) error {
 		if messages := strings.TrimSpace(strings.TrimPrefix(text, report)); messages != "" {
 			text = strings.TrimSpace(report + "\n\n" + builtin.MessageLabel + "\n" + messages)
 		}

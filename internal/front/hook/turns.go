@@ -1,71 +1,24 @@
 package hook
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/mailbox"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
-	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// A session is what one event of a client's session leaves for the next, in a small file.
-type session struct {
-	Version int `json:"version"`
-	// Folder is the project's. A later event may come from anywhere that the shell has gone.
-	Folder string `json:"folder"`
-	// Title is the start of the turn's prompt.
-	Title string `json:"title,omitempty"`
-
-	key string
-}
-
-func (s session) path(stateFolder string) string {
-	return filepath.Join(home.SessionsIn(stateFolder), s.key+".json")
-}
-
-func (h *Hook) sessionOf(event Event) session {
-	s := session{key: ident.Digest(event.Session)[:12]}
-	if text, err := os.ReadFile(s.path(h.Home.Dir)); err == nil {
-		_ = rawjson.Decode(string(text), &s) // without it, the folder is found anew
-	}
-	s.Version = 1
-	switch {
-	case h.Folder != "":
-		s.Folder = h.Folder
-	case s.Folder == "" || event.Session == "" || event.Kind == SessionStart:
-		s.Folder = folder.RootOf(cmp.Or(event.Project, event.Dir))
-	}
-	return s
-}
-
-// turnIdle ends the saga of a turn whose client has gone without a word.
-const turnIdle = 6 * time.Hour
-
-func (s session) scope() store.Scope {
-	return store.Scope{Name: "turn " + s.key, Idle: turnIdle, Title: s.Title}
-}
-
-// callKey starts the ids of the steps of one call. Without a call, it starts all of the session's.
-func (s session) callKey(callID string) string {
-	if callID == "" {
-		return s.key
-	}
-	return s.key + ident.Digest(callID)[:12]
-}
-
 func (e *handling) saveSession() error {
+	if e.session.Began.IsZero() {
+		e.session.Began = e.arrived
+	}
 	if err := os.MkdirAll(home.SessionsIn(e.Home.Dir), 0o700); err != nil {
 		return err
 	}
@@ -90,6 +43,10 @@ func (e *handling) startTurn(ctx context.Context) error {
 	if e.IsOfSubagent {
 		return nil
 	}
+	if arguments, isUndo := e.undoInPrompt(); isUndo {
+		return e.undoFromChat(ctx, arguments)
+	}
+	e.session.dropNote(e.Home, previewNote)
 	mailbox.Register(ctx, e.Home, e.Agent)
 	err := e.endTurn(ctx)
 	e.session.Title = journal.Title(e.Prompt)
@@ -128,14 +85,4 @@ func (e *handling) closeSteps(ctx context.Context, callIDs []string) error {
 		}
 	}
 	return nil
-}
-
-// PruneSessions removes the files of the sessions that have had no turn since cutoff.
-func PruneSessions(stateFolder string, cutoff time.Time) {
-	entries, _ := os.ReadDir(home.SessionsIn(stateFolder)) // there may never have been a hook
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.ModTime().Before(cutoff) {
-			_ = os.Remove(filepath.Join(home.SessionsIn(stateFolder), entry.Name())) // it is small
-		}
-	}
 }

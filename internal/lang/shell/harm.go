@@ -107,6 +107,12 @@ func personsCommands(program string) string {
 }
 
 func actsForPerson(c call) bool {
+	typesUndo := func(arg string) bool {
+		return strings.Contains(arg, "cg-undo") || strings.HasPrefix(arg, "chronoguard undo")
+	}
+	if slices.ContainsFunc(c.args, typesUndo) { // as into another session's chat
+		return true
+	}
 	if slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasSuffix(arg, "chronoguard") }) && runsAnother(c) {
 		c.name = "chronoguard"
 	}
