@@ -36,6 +36,9 @@ func (in *installer) guide(cmd *cobra.Command) error {
 	if err := in.chooseHooks(ctx, found); err != nil {
 		return err
 	}
+	if err := in.chooseStatusLine(ctx, found); err != nil {
+		return err
+	}
 	if err := in.chooseDatabases(ctx, found); err != nil {
 		return err
 	}
@@ -64,8 +67,8 @@ func (in *installer) guide(cmd *cobra.Command) error {
 		err = nil
 	}
 	fmt.Println()
-	terminal.Say("While an agent works, keep `chronoguard approve` open in another terminal, since a held call waits for you there. " +
-		"`chronoguard log` shows what agents have done, and `chronoguard undo` takes it back.")
+	terminal.Say("Claude Code asks in its own dialog. With another client, a held call waits for you in `chronoguard approve`. " +
+		"In a project, `chronoguard status` shows what agents have done, and `chronoguard undo`, or /cg-undo in the chat, takes it back.")
 	return cmp.Or(faults, err)
 }
 
@@ -136,6 +139,14 @@ func (in *installer) chooseHooks(ctx context.Context, found []install.Client) (e
 	return err
 }
 
+func (in *installer) chooseStatusLine(ctx context.Context, found []install.Client) (err error) {
+	hasRoom := func(c install.Client) bool { return c.Hooks.HasStatusLine && !c.HasOwnStatusLine() }
+	if in.hooks && !in.wrapping.StatusLine && slices.ContainsFunc(found, hasRoom) {
+		in.wrapping.StatusLine, err = in.agrees(ctx, "Show what waits and what can be undone in Claude Code's status line?")
+	}
+	return err
+}
+
 // chooseDatabases offers --database auto for the servers whose entries name a database.
 func (in *installer) chooseDatabases(ctx context.Context, found []install.Client) error {
 	var servers []string
@@ -193,6 +204,7 @@ func (in *installer) planAll(found []install.Client) (changes []install.Change, 
 		} else {
 			add(planner.PlanHook(client.HookFile()))
 		}
+		add(planner.PlanCommand(client.HookFile()))
 	}
 	return changes, faults
 }

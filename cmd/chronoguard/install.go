@@ -23,8 +23,8 @@ import (
 // An installer is one run of install or uninstall.
 type installer struct {
 	*app
-	file               string
-	dryRun, yes, hooks bool
+	file                           string
+	dryRun, yes, hooks, statusLine bool
 	// wrapping is nil for uninstall.
 	wrapping *install.Wrapping
 }
@@ -46,6 +46,7 @@ func (a *app) installCommand() *cobra.Command {
   chronoguard install claude-code --hooks -- --mode auto --database auto
   chronoguard install codex -- --mode gate --saga`)
 	cmd.Flags().BoolVar(&in.hooks, "hooks", false, "also guard the client's own shell and editor")
+	cmd.Flags().BoolVar(&in.statusLine, "status-line", false, "with --hooks, give Claude Code a status line if you have none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		names, guardFlags := args, []string(nil)
 		if at := cmd.ArgsLenAtDash(); at >= 0 {
@@ -64,7 +65,7 @@ func (a *app) installCommand() *cobra.Command {
 		if strings.Contains(self, "go-build") {
 			return errors.New("`go run` deletes this binary when it ends; run `go install ./cmd/chronoguard` and use that one")
 		}
-		in.wrapping = &install.Wrapping{Binary: self, Flags: guardFlags, ForHook: flagsForHook}
+		in.wrapping = &install.Wrapping{Binary: self, Flags: guardFlags, ForHook: flagsForHook, StatusLine: in.statusLine}
 		if len(names) == 0 {
 			return in.guide(cmd)
 		}
@@ -137,6 +138,8 @@ func (in *installer) changeClient(name string) error {
 	}
 	paths, hookFile := in.filesOf(client)
 	switch {
+	case in.statusLine && (!in.hooks || !client.Hooks.HasStatusLine):
+		return usagef("--status-line goes with `install claude-code --hooks`")
 	case in.hooks && hookFile == "":
 		return usagef("%s has no hooks; leave --hooks out", client.Name)
 	case len(paths) == 0 && !in.hooks && (in.wrapping != nil || client.InstalledHook() == nil) && in.file == "":
@@ -155,14 +158,30 @@ func (in *installer) changeClient(name string) error {
 		return nil
 	}
 	change, err := planner.PlanHook(hookFile)
-	if err == nil && change.IsEmpty() && in.wrapping == nil {
-		return nil
+	if err != nil || !change.IsEmpty() || in.wrapping != nil {
+		if err := in.showAndApply(change, err); err != nil {
+			return err
+		}
 	}
-	if err := in.showAndApply(change, err); err != nil {
-		return err
+	if command, err := planner.PlanCommand(hookFile); err != nil || !command.IsEmpty() {
+		if err := in.showAndApply(command, err); err != nil {
+			return err
+		}
 	}
 	in.sayHowToTrust(client)
+	in.offerStatusLine(client)
 	return nil
+}
+
+// offerStatusLine says how to get one, unless the person has just got it.
+func (in *installer) offerStatusLine(client install.Client) {
+	switch {
+	case in.wrapping == nil || in.dryRun || !client.Hooks.HasStatusLine:
+	case client.HasOwnStatusLine():
+		terminal.Say("Your own status line stays as it is. To see chronoguard in it, have it run `chronoguard status --line` too.")
+	case !in.wrapping.StatusLine:
+		terminal.Say("For a status line that shows what waits and what can be undone, run this again with --status-line.")
+	}
 }
 
 // filesOf returns the client's files of servers, and its file of hooks. --file names

@@ -24,6 +24,8 @@ type Change struct {
 	IsShared  bool
 	Servers   []string // that it changes
 	Unguarded []Finding
+	// isInOwnFolder is set if the file's folder may have been made for it.
+	isInOwnFolder bool
 }
 
 const bom = "\ufeff"
@@ -79,7 +81,7 @@ func (c Change) Apply(stateFolder string) (backup string, err error) {
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	if c.Before != "" && c.After != "" {
+	if c.Before != "" && c.After != "" && !c.isInOwnFolder {
 		if backup, err = c.keepBackup(stateFolder); err != nil {
 			return "", err
 		}
@@ -88,12 +90,20 @@ func (c Change) Apply(stateFolder string) (backup string, err error) {
 		return "", errors.New("it has just changed; quit the client and try again")
 	}
 	if c.After == "" {
-		return "", os.Remove(path)
+		return "", c.remove(path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
 	return backup, files.Replace(path, []byte(c.After), mode)
+}
+
+func (c Change) remove(path string) error {
+	err := os.Remove(path)
+	if c.isInOwnFolder {
+		_ = os.Remove(filepath.Dir(path)) // it goes only if it is empty
+	}
+	return err
 }
 
 func (c Change) keepBackup(stateFolder string) (string, error) {

@@ -80,7 +80,7 @@ func (p Planner) AddHook(change Change) (_ Change, err error) {
 	case clients.YAML:
 		text, err = hookSetup(p.Hooks).inYAML(text, argv)
 	default:
-		text, err = hookSetup(p.Hooks).inJSON(text, argv)
+		text, err = hookSetup(p.Hooks).inJSON(text, argv, p.Wrapping != nil && p.Wrapping.StatusLine)
 	}
 	if err != nil {
 		return change, err
@@ -143,7 +143,7 @@ func commandLine(argv []string, suffix string) string {
 }
 
 // inJSON returns the text with the hook, or without it if argv is nil.
-func (s hookSetup) inJSON(text string, argv []string) (string, error) {
+func (s hookSetup) inJSON(text string, argv []string, addsStatusLine bool) (string, error) {
 	blank := cmp.Or(s.Blank, blankObject)
 	j := &jsonText{text: cmp.Or(text, blank)}
 	if err := j.apply(edit{}); err != nil {
@@ -151,6 +151,11 @@ func (s hookSetup) inJSON(text string, argv []string) (string, error) {
 	}
 	for _, event := range append([]string{s.Before}, s.Others...) {
 		if err := setEntry(j, event, s.entryFor(event, argv)); err != nil {
+			return "", err
+		}
+	}
+	if s.HasStatusLine {
+		if err := setStatusLine(j, argv, addsStatusLine); err != nil {
 			return "", err
 		}
 	}

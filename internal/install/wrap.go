@@ -83,6 +83,8 @@ func hasFlag(flags []string, name string) bool {
 
 // A Wrapping says which guard to put in front of servers.
 type Wrapping struct {
+	// StatusLine is set if a client that has no status line yet is to get ours.
+	StatusLine bool
 	// Binary is the path of chronoguard on this machine.
 	Binary string
 	// Flags replace those of a guard that is there. Defaults are for a new guard, if there are no Flags.

@@ -37,7 +37,27 @@ func checkHook(ctx context.Context, client install.Client) Finding {
 	if err == nil && client.Hooks.Trust == clients.TrustsByAllowlist {
 		err = checkHermesConsent(client.HookFile())
 	}
+	if command := client.Hooks.Command.Name; err == nil && command != "" {
+		if _, missing := os.Stat(filepath.Join(filepath.Dir(client.HookFile()), command)); missing != nil {
+			return warning(client.Name, fmt.Sprintf("the hook guards its own shell and editor, but /cg-undo is not set up: run `chronoguard install %s --hooks` again", client.Name))
+		}
+	}
 	return Of(client.Name, "the hook guards its own shell and editor", err)
+}
+
+// CheckHookSettings says why an installed hook will not run, as far as files can tell. It starts nothing.
+func CheckHookSettings(client install.Client) error {
+	if _, err := exec.LookPath(client.InstalledHook()[0]); err != nil {
+		return fmt.Errorf("the hook's program is not there; run `chronoguard install %s --hooks` again", client.Name)
+	}
+	switch client.Hooks.Trust {
+	case clients.TrustsByHash:
+		return cmp.Or(checkSwitches(client), checkCodexConfig(client.HookFile()))
+	case clients.TrustsByAllowlist:
+		return cmp.Or(checkSwitches(client), checkHermesConsent(client.HookFile()))
+	default:
+		return checkSwitches(client)
+	}
 }
 
 // tryHook runs the hook as the client would, with an event that has no effect.
@@ -72,17 +92,21 @@ var errUntrusted = errors.New("the hook is not trusted, so Codex skips it withou
 func checkCodexTrust(ctx context.Context, hookFile string) error {
 	hooks, err := listCodexHooks(ctx)
 	if err != nil {
-		config, _ := files.ReadText(filepath.Join(filepath.Dir(hookFile), "config.toml"))
-		if !strings.Contains(config, filepath.Base(hookFile)+":pre_tool_use:") {
-			return errUntrusted
-		}
-		return nil
+		return checkCodexConfig(hookFile)
 	}
 	ours := slices.DeleteFunc(hooks, func(hook gjson.Result) bool { return !strings.Contains(hook.Get("command").Str, " hook codex") })
 	isSkipped := func(hook gjson.Result) bool {
 		return hook.Get("trustStatus").Str != "trusted" || hook.Get("enabled").Type == gjson.False
 	}
 	if len(ours) == 0 || slices.ContainsFunc(ours, isSkipped) {
+		return errUntrusted
+	}
+	return nil
+}
+
+func checkCodexConfig(hookFile string) error {
+	config, _ := files.ReadText(filepath.Join(filepath.Dir(hookFile), "config.toml"))
+	if !strings.Contains(config, filepath.Base(hookFile)+":pre_tool_use:") {
 		return errUntrusted
 	}
 	return nil

@@ -1,0 +1,47 @@
+package install
+
+import (
+	"fmt"
+	"slices"
+
+	"mvdan.cc/sh/v3/shell"
+
+	"github.com/chronoguard/chronoguard/internal/sys/files"
+)
+
+// https://code.claude.com/docs/en/statusline
+const statusLineKey = "statusLine"
+
+var statusLineWords = []string{"status", "--line"}
+
+// setStatusLine keeps our status line in step with the hook, and takes it out if argv is nil. It never touches a person's own.
+func setStatusLine(j *jsonText, argv []string, adds bool) error {
+	at := slices.IndexFunc(j.root.members, func(m member) bool { return m.key == statusLineKey })
+	switch {
+	case at >= 0 && !isOurStatusLine(j.root.members[at].value), at < 0 && (!adds || argv == nil):
+		return nil
+	case argv == nil:
+		return j.remove(j.root, at)
+	}
+	value := fmt.Sprintf(`{"type": "command", "command": %s, "refreshInterval": 5}`, commandLine(append([]string{argv[0]}, statusLineWords...), ""))
+	if at >= 0 {
+		return j.apply(edit{j.root.members[at].value.from, j.root.members[at].value.to, value})
+	}
+	return j.add(j.root, `"`+statusLineKey+`": `+value)
+}
+
+func isOurStatusLine(line *node) bool {
+	command := line.member("command")
+	if command == nil {
+		return false
+	}
+	argv, err := shell.Fields(command.value.text, nil)
+	return err == nil && len(argv) > 0 && isOurs(argv[0]) && slices.Equal(argv[1:], statusLineWords)
+}
+
+// HasOwnStatusLine reports whether the person has set up a status line that is not ours.
+func (c Client) HasOwnStatusLine() bool {
+	text, _ := files.ReadText(c.HookFile()) // without the file there is none
+	root, err := parse(c.Hooks.Syntax, text)
+	return err == nil && root.member(statusLineKey) != nil && !isOurStatusLine(root.member(statusLineKey).value)
+}
