@@ -63,7 +63,8 @@ func (a *app) root() *cobra.Command {
   chronoguard install                                find your clients, and guard them
   chronoguard guard --mode gate --saga -- SERVER     guard one server
   chronoguard approve                                decide held calls
-  chronoguard undo                                   take back the last run of writes`,
+  chronoguard status                                 this project at a glance
+  chronoguard undo                                   take back the last turn`,
 		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -76,7 +77,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Guard", []*cobra.Command{a.guardCommand(), a.hookCommand(), a.acpCommand(), demoCommand(), demoServerCommand()}},
 		{"Approve", []*cobra.Command{a.approveCommand(), a.webCommand(), a.approvalsCommand(), a.denyCommand(), a.grantsCommand(), a.trustCommand()}},
-		{"Undo and look back", []*cobra.Command{a.logCommand(), a.diffCommand(), a.undoCommand(), a.restoreCommand(), a.redoCommand(), a.sagaCommand(), a.auditCommand()}},
+		{"Undo and look back", []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.undoCommand(), a.restoreCommand(), a.redoCommand(), a.sagaCommand(), a.auditCommand()}},
 		{"Messages", []*cobra.Command{a.sendCommand(), a.messagesCommand()}},
 		{"Examine a server", []*cobra.Command{a.inspectCommand(), a.profileCommand(), a.classifyCommand(), a.pinCommand()}},
 		{"Set up", []*cobra.Command{a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.doctorCommand(), a.pruneCommand(), versionCommand()}},
