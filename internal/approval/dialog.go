@@ -3,6 +3,7 @@ package approval
 import (
 	"strings"
 
+	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
@@ -17,6 +18,9 @@ const (
 // say whether it can be undone, and what would be lost. No text from outside starts a line.
 func (c Card) ForDialog(request string) string {
 	first := "chronoguard: " + c.undoInBrief() + "."
+	if c.Reversibility == compensate.Unknown {
+		first = "chronoguard: CANNOT be undone."
+	}
 	if c.Production != "" {
 		first += " PRODUCTION: " + c.Production + "."
 	}
@@ -37,7 +41,7 @@ func (c Card) ForDialog(request string) string {
 		}
 	}
 	lines = lines[:min(len(lines), dialogLines-1)]
-	if c.Always.Key == "" {
+	if c.Always.Key == "" || c.Class == classify.Destructive {
 		add("Request", request)
 	} else {
 		add("To allow for good", "chronoguard approve "+request+" --always ("+c.Always.Kind+")")

@@ -52,7 +52,7 @@ func IsInDialog(step store.Step) bool { return step.Consent.Decision == string(a
 
 // AwaitBesideDialog waits for the other channels while a resumed write's dialog is open. It returns
 // nil if one has approved, an [approval.Refusal] if one has denied, and otherwise [hold.ErrUndecided].
-// The caller has to pass the write to Pause or FinishLate.
+// The caller has to pass the write to Pause or FinishRefused.
 func (p *Pipeline) AwaitBesideDialog(ctx context.Context, r Running) error {
 	waiting, stop := context.WithCancel(ctx)
 	var refreshing sync.WaitGroup
@@ -101,18 +101,17 @@ func (p *Pipeline) ConfirmDialog(r Running) {
 // DismissDialog takes word that a resumed write's dialog has gone, so that nobody else is asked any more.
 // The write may have been approved there and then interrupted, so its steps stay open.
 func (p *Pipeline) DismissDialog(r Running) {
-	p.holder.CloseDialog(p.work.Context(), r.t.parts.firstStep().Request)
+	p.holder.DismissDialog(p.work.Context(), r.t.parts.firstStep().Request)
 }
 
-// endDialog ends a write whose dialog has gone without word of a yes.
-func (p *Pipeline) endDialog(t *Ticket) {
-	answer, decision := p.holder.CloseDialog(p.work.Context(), t.parts.firstStep().Request)
+// FinishRefused ends a resumed write that is known not to have been made: its dialog was answered no, or closed by a denial.
+func (p *Pipeline) FinishRefused(r Running) {
+	t := r.t
+	defer p.end(t)
+	answer := p.holder.RefuseInDialog(p.work.Context(), t.parts.firstStep().Request)
 	result := neverSent
-	result.Text = "not run: the client's dialog was closed without a yes"
-	if decision == approval.Denied {
-		result.Text = "not run: denied by " + answer.By
-	}
-	p.settle(t, answer, decision, result.Text)
+	result.Text = "not run: denied by " + answer.By
+	p.settle(t, answer, approval.Denied, "")
 	p.saveOutcomes(t, p.check(t, result))
 }
 

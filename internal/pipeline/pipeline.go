@@ -17,6 +17,7 @@
 //	          Sent, Detach, GiveUp → Running, while other writes may pass
 //	          Pause       → Paused
 //	          AwaitBesideDialog → Running, if its client asks by itself; see dialog.go
+//	          FinishRefused     → ended, since the person there has said no
 //	Paused    Continues   → taken over by the next round's ticket
 //	          Abandon     → ended, with an unknown outcome
 //	          Resume      → Running, in any process that knows the step's id

@@ -67,10 +67,6 @@ func (p *Pipeline) loadPart(ctx context.Context, step store.Step) (*part, error)
 func (p *Pipeline) FinishLate(r Running) {
 	t := r.t
 	defer p.end(t)
-	if IsInDialog(*t.parts.firstStep()) {
-		p.endDialog(t)
-		return
-	}
 	result := target.Result{Status: saga.Unknown, Text: "the client never said how it ended", IsLate: true}
 	if t.parts.facts().InBackground {
 		result.Status = saga.Done

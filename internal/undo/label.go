@@ -26,8 +26,8 @@ func StateInWords(state store.SagaState) string { return cmp.Or(stateWords[state
 // StatusLabel says whether a step can be undone, or its status where that says more.
 func StatusLabel(step store.Step) (string, approval.Tone) {
 	switch {
-	case step.Consent.Decision == string(approval.Asked):
-		return "asked in the client", approval.Plain
+	case step.Status == saga.Running && step.Consent.Decision == string(approval.Asked):
+		return "waits for you", approval.Plain
 	case step.Status == saga.Running || step.Status == saga.Unknown || step.Status == saga.Conflict || step.Status == saga.CompensationFailed:
 		return StatusInWords(step.Status), approval.Danger
 	case step.Status == saga.Failed && strings.HasPrefix(step.Detail, "not run"):

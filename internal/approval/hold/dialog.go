@@ -43,39 +43,50 @@ func (d *Holder) AwaitBesideDialog(ctx context.Context, id string) (Answer, erro
 	pending, stop := context.WithCancel(ctx)
 	defer stop()
 	h.Request = d.waitUntilClosed(pending, request, stop)
-	if isDecided := h.Request.State == store.Approved || h.Request.State == store.Denied; !isDecided || h.Request.Taken {
+	isElsewhere := func(vote store.Vote) bool { return vote.Via != store.Client }
+	isDecided := h.Request.State == store.Approved || h.Request.State == store.Denied
+	if !isDecided || h.Request.Taken || !slices.ContainsFunc(h.Request.Votes, isElsewhere) {
 		return Answer{}, errors.Join(ErrUndecided, h.park(context.WithoutCancel(ctx)))
 	}
 	return h.takeDecision(ctx)
 }
 
-// ConfirmDialog takes word that a dialog's call has run, so that the person at the dialog has said yes.
+// ConfirmDialog takes word that a dialog's call has begun, so that the person at the dialog has said yes.
 // overruled names whoever denied it after that, when nothing could stop it any more.
 func (d *Holder) ConfirmDialog(ctx context.Context, id string) (answer Answer, overruled string) {
-	answer = Answer{Request: id, Approved: true, By: approval.LocalPerson(), Via: string(store.Client)}
-	request, err := approval.Decide(ctx, d.home, id, store.Vote{Person: answer.By, Via: store.Client, Approve: true})
-	if err != nil { // it has been closed in another way
-		request, _ = d.home.Store.Request(ctx, id)
-	}
-	answer.inSlack = slices.Contains(request.Via, store.Slack)
-	_, err = d.home.Store.TakeDecision(ctx, id)
-	logging.WarnIf(err, "a request could not be closed")
+	answer, request := d.voteInDialog(ctx, id, true)
 	if request.State == store.Denied {
 		overruled, _ = approval.Deciders(request)
 	}
 	return answer, overruled
 }
 
-// CloseDialog takes word that a dialog has gone, and that its call has not been heard of. It returns who denied it, if anyone has.
-func (d *Holder) CloseDialog(ctx context.Context, id string) (Answer, approval.Decision) {
-	request, err := d.home.Store.Request(ctx, id)
-	if err == nil && request.State == store.Denied {
-		by, via := approval.Deciders(request)
-		return Answer{Request: id, By: by, Via: via}, approval.Denied
+// RefuseInDialog takes word that a dialog's call will not run, and returns who has denied it.
+func (d *Holder) RefuseInDialog(ctx context.Context, id string) Answer {
+	answer, request := d.voteInDialog(ctx, id, false)
+	if request.State == store.Denied {
+		answer.By, answer.Via = approval.Deciders(request)
 	}
+	return answer
+}
+
+// voteInDialog counts the answer of the person at the dialog, unless the request has been closed in another way. It returns the request as it then stands.
+func (d *Holder) voteInDialog(ctx context.Context, id string, approve bool) (Answer, store.Request) {
+	vote := store.Vote{Person: approval.LocalPerson(), Via: store.Client, Approve: approve}
+	request, err := approval.Decide(ctx, d.home, id, vote)
+	if err != nil {
+		request, _ = d.home.Store.Request(ctx, id) // the dialog's answer stands without it
+	}
+	_, err = d.home.Store.TakeDecision(ctx, id)
+	logging.WarnIf(err, "a request could not be closed")
+	return Answer{Request: id, Approved: approve, By: vote.Person, Via: string(vote.Via), inSlack: slices.Contains(request.Via, store.Slack)}, request
+}
+
+// DismissDialog takes word that a dialog has gone, though nothing says with which answer.
+func (d *Holder) DismissDialog(ctx context.Context, id string) {
+	request, err := d.home.Store.Request(ctx, id)
 	if err == nil {
-		_, err = approval.Withdraw(ctx, d.home, request, "the client's dialog was closed without a yes")
+		_, err = approval.Withdraw(ctx, d.home, request, "the client's dialog was closed")
 	}
 	logging.WarnIf(err, "a request could not be closed")
-	return Answer{Request: id, Via: string(store.Client)}, approval.Withdrawn
 }

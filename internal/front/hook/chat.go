@@ -66,7 +66,7 @@ type chatUndo struct {
 // A shownUndo is a preview as the person has seen it.
 type shownUndo struct {
 	// Steps are those that they have named, or nil for the last turn.
-	Steps  []int64 `json:"steps"`
+	Steps  []int64 `json:"steps,omitzero"`
 	Digest string  `json:"digest"`
 }
 

@@ -77,6 +77,8 @@ func (e *handling) closeSteps(ctx context.Context, callIDs []string) error {
 			case errors.Is(err, pipeline.ErrEnded):
 			case err != nil:
 				return err
+			case pipeline.IsInDialog(step):
+				e.closeAskedStep(running, step)
 			case running.InBackground() && id != "":
 				e.pipeline.Pause(running)
 			default:
