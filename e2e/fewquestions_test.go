@@ -11,13 +11,16 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chronoguard/chronoguard/internal/testenv"
 )
 
 // isHeld only shows a call to the hook. It is not run.
 func (a *agent) isHeld(call members) bool {
 	a.Helper()
-	return strings.Contains(a.event("PreToolUse", call), `"deny"`)
+	decision := gjson.Get(a.event("PreToolUse", call), "hookSpecificOutput.permissionDecision").Str
+	return decision == "deny" || decision == "ask"
 }
 
 // withOwnTemporaryFolder gives the agent a folder for temporary files that no other test shares.
