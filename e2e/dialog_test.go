@@ -237,7 +237,7 @@ func TestOnlyAPersonCanUndoFromTheChat(t *testing.T) {
 	a := w.attendedAgent(unasked)
 	a.bash("echo x > x.txt")
 	equal(t, a.prompt("/cg-undo yes"), "") // as a prompt that the agent has scheduled comes
-	a.holds(map[string]bool{`claude -p "/cg-undo yes"`: true, `codex exec "chronoguard undo yes"`: true, "echo x > ~/.claude/commands/cg-undo.md": true})
+	a.agentIn("../other").holds(map[string]bool{`claude -p "/cg-undo yes"`: true, `codex exec "chronoguard undo yes"`: true, "echo x > ~/.claude/commands/cg-undo.md": true})
 	headless := w.agent(unasked)
 	headless.env = append(slices.Clone(w.env), "CLAUDE_CODE_SESSION_ATTENDED=0")
 	contains(t, headless.typesUndo("yes"), "only a person")

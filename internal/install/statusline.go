@@ -23,7 +23,7 @@ func setStatusLine(j *jsonText, argv []string, adds bool) error {
 	case argv == nil:
 		return j.remove(j.root, at)
 	}
-	value := fmt.Sprintf(`{"type": "command", "command": %s, "refreshInterval": 5}`, commandLine(append([]string{argv[0]}, statusLineWords...), ""))
+	value := fmt.Sprintf(`{"type": "command", "command": %s, "refreshInterval": 2}`, commandLine(append([]string{argv[0]}, statusLineWords...), ""))
 	if at >= 0 {
 		return j.apply(edit{j.root.members[at].value.from, j.root.members[at].value.to, value})
 	}
