@@ -124,7 +124,7 @@ func (h *Held) endIfNobodyIsThere(ctx context.Context) error {
 	case h.question.IsAskedElsewhere, d.OnNobody.waits() && !isHeadless, d.OnNobody == Allow && h.question.Strict, h.mayBeSeen(ctx):
 		return nil
 	case isHeadless:
-		reason := "it needs approval, and nobody is there to give it" + h.whyHeld() + ". Go on without it, and say so at the end. It waits as request " + h.Request.ID
+		reason := "it needs approval, and nobody is there to give it" + whyHeld(h.question.Card) + ". Go on without it, and say so at the end. It waits as request " + h.Request.ID
 		return errors.Join(approval.Refusal{Decision: approval.Pending, Reason: reason + ", and " + approval.HowToDecide(h.Request)}, h.park(ctx))
 	}
 	return errUnattended
@@ -140,8 +140,8 @@ func (h *Held) mayBeSeen(ctx context.Context) bool {
 	return isWatched || err != nil
 }
 
-func (h *Held) whyHeld() string {
-	if why := h.question.Card.Held; why != "" {
+func whyHeld(card approval.Card) string {
+	if why := card.Held; why != "" {
 		return ". It was held because " + redact.Text(why)
 	}
 	return ""
@@ -152,7 +152,7 @@ func (h *Held) decideWithoutAnyone(ctx context.Context) error {
 	if withdrawn && h.holder.OnNobody == Allow {
 		return nil
 	}
-	reason := "denied, because it needs approval and nobody is there to ask. A person can open `chronoguard approve` and have it tried again" + h.whyHeld()
+	reason := "denied, because it needs approval and nobody is there to ask. A person can open `chronoguard approve` and have it tried again" + whyHeld(h.question.Card)
 	return errors.Join(approval.Refusal{Decision: approval.Denied, Reason: reason}, err)
 }
 

@@ -140,7 +140,8 @@ func (d *Holder) Open(ctx context.Context, q Question) (*Held, error) {
 		d.OnHold()
 	}
 	if opening.IsNew {
-		slog.Info(fmt.Sprintf("%s (%s) waits for approval as request %s: %s", q.Card.Title(), q.Card.Class, opening.ID, approval.HowToDecide(opening.Request)))
+		slog.Info(fmt.Sprintf("%s (%s) waits for approval as request %s: %s%s",
+			q.Card.Title(), q.Card.Class, opening.ID, approval.HowToDecide(opening.Request), whyHeld(q.Card)))
 	}
 	return &Held{holder: d, question: q, Request: opening.Request}, nil
 }
