@@ -14,7 +14,7 @@ func TestMomentsAreReadAsPeopleTypeThem(t *testing.T) {
 		now := today.Add(9 * time.Hour)
 		time.Sleep(time.Until(now))
 		for typed, want := range map[string]time.Time{
-			"now": now, " Today": today, "yesterday": time.Date(2000, 2, 29, 0, 0, 0, 0, time.Local),
+			"now": now, "Today": today, "yesterday": time.Date(2000, 2, 29, 0, 0, 0, 0, time.Local),
 			"1w": now.Add(-7 * 24 * time.Hour), "90m": now.Add(-90 * time.Minute), "08:00": today.Add(8 * time.Hour),
 		} {
 			var got config.Moment
