@@ -65,7 +65,7 @@ func TestASaveDuringALongCommandGoesOnlyIfItIsPicked(t *testing.T) {
 	a.end(call)
 	repository := a.sh("git rev-parse HEAD; git ls-files --stage")
 	contains(t, column(a.list("undo", "--dry-run"), "mayBeYours"), "docs/guide.md", "mine.txt", "!made.log", "!core.txt")
-	contains(t, a.exits(1, "undo", "--yes"), "partial", "may be yours", "--include")
+	contains(t, a.exits(1, "undo", "--yes"), "partly undone", "may be yours", "--include")
 	equal(t, a.read("made.log")+a.read("lib/core.txt")+a.read("docs/guide.md")+a.read("mine.txt"), "c\ng\nmine\nmine\n")
 	equal(t, a.sh("git rev-parse HEAD; git ls-files --stage"), repository)
 
@@ -113,7 +113,7 @@ func TestWorkThatGitTakesInDuringALongCommandIsKept(t *testing.T) {
 			a.sh(whatHappens)
 			time.Sleep(longEnoughToSave)
 			a.end(call)
-			contains(t, a.exits(1, "undo", "--yes"), "partial", "may be yours")
+			contains(t, a.exits(1, "undo", "--yes"), "partly undone", "may be yours")
 			equal(t, a.read("docs/guide.md")+a.read("mine.txt")+a.read("docs/.env"), "g\nmine\nmine\n")
 		})
 	}

@@ -132,7 +132,7 @@ func TestWhatAScriptHasLostIsNamedEverywhere(t *testing.T) {
 	forecast := a.list("undo", "--dry-run")[0]
 	equal(t, forecast.Get("would").Str, "partial")
 	contains(t, forecast.Get("detail").Str, "clips/1.mov", "!clips/2.mov", "!main.txt")
-	contains(t, a.exits(1, "undo", "--yes"), "partial", "clips/1.mov", "!clips/2.mov", "!1 step undone")
+	contains(t, a.exits(1, "undo", "--yes"), "partly undone", "clips/1.mov", "!clips/2.mov", "!1 step undone")
 	delete(before, oracle.Fact{Path: "project/clips/1.mov"})
 	sameState(t, look(), before)
 }

@@ -119,7 +119,7 @@ func TestWhatSnapshotsLeaveOutIsNamed(t *testing.T) {
 	equal(t, a.sh("ls src/build"), "source\n")
 
 	a.bash("rm huge.iso two.txt; mv .git history")
-	contains(t, a.exits(1, "undo", "--yes"), "partial", "huge.iso")
+	contains(t, a.exits(1, "undo", "--yes"), "partly undone", "huge.iso")
 	contains(t, a.read("two.txt")+a.sh("git log --oneline; git fsck; ls"), "dirty", " one\n", "!error", "!history")
 
 	atHome := &agent{world: w, client: "codex", session: "two", flags: strings.Fields(unasked)}

@@ -190,7 +190,7 @@ func (k cluster) lossesAreSaidBeforehand() {
 	k.run("approve", id, "--yes")
 	c.await(call)
 	equal(k, column(k.list("undo", "--dry-run"), "would"), "partial")
-	contains(k, k.exits(1, "undo", "--yes"), "partial", "deletes the volume claims", "!verified")
+	contains(k, k.exits(1, "undo", "--yes"), "partly undone", "deletes the volume claims", "!verified")
 	k.api("GET", "/apis/apps/v1/namespaces/default/statefulsets/db", "")
 	c.close()
 }

@@ -150,7 +150,7 @@ func TestACollectionsOptionsAreHeededBeforehand(t *testing.T) {
 	want, call := o.dump(), c.begin("drop-collection", inOrders())
 	o.run("approve", o.heldID(), "--yes")
 	c.await(call)
-	contains(t, o.exits(1, "undo", "--yes"), "partial", "unique", "!verified")
+	contains(t, o.exits(1, "undo", "--yes"), "partly undone", "unique", "!verified")
 	equal(t, o.dump(), want)
 }
 

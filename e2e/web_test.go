@@ -76,7 +76,7 @@ func TestThePageUndoesAndRedoes(t *testing.T) {
 	address := w.page()
 	page := w.browse(address.String())
 	page.click(`nav [href="/timeline"]`)
-	page.shows("No write has been made")
+	page.shows("No agent has written in")
 	for _, name := range []string{"a", "b", "c"} {
 		c.succeeds("write_file", writeCall(w.write(name, "old\n"), markup+"\n"))
 	}

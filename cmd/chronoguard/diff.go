@@ -19,6 +19,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/internal/undo"
+	"github.com/chronoguard/chronoguard/internal/undo/paths"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -89,7 +90,7 @@ func (o *diffOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 	})
 }
 
-func (o *diffOptions) choose(ctx context.Context, period undo.Period, named store.Step) ([]store.Step, error) {
+func (o *diffOptions) choose(ctx context.Context, period paths.Period, named store.Step) ([]store.Step, error) {
 	switch {
 	case named.ID != 0:
 		steps, err := period.Home.Store.StepsOfCall(ctx, named.ID)

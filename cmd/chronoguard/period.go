@@ -14,7 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/undo"
+	"github.com/chronoguard/chronoguard/internal/undo/paths"
 )
 
 // A periodChoice is the flags by which diff and restore choose steps.
@@ -32,7 +32,7 @@ func (c *periodChoice) flags(flags *pflag.FlagSet, sinceHelp, stepHelp string) {
 
 // period returns the steps on some paths, and the one that --step names. Its id is 0 without that flag.
 // The caller has to close the period's targets.
-func (c *periodChoice) period(ctx context.Context, h *home.Home, typedPaths []string) (p undo.Period, named store.Step, err error) {
+func (c *periodChoice) period(ctx context.Context, h *home.Home, typedPaths []string) (p paths.Period, named store.Step, err error) {
 	if err := journal.New(h).Recover(ctx); err != nil {
 		return p, named, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
-	"github.com/chronoguard/chronoguard/internal/undo"
+	"github.com/chronoguard/chronoguard/internal/undo/paths"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -60,7 +60,7 @@ func (o *restoreOptions) run(cmd *cobra.Command, h *home.Home, args []string) er
 	if !o.dryRun {
 		snapshot.Of(h).ReleaseReserve()
 	}
-	restore := &undo.Restore{Period: period, Storage: folderStorageOf(h), Options: o.Options, Moment: o.since.Time, FirstStep: named.ID}
+	restore := &paths.Restore{Period: period, Storage: folderStorageOf(h), Options: o.Options, Moment: o.since.Time, FirstStep: named.ID}
 	if err := restore.Plan(ctx); err != nil {
 		return err
 	}
@@ -75,12 +75,12 @@ func (o *restoreOptions) run(cmd *cobra.Command, h *home.Home, args []string) er
 }
 
 // preview shows what the restore would do, and reports whether that is anything. If not, it has ended the command.
-func (o *restoreOptions) preview(ctx context.Context, restore *undo.Restore) (acts bool, err error) {
+func (o *restoreOptions) preview(ctx context.Context, restore *paths.Restore) (acts bool, err error) {
 	forecasts, err := restore.Preview(ctx)
 	if err != nil {
 		return false, err
 	}
-	acts = slices.ContainsFunc(forecasts, func(f undo.Restored) bool { return f.Diff != "" })
+	acts = slices.ContainsFunc(forecasts, func(f paths.Restored) bool { return f.Diff != "" })
 	if !acts && !o.dryRun {
 		return false, o.report(forecasts)
 	}
@@ -103,7 +103,7 @@ type restoredRow struct {
 	Detail  string      `json:"detail,omitempty"`
 }
 
-func (o *restoreOptions) report(results []undo.Restored) (somethingIsLeft error) {
+func (o *restoreOptions) report(results []paths.Restored) (somethingIsLeft error) {
 	for _, r := range results {
 		if r.Status != saga.Compensated {
 			somethingIsLeft = exitStatus(1)

@@ -64,6 +64,7 @@ func (d *Demo) Close() error {
 func (d *Demo) command(args ...string) *exec.Cmd {
 	isSetting := func(entry string) bool { return strings.HasPrefix(entry, "CHRONOGUARD_") }
 	cmd := exec.CommandContext(d.ctx, d.program, args...)
+	cmd.Dir = d.project()
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), isSetting), "CHRONOGUARD_HOME="+d.Home.Dir)
 	return cmd
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/sys/files"
-	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 )
 
 // None is the project of a guard that works in a home or root folder, as those of a desktop client do.
@@ -39,8 +38,8 @@ func Here() string {
 
 // RepositoryOf returns a path that is equal for all work trees of one repository. For any other project, it is the project.
 func RepositoryOf(project string) string {
-	if own := gitstate.DirOf(project); own != "" {
-		return files.Real(gitstate.CommonDir(own))
+	if own := files.GitDirOf(project); own != "" {
+		return files.Real(files.GitCommonDir(own))
 	}
 	return project
 }

@@ -81,7 +81,7 @@ func (l Leader) Run(ctx context.Context, cause auditlog.Entry, rollbacks ...stor
 	}
 	report := l.undoAll(ctx, chosen)
 	if l.Guard == nil { // a guard gives its agent the report itself
-		publish(l.Home, itemsOf(chosen, report))
+		Publish(l.Home, itemsOf(chosen, report))
 	}
 	if ctx.Err() != nil {
 		return report, fmt.Errorf("it was interrupted; %s finishes it", commandFor(rollbacks))
@@ -122,7 +122,7 @@ func (l Leader) begin(ctx context.Context, cause auditlog.Entry, rollbacks []sto
 		}
 		bySaga = append(bySaga, chosenSteps(all, rollback))
 	}
-	chosen := interleave(bySaga)
+	chosen := Interleave(bySaga)
 	left := Selection{Steps: chosen}.Left()
 	if len(left) == 0 {
 		return chosen, nil

@@ -70,7 +70,8 @@ func itemsOf(chosen []store.Step, report saga.Report) (items []Item) {
 	return items
 }
 
-func publish(h *home.Home, items []Item) {
+// Publish leaves news for the hooks to pass on.
+func Publish(h *home.Home, items []Item) {
 	if len(items) == 0 {
 		return
 	}

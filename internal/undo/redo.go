@@ -154,7 +154,7 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 	jobs := newDispatcher(r.Home, r.Targets, lease)
 	worthAnotherTry := false
 	var news []Item
-	defer func() { publish(r.Home, news) }()
+	defer func() { Publish(r.Home, news) }()
 	previewer := Previewer{Home: r.Home, Targets: r.Targets, Options: r.Options}
 	for _, call := range byCall(redo.Steps) {
 		if ctx.Err() != nil {
@@ -176,15 +176,15 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 			}
 		}
 	}
-	commitOwn(ctx, r.Home, redoScope(lease), r.Person)
+	CommitOwn(ctx, r.Home, redoScope(lease), r.Person)
 	if worthAnotherTry || redo.Undo.ID == 0 || redo.isPartOfUndo {
 		return results, nil
 	}
 	return results, db.CloseUndo(ctx, redo.Undo.ID)
 }
 
-// commitOwn ends the saga of a person's own change, if that has made one.
-func commitOwn(ctx context.Context, h *home.Home, scope store.Scope, person string) {
+// CommitOwn ends the saga of a person's own change, if that has made one.
+func CommitOwn(ctx context.Context, h *home.Home, scope store.Scope, person string) {
 	if made, err := h.Store.LastSaga(ctx, scope.Name); err == nil {
 		_, err := journal.New(h).Commit(ctx, made.ID, auditlog.Entry{By: person})
 		logging.WarnIf(err, "the saga of a "+scope.Title+" could not be committed")

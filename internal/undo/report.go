@@ -13,7 +13,7 @@ import (
 // Line returns a step's line of a report, safe to print.
 func Line(step saga.Step) string {
 	mark, _, _ := strings.Cut(step.String(), " ")
-	outcome, detail := StatusInWords(step.Status), plain.Clip(redact.Text(step.Detail), detailBytes)
+	outcome, detail := StatusInWords(step.Status), plain.Clip(redact.Text(step.Detail), DetailBytes)
 	switch {
 	case step.HadNothingToRestore():
 		outcome = detail
@@ -23,8 +23,8 @@ func Line(step saga.Step) string {
 	return plain.Line(mark + " " + plain.Clip(step.Tool, 80) + ": " + outcome)
 }
 
-// detailBytes leaves room to name what an undo has left.
-const detailBytes = 1000
+// DetailBytes leaves room to name what an undo has left.
+const DetailBytes = 1000
 
 // counts are the steps of a report by how their undo went.
 type counts struct{ undone, nothingToRestore, partly, notUndone int }
@@ -113,7 +113,7 @@ func (r Redone) Line() string {
 		text += fmt.Sprintf(" as #%d", r.NewStep)
 	}
 	if r.Detail != "" {
-		text += " (" + plain.Clip(r.Detail, detailBytes) + ")"
+		text += " (" + plain.Clip(r.Detail, DetailBytes) + ")"
 	}
 	return plain.Line(text)
 }
@@ -131,16 +131,4 @@ func RedoTally(results []Redone) string {
 		text += fmt.Sprintf(", %d NOT redone", len(results)-redone)
 	}
 	return text
-}
-
-// Line returns a restore's line of a report, safe to print.
-func (r Restored) Line() string {
-	outcome := "✗ NOT restored"
-	switch r.Status {
-	case saga.Compensated:
-		outcome = "✓ Restored"
-	case saga.PartlyUndone:
-		outcome = "◐ PARTLY restored"
-	}
-	return plain.Line(outcome + ": " + plain.Clip(r.Detail, detailBytes))
 }

@@ -80,7 +80,7 @@ func SelectSteps(ctx context.Context, h *home.Home, ids []int64) (Selection, err
 	for _, steps := range s.all {
 		bySaga = append(bySaga, slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return !chosenCalls[step.Call] }))
 	}
-	s.Steps = interleave(bySaga)
+	s.Steps = Interleave(bySaga)
 	return s, nil
 }
 
@@ -105,8 +105,8 @@ func Matching(ctx context.Context, h *home.Home, filter journal.Filter, limit in
 	return steps, nil
 }
 
-// interleave puts the steps of several sagas in the order of their effects, and keeps the order within each.
-func interleave(bySaga [][]store.Step) []store.Step {
+// Interleave puts the steps of several sagas in the order of their effects, and keeps the order within each.
+func Interleave(bySaga [][]store.Step) []store.Step {
 	merged := slices.Concat(bySaga...)
 	slices.SortFunc(merged, func(a, b store.Step) int { return cmp.Or(a.Time().Compare(b.Time()), cmp.Compare(a.ID, b.ID)) })
 	inOrder := map[string][]store.Step{}

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"os"
 	"path/filepath"
 )
 
@@ -15,17 +14,4 @@ func Real(path string) string {
 		return path
 	}
 	return filepath.Join(Real(parent), filepath.Base(path))
-}
-
-// RepositoryOf returns the nearest folder at or above this one that has a .git, or "".
-func RepositoryOf(folder string) string {
-	for {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
-			return folder
-		}
-		if filepath.Dir(folder) == folder {
-			return ""
-		}
-		folder = filepath.Dir(folder)
-	}
 }

@@ -18,7 +18,7 @@ import (
 func (c *coverage) git(command shell.GitCommand, folder string) {
 	workTree := cmp.Or(files.RepositoryOf(folder), folder)
 	top, isInside := c.within(workTree)
-	gitFolder := pathFrom(c.Root, gitstate.DirOf(workTree))
+	gitFolder := pathFrom(c.Root, files.GitDirOf(workTree))
 	_, isStoredInside := c.within(c.Abs(gitFolder))
 	leftOut, _ := c.LeftOut(top)
 	if !isInside && (c.isOthers(folder) || c.plan.isOwnTemporary(c.plan.session, workTree) && !c.IsInOwnGit(gitFolder)) {

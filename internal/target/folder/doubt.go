@@ -130,7 +130,7 @@ func (f *finding) isGitsWork(e explainer, c snapshot.Change) bool {
 		return e.mayChange(gitFolder, part) || isNewRepository && (e.runsGit("worktree") || e.runsGit("submodule"))
 	}
 	workTree := files.RepositoryOf(filepath.Dir(f.rules.Abs(c.Path)))
-	gitFolder := gitstate.DirOf(workTree)
+	gitFolder := files.GitDirOf(workTree)
 	if workTree == "" || gitFolder == "" || !e.mayChange(pathFrom(f.Root, gitFolder), gitFiles) {
 		return false
 	}
@@ -145,7 +145,7 @@ func (f *finding) isGitsWork(e explainer, c snapshot.Change) bool {
 
 // wasTakenIn reports whether a file is older than git's copy of it, as one is that a person saves before the agent's `git add -A`.
 func wasTakenIn(e explainer, file snapshot.Entry, gitFolder, blob string) bool {
-	stored := snapshot.Stat(filepath.Join(gitstate.CommonDir(gitFolder), "objects", blob[:2], blob[2:])).Stamp.Modified
+	stored := snapshot.Stat(filepath.Join(files.GitCommonDir(gitFolder), "objects", blob[:2], blob[2:])).Stamp.Modified
 	// A merge stores its result and writes it out within one tick of the clock.
 	merges := slices.ContainsFunc([]string{"merge", "rebase", "pull", "cherry-pick", "revert", "am", "stash"}, e.runsGit)
 	return stored > file.Stamp.Modified || stored == file.Stamp.Modified && !merges

@@ -18,7 +18,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
-	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
@@ -61,9 +60,9 @@ func (k *Storage) rules(ctx context.Context, root string) snapshot.Rules {
 	rules := snapshot.RulesFor(root)
 	rules.StateFolder = files.Real(k.StateFolder)
 	rules.IsTracked = (&tracking{ctx: ctx, root: root}).isTracked
-	if own := gitstate.DirOf(root); own != "" {
+	if own := files.GitDirOf(root); own != "" {
 		// An agent can write the file that says where this is, so it has to look like a repository.
-		common := gitstate.CommonDir(own)
+		common := files.GitCommonDir(own)
 		if snapshot.Stat(filepath.Join(common, "objects")).Kind != snapshot.Absent && snapshot.Stat(filepath.Join(common, "HEAD")).HasContent() {
 			rules.GitFolder = pathFrom(root, common)
 		}

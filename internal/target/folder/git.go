@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
@@ -238,7 +239,7 @@ func (d *decision) unpack(ctx context.Context, common string) error {
 
 // forgetCachedSizes makes git read the restored files again. If git has written one with other line ends, it would go by that size, and call the file modified.
 func (d *decision) forgetCachedSizes(ctx context.Context) {
-	gitFolder := gitstate.DirOf(d.Root)
+	gitFolder := files.GitDirOf(d.Root)
 	if gitFolder == "" || !d.names("git") {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
@@ -137,7 +138,7 @@ func (f *finding) addMadeRepository(s *gitStorage) {
 // newWorkTreeOf returns the folder that has just got a .git which is or leads to a git folder, or "".
 func (f *finding) newWorkTreeOf(gitFolder string) string {
 	for _, c := range f.Changes {
-		if path.Base(c.Path) == ".git" && gitstate.DirOf(f.rules.Abs(path.Dir(c.Path))) == f.rules.Abs(gitFolder) {
+		if path.Base(c.Path) == ".git" && files.GitDirOf(f.rules.Abs(path.Dir(c.Path))) == f.rules.Abs(gitFolder) {
 			return path.Dir(c.Path)
 		}
 	}
@@ -237,10 +238,10 @@ func (f *finding) withRefsOf(tree *snapshot.Tree, common string, use func(copyOf
 
 // addChangesOfFormatOne is for a step that began under format 1, whose record has the refs and the index in the place of git's files.
 func (f *finding) addChangesOfFormatOne() {
-	own := gitstate.DirOf(f.Root)
+	own := files.GitDirOf(f.Root)
 	before, err := f.stagedInCopy(pathFrom(f.Root, own), f.Index)
 	now, nowErr := gitstate.Repository{Dir: own}.Now(f.ctx, true)
-	if err := errors.Join(err, nowErr); err != nil || gitstate.CommonDir(own) != own {
+	if err := errors.Join(err, nowErr); err != nil || files.GitCommonDir(own) != own {
 		f.Losses = append(f.Losses, "what it did to the git repository is NOT known")
 		return
 	}

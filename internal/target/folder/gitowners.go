@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
@@ -32,7 +33,7 @@ func (f *finding) workTreesFolder(gitFolder string) string {
 	return f.GitFolder
 }
 
-func (f *finding) ownGitFolder() string { return pathFrom(f.Root, gitstate.DirOf(f.Root)) }
+func (f *finding) ownGitFolder() string { return pathFrom(f.Root, files.GitDirOf(f.Root)) }
 
 func (f *finding) ownerOf(gitFolder string) owner {
 	if !f.rules.IsInOwnGit(gitFolder) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
@@ -161,7 +162,7 @@ func (f *finding) shareWithRunning(r *rival) {
 		}
 	}
 	f.Changes = slices.DeleteFunc(f.Changes, isNoChange)
-	if theirGitFolder := pathFrom(f.Root, gitstate.DirOf(r.Root)); r.Root != f.Root && r.Named == nil {
+	if theirGitFolder := pathFrom(f.Root, files.GitDirOf(r.Root)); r.Root != f.Root && r.Named == nil {
 		theirBranch := f.branchesIn(f.after, f.GitFolder)[theirGitFolder]
 		f.Git = slices.DeleteFunc(f.Git, func(c gitstate.Change) bool {
 			return c.IsDoubtful && (c.Dir == theirGitFolder || theirBranch != "" && c.Branch() == theirBranch)

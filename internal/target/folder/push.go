@@ -17,7 +17,7 @@ func (c *coverage) push(push shell.Push) {
 	if workTree == "" {
 		return
 	}
-	repository := gitstate.Repository{Dir: gitstate.DirOf(workTree)}
+	repository := gitstate.Repository{Dir: files.GitDirOf(workTree)}
 	if len(push.Refspecs) == 0 {
 		push.Refspecs = []string{""}
 	}

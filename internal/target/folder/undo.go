@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
@@ -44,7 +45,7 @@ func placeChangesOfFormatOne(record *snapshot.Record) {
 	if len(record.Git) == 0 || record.Git[0].Dir != "" {
 		return
 	}
-	own := cmp.Or(pathFrom(record.Root, gitstate.DirOf(record.Root)), ".git")
+	own := cmp.Or(pathFrom(record.Root, files.GitDirOf(record.Root)), ".git")
 	record.GitFolder = commonFolderOf(own)
 	for i, c := range record.Git {
 		if record.Git[i].Dir = own; c.IsShared() {

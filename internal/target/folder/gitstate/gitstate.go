@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 )
 
 // A Repository is one git folder: a .git, or that of a linked work tree or of a submodule.
@@ -60,14 +62,14 @@ func (r Repository) git(ctx context.Context, input string, args ...string) (stri
 // Refs returns HEAD, the refs and the stash. For a linked work tree, it returns only what is not shared.
 func (r Repository) Refs(ctx context.Context) (State, error) {
 	args := []string{"for-each-ref", "--format=%(objectname) %(refname) %(HEAD) %(symref)"}
-	if _, err := os.Lstat(filepath.Join(CommonDir(r.Dir), "reftable")); err == nil {
+	if _, err := os.Lstat(filepath.Join(files.GitCommonDir(r.Dir), "reftable")); err == nil {
 		args = append(args, "--include-root-refs") // such as CHERRY_PICK_HEAD, which is otherwise a file
 	}
 	refs, err := r.git(ctx, "", args...)
 	if err != nil {
 		return nil, err
 	}
-	state, isLinked := State{}, CommonDir(r.Dir) != r.Dir
+	state, isLinked := State{}, files.GitCommonDir(r.Dir) != r.Dir
 	for line := range strings.Lines(refs) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
 		value, name := fields[0], fields[1]
@@ -100,7 +102,7 @@ func (r Repository) ReadHead(ctx context.Context) (string, error) {
 
 // TrackedFolders returns every folder of a work tree in which git has files, at any depth.
 func TrackedFolders(ctx context.Context, workTree string) (map[string]bool, error) {
-	out, err := Repository{Dir: DirOf(workTree)}.git(ctx, "", "ls-files", "-z")
+	out, err := Repository{Dir: files.GitDirOf(workTree)}.git(ctx, "", "ls-files", "-z")
 	folders := map[string]bool{}
 	for name := range strings.SplitSeq(out, "\x00") {
 		for end := strings.LastIndexByte(name, '/'); end > 0 && !folders[name[:end]]; end = strings.LastIndexByte(name[:end], '/') {
@@ -112,13 +114,13 @@ func TrackedFolders(ctx context.Context, workTree string) (map[string]bool, erro
 
 // IsTracked reports whether git has a file of a work tree. If git cannot say, it counts as tracked.
 func IsTracked(ctx context.Context, workTree, name string) bool {
-	out, err := Repository{Dir: DirOf(workTree)}.git(ctx, "", "ls-files", "--", name)
+	out, err := Repository{Dir: files.GitDirOf(workTree)}.git(ctx, "", "ls-files", "--", name)
 	return out != "" || err != nil
 }
 
 // IsIgnored reports whether git passes over an untracked file of a work tree. If git cannot say, it does not.
 func IsIgnored(ctx context.Context, workTree, name string) bool {
-	cmd := Repository{Dir: DirOf(workTree)}.command(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--", name)
+	cmd := Repository{Dir: files.GitDirOf(workTree)}.command(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--", name)
 	cmd.Dir = workTree
 	out, _ := output(cmd)
 	return out != ""

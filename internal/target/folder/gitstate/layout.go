@@ -1,7 +1,6 @@
 package gitstate
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -11,56 +10,15 @@ import (
 
 // This file knows where git keeps what: https://git-scm.com/docs/gitrepository-layout
 
-// DirOf returns the git folder of a work tree without symbolic links, or "" if the folder is not the top of one.
-func DirOf(workTree string) string {
-	dir := filepath.Join(workTree, ".git")
-	info, err := os.Stat(dir)
-	switch {
-	case err != nil:
-		return ""
-	case info.IsDir():
-		return files.Real(dir)
-	}
-	return follow(dir)
-}
-
-// CommonDir returns the folder in which a git folder has what all work trees share. Unless it is a linked work tree's, that is itself.
-func CommonDir(dir string) string {
-	if common := follow(filepath.Join(dir, "commondir")); common != "" {
-		return common
-	}
-	return dir
-}
-
 // WorkTreeOf returns the work tree of a git folder, given the text of its file gitdir. It returns "" if neither says.
 func WorkTreeOf(dir, gitdir string) string {
-	if link := leadsTo(dir, gitdir); link != "" {
+	if link := files.GitLink(dir, gitdir); link != "" {
 		return filepath.Dir(link)
 	}
 	if filepath.Base(dir) == ".git" {
 		return filepath.Dir(dir)
 	}
 	return ""
-}
-
-// follow returns the path that a small file of git's names, or "".
-func follow(file string) string {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // to read a pipe would never end
-		return ""
-	}
-	text, _ := os.ReadFile(file) // then git cannot follow it either
-	return leadsTo(filepath.Dir(file), string(text))
-}
-
-func leadsTo(from, text string) string {
-	name := strings.TrimSpace(strings.TrimPrefix(text, "gitdir:"))
-	switch {
-	case name == "":
-		return ""
-	case !filepath.IsAbs(name):
-		name = filepath.Join(from, name)
-	}
-	return files.Real(name)
 }
 
 // A Role is what a path in a git folder is for.

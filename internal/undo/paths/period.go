@@ -1,4 +1,5 @@
-package undo
+// Package paths follows files through the steps that have changed them, for `diff` and `restore`.
+package paths
 
 import (
 	"context"
@@ -13,10 +14,9 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"
 )
-
-// This file chooses the steps whose files `diff` and `restore` follow.
 
 // A Period is some steps of this machine that still have an effect.
 type Period struct {
@@ -45,20 +45,20 @@ func (p Period) Since(ctx context.Context, moment time.Time, first int64) ([]sto
 		if !hasEffect(step) {
 			continue
 		}
-		if count++; count > MaxSteps {
-			return nil, BadChoice{fmt.Errorf("that is more than %d steps; choose a later time, or a path", MaxSteps)}
+		if count++; count > undo.MaxSteps {
+			return nil, fmt.Errorf("that is more than %d steps; choose a later time, or a path", undo.MaxSteps)
 		}
 		bySaga[step.Saga] = append(bySaga[step.Saga], step)
 	}
 	for _, steps := range bySaga {
 		slices.Reverse(steps)
 	}
-	return interleave(slices.Collect(maps.Values(bySaga))), nil
+	return undo.Interleave(slices.Collect(maps.Values(bySaga))), nil
 }
 
 // Last returns the newest step of an agent, or [store.ErrNotFound].
 func (p Period) Last(ctx context.Context) (store.Step, error) {
-	isAgents := func(step store.Step) bool { return hasEffect(step) && !IsRestore(step) }
+	isAgents := func(step store.Step) bool { return hasEffect(step) && !isRestore(step) }
 	return journal.New(p.Home).Newest(ctx, journal.Filter{View: p.View, Paths: p.Paths}, isAgents)
 }
 
@@ -75,21 +75,21 @@ func (p Period) LastTurn(ctx context.Context) ([]store.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps, err := p.Since(ctx, time.Time{}, slices.Min(IDs(all)))
+	steps, err := p.Since(ctx, time.Time{}, slices.Min(undo.IDs(all)))
 	var names []string
 	for _, step := range all {
 		names = append(names, step.Resources.Names...)
 	}
 	touched := target.NewNameSet(names)
 	return slices.DeleteFunc(steps, func(step store.Step) bool {
-		return step.Saga != last.Saga && (!IsRestore(step) || !touched.OverlapsAny(step.Resources.Names))
+		return step.Saga != last.Saga && (!isRestore(step) || !touched.OverlapsAny(step.Resources.Names))
 	}), err
 }
 
 // WithFiles returns the writes of those steps whose files can be followed, and the other steps.
 func (p Period) WithFiles(ctx context.Context, steps []store.Step) (writes []folder.Write, others []store.Step, err error) {
 	for _, step := range steps {
-		plan, err := PlanOf(ctx, p.Home.Store, p.Targets, step)
+		plan, err := undo.PlanOf(ctx, p.Home.Store, p.Targets, step)
 		if errors.Is(err, store.ErrPruned) || err == nil && !folder.HasFiles(plan) {
 			others = append(others, step)
 			continue

@@ -1,4 +1,4 @@
-package undo
+package paths
 
 import (
 	"context"
@@ -19,6 +19,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
+	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -27,8 +28,8 @@ const (
 	restoreTool   = "restore"
 )
 
-// IsRestore reports whether a step is a person's, who has put files back.
-func IsRestore(step store.Step) bool { return step.ServerKey == restoreServer }
+// isRestore reports whether a step is a person's, who has put files back.
+func isRestore(step store.Step) bool { return step.ServerKey == restoreServer }
 
 // A Restore puts paths back as they were before some steps, and leaves the rest of those steps alone.
 // What it changes is journalled as a new step, so it can be undone.
@@ -100,14 +101,14 @@ type Restored struct {
 	NewStep int64
 }
 
-func (r *Restore) undo() target.Undo {
+func (r *Restore) request() target.Undo {
 	return target.Undo{Step: saga.Step{Server: restoreServer, Tool: restoreTool, Status: saga.Done}, Options: r.Options}
 }
 
 // Preview reads the present state, and changes nothing.
 func (r *Restore) Preview(ctx context.Context) (all []Restored, err error) {
 	for _, putBack := range r.plans {
-		f, err := putBack.Plan.Forecast(ctx, r.undo(), nil)
+		f, err := putBack.Plan.Forecast(ctx, r.request(), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -126,20 +127,20 @@ func (r *Restore) Run(ctx context.Context, person string) (all []Restored, err e
 	}
 	scope := store.Scope{Name: r.call, Owner: lease, Title: restoreTool}
 	log := journal.New(r.Home)
-	defer commitOwn(ctx, r.Home, scope, person)
+	defer undo.CommitOwn(ctx, r.Home, scope, person)
 	for i, putBack := range r.plans {
 		step := r.newStep(putBack, fmt.Sprint(r.call, "-", i), lease)
 		restoring := log.Restoring(step, putBack.Plan, scope, person)
-		undo := r.undo()
-		undo.Journal = restoring
-		after, err := putBack.Plan.Restore(ctx, undo)
+		request := r.request()
+		request.Journal = restoring
+		after, err := putBack.Plan.Restore(ctx, request)
 		if err != nil {
 			return all, err
 		}
 		newStep, err := restoring.End(context.WithoutCancel(ctx), after)
 		all = append(all, Restored{Root: putBack.Root, Status: after.Status, Detail: redact.Text(after.Detail), NewStep: newStep})
 		if newStep != 0 {
-			publish(r.Home, []Item{{Call: step.Call, Project: step.Project, Text: plain.Line("put back as it was earlier: " + journal.ResourcesOf(step))}})
+			undo.Publish(r.Home, []undo.Item{{Call: step.Call, Project: step.Project, Text: plain.Line("put back as it was earlier: " + journal.ResourcesOf(step))}})
 		}
 		if err != nil {
 			return all, err
@@ -155,4 +156,16 @@ func (r *Restore) newStep(putBack folder.PutBack, call, lease string) store.Step
 		Class: classify.Mutating, Arguments: string(auditlog.Summary(`{"paths":` + rawjson.Encode(r.Paths) + `}`)),
 		Reversibility: compensate.Compensable, Resources: putBack.Plan.Facts().Touches, Started: time.Now(),
 	}
+}
+
+// Line returns a restore's line of a report, safe to print.
+func (r Restored) Line() string {
+	outcome := "✗ NOT restored"
+	switch r.Status {
+	case saga.Compensated:
+		outcome = "✓ Restored"
+	case saga.PartlyUndone:
+		outcome = "◐ PARTLY restored"
+	}
+	return plain.Line(outcome + ": " + plain.Clip(r.Detail, undo.DetailBytes))
 }
