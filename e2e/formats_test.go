@@ -92,7 +92,7 @@ func TestStoredSnapshotsAndRowsStillOpen(t *testing.T) {
 	w := newWorld(t)
 	db := w.fromSample("testdata/formats/2", false)
 	contains(t, w.run("log", "--all", "--patch"), "-kept in a snapshot", "kept as a row")
-	contains(t, w.run("saga", "list"), "a sample prompt")
+	contains(t, w.run("saga", "list", "--all"), "a sample prompt")
 
 	// The sample's database has moved along with it.
 	shop := filepath.Join(w.home, "shop.db")

@@ -34,7 +34,7 @@ func (j *Journal) Redoing(undone store.Step, reversed target.Plan, scope store.S
 		Step: saga.Step{Server: undone.Server, Tool: undone.Tool}, Call: call, Guard: lease, Redoes: undone.ID,
 		Target: undone.Target, Address: undone.Address, ServerKey: undone.ServerKey,
 		Class: undone.Class, Arguments: undone.Arguments, Reversibility: compensate.Compensable, Resources: undone.Resources,
-		Project: undone.Project, Agent: undone.Agent, Env: undone.Env, Started: time.Now(),
+		Project: undone.Project, Origin: undone.Origin, Agent: undone.Agent, Env: undone.Env, Started: time.Now(),
 	}
 	return &Redoing{journal: j, reversed: reversed, scope: scope, person: person, step: step, command: "redo", reason: fmt.Sprintf("a redo of step %d", undone.ID)}
 }

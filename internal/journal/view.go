@@ -54,7 +54,7 @@ func (v View) Has(step store.Step) bool {
 	case v.IsAll() || step.Project == project.Unrecorded:
 		return true
 	case step.Project != project.None:
-		return project.Contains(step.Project, v.Folder) || project.Contains(v.Folder, step.Project)
+		return v.isNear(step.Project) || step.Origin != "" && v.isNear(step.Origin)
 	case v.HasProjectless:
 		return true
 	}
@@ -62,6 +62,10 @@ func (v View) Has(step store.Step) bool {
 		return v.top != project.None && project.Contains(v.top, filepath.FromSlash(name))
 	}
 	return slices.ContainsFunc(step.Resources.Names, isInProject)
+}
+
+func (v View) isNear(top string) bool {
+	return project.Contains(top, v.Folder) || project.Contains(v.Folder, top)
 }
 
 // Newest returns this machine's newest step that a filter and a test accept, or [store.ErrNotFound].

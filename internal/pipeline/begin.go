@@ -244,7 +244,7 @@ func (p *Pipeline) newStep(t *Ticket, of *part) (*store.Step, error) {
 		Step: saga.Step{Server: p.source.Name(), Tool: t.Tool},
 		Call: t.id, Deadline: t.Deadline, Target: of.target.Kind(), ServerKey: p.source.Key,
 		Class: t.verdict.Class, Arguments: string(auditlog.Summary(t.Arguments)), Started: t.planned,
-		Project: cmp.Or(of.facts.Project, p.source.Project), Agent: p.Agent, Env: p.Env, Request: t.answer.Request,
+		Project: cmp.Or(of.facts.Project, p.source.Project), Origin: p.originOf(of), Agent: p.Agent, Env: p.Env, Request: t.answer.Request,
 		Reversibility: of.facts.Reversibility, Resources: of.facts.Touches,
 	}
 	var leaseErr, addressErr error

@@ -110,3 +110,11 @@ func (s *setup) targetOf(step store.Step) target.Target {
 	}
 	return nil
 }
+
+// originOf returns [store.Step.Origin] for a part.
+func (p *Pipeline) originOf(one *part) string {
+	if one.facts.Project == "" {
+		return ""
+	}
+	return p.source.Project
+}

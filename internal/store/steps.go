@@ -42,7 +42,9 @@ type Step struct {
 	Pruned        bool // its plan has been dropped
 
 	// Project is where its client or its guard worked.
-	Project    string
+	Project string
+	// Origin is the project in which its agent began, if the step has followed that into another. Otherwise it is "".
+	Origin     string
 	Agent, Env string
 	Request    string
 	Consent    Consent
@@ -70,15 +72,21 @@ func encodeResources(r target.Resources) string {
 	return rawjson.Encode(r.Names)
 }
 
+// RestoreKey is the ServerKey of the steps by which a person has put files back.
+const RestoreKey = "chronoguard"
+
+// IsRestore reports whether a step is one of those.
+func (s Step) IsRestore() bool { return s.ServerKey == RestoreKey }
+
 const stepColumns = `SELECT seq, saga, call_id, guard, deadline, machine, target, launch, server_key, server, tool, class, arguments,
 	reversibility, request, started, ended, resources, status, detail, partial, progress, revision,
-	project, agent, env, consent, redoes, NOT EXISTS (SELECT 1 FROM plans WHERE step = seq) FROM steps `
+	project, origin, agent, env, consent, redoes, NOT EXISTS (SELECT 1 FROM plans WHERE step = seq) FROM steps `
 
 func readStep(row scan) (s Step, err error) {
 	var resources, progress, consent string
 	err = row(&s.ID, &s.Saga, &s.Call, &s.Guard, instant{&s.Deadline}, &s.Machine, &s.Target, &s.Address, &s.ServerKey,
 		&s.Server, &s.Tool, &s.Class, &s.Arguments, &s.Reversibility, &s.Request, instant{&s.Started}, instant{&s.Ended},
-		&resources, &s.Status, &s.Detail, &s.Partial, &progress, &s.revision, &s.Project, &s.Agent, &s.Env, &consent, &s.Redoes, &s.Pruned)
+		&resources, &s.Status, &s.Detail, &s.Partial, &progress, &s.revision, &s.Project, &s.Origin, &s.Agent, &s.Env, &consent, &s.Redoes, &s.Pruned)
 	if err != nil {
 		return s, err
 	}
@@ -139,12 +147,12 @@ func (s *Store) BeginSteps(ctx context.Context, scope Scope, made time.Time, all
 
 func (q session) addStep(step *Step, plan storedPlan) error {
 	err := q.row(`INSERT INTO steps (saga, place, call_id, guard, deadline, machine, target, launch, server_key,
-			server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, project, status)
-		VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, 'running')
+			server, tool, class, arguments, reversibility, request, started, resources, agent, env, consent, redoes, format, project, origin, status)
+		VALUES ($1, `+nextPlace+`, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, 'running')
 		RETURNING seq`,
 		step.Saga, step.Call, step.Guard, micros(step.Deadline), step.Machine, step.Target, step.Address, step.ServerKey,
 		step.Server, step.Tool, step.Class, step.Arguments, step.Reversibility, step.Request, micros(step.Started),
-		encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations), step.Project)(&step.ID)
+		encodeResources(step.Resources), step.Agent, step.Env, rawjson.Encode(step.Consent), step.Redoes, len(migrations), step.Project, step.Origin)(&step.ID)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ type StepFilter struct {
 	// Server, Agent and Env are compared without regard to letter case.
 	Server, Agent, Env string
 	Machine, Saga      string
-	// Near is a folder. It chooses the steps whose project contains it or lies within it, and those that have no project.
+	// Near is a folder. It chooses the steps whose project contains it or lies within it, those that have no project, and all that have an origin.
 	Near string
 	// OlderThan is the id of a step, for the next page of a list.
 	OlderThan int64
@@ -38,7 +38,7 @@ func (s *Store) NewestSteps(ctx context.Context, f StepFilter, limit int) ([]Ste
 	return list(s.direct(ctx), readStep, stepColumns+`WHERE seq < $1 AND started >= $2 AND started < $3
 		AND lower($4) IN (lower(server), '') AND lower($5) IN (lower(agent), '') AND lower($6) IN (lower(env), '')
 		AND $7 IN (machine, '') AND $8 IN (saga, '')
-		AND (substr(`+projectFolder+`, 1, length($10)) = $10 OR `+projectFolder+` IN ('/', substr($10, 1, length(`+projectFolder+`))))
+		AND (origin <> '' OR substr(`+projectFolder+`, 1, length($10)) = $10 OR `+projectFolder+` IN ('/', substr($10, 1, length(`+projectFolder+`))))
 		ORDER BY seq DESC LIMIT $9`,
 		cmp.Or(f.OlderThan, math.MaxInt64), micros(f.Since), until, f.Server, f.Agent, f.Env, f.Machine, f.Saga, limit, asFolder(f.Near))
 }
