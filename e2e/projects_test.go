@@ -99,8 +99,10 @@ func TestRestorePutsOnlyTheNamedPathsBackAndCanBeUndone(t *testing.T) {
 	a.run("restore", "notes.md", "src/a.txt", "--yes")
 	equal(t, a.read("notes.md")+a.read("src/a.txt")+a.read("new.txt"), "two\na\nnew\n")
 	contains(t, a.run("diff"), "+two", "+new", "!src/a.txt")
-	contains(t, a.run("restore", "notes.md", "--yes"), "already")
+	a.run("restore", "notes.md", "--yes")
+	equal(t, a.read("notes.md"), "one\n")
 	a.run("undo", "--yes")
+	a.run("undo", "4", "--yes")
 	sameSnapshot(t, a.tree(), after)
 
 	a.run("restore", "notes.md", "--step", "2", "--yes")
@@ -109,6 +111,28 @@ func TestRestorePutsOnlyTheNamedPathsBackAndCanBeUndone(t *testing.T) {
 	equal(t, a.sh("ls -A . src | xargs"), ".: .env .git .gitignore link rewrite.sh src two.txt src: a.txt empty\n")
 	contains(t, a.exits(1, "restore", "two.txt", "--yes"), "no agent has changed")
 	contains(t, a.run("audit", "verify"), "intact")
+}
+
+func TestARestoreKeepsModesAndFollowsARename(t *testing.T) {
+	a := newWorld(t).agent(unasked)
+	a.seed()
+	a.sh("mkdir -m 700 secret secret/d; echo key > secret/d/key")
+	before := a.tree()
+	a.bash("rm -r secret; mv two.txt three.txt")
+	a.run("restore", "secret/d/key", "three.txt", "--yes")
+	sameSnapshot(t, a.tree(), before)
+}
+
+func TestARestoreDoesNotStandInTheWayOfAnEarlierUndo(t *testing.T) {
+	a := newWorld(t).agent(unasked)
+	a.seed()
+	before := a.tree()
+	a.bash("echo 1 >> two.txt")
+	a.bash("echo 2 >> two.txt")
+	a.run("restore", "two.txt", "--yes")
+	a.run("undo", "2", "--yes")
+	a.run("undo", "1", "--yes")
+	sameSnapshot(t, a.tree(), before)
 }
 
 func TestRestoreLeavesWhatAPersonHasWritten(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -78,7 +79,7 @@ func (o *diffOptions) run(cmd *cobra.Command, h *home.Home, args []string) error
 		return nil
 	}
 	if len(net.Files)+len(net.Git)+len(others) == 0 {
-		slog.Info("no change of an agent is left there")
+		slog.Info(o.nothingLeft(steps))
 		return nil
 	}
 	return o.show(ctx, func(ctx context.Context) error {
@@ -127,3 +128,10 @@ func printAsRemarks(step store.Step, d undo.Description) {
 }
 
 func printRemark(text string) { fmt.Println(terminal.Paint(approval.Quiet, "# "+plain.Line(text))) }
+
+func (o *diffOptions) nothingLeft(steps []store.Step) string {
+	if o.since.IsZero() && slices.ContainsFunc(steps, store.Step.IsRestore) {
+		return "what the last turn changed there has been restored; --since shows earlier turns too"
+	}
+	return "no change of an agent is left there"
+}

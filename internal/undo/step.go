@@ -69,7 +69,7 @@ func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.
 	for _, other := range slices.Backward(others) {
 		if isLater(other, step) && surelyShareData(step, other) {
 			a.later = append(a.later, other.ID)
-			if other.Started.After(step.Time()) {
+			if other.Started.After(step.Time()) && !other.IsRestore() { // a restore builds on nothing
 				a.contested = append(a.contested, other.Resources.Names...)
 			}
 		}

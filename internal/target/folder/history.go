@@ -126,6 +126,23 @@ func (h *history) within(paths []string) []string {
 	return slices.DeleteFunc(sortedKeys(h.files), func(name string) bool { return paths != nil && !chosen.Holds(name) })
 }
 
+// withFormerNames adds the paths from which some of these were moved. Without them, a restore would remove the only copy.
+func (h *history) withFormerNames(names []string) []string {
+	arrivals := map[snapshot.Digest]bool{}
+	for _, name := range names {
+		if first := h.files[name].changes[0]; first.Before.Kind == snapshot.Absent && first.After.HasContent() && first.After.Size > 0 {
+			arrivals[first.After.Digest] = true
+		}
+	}
+	for _, name := range h.within(nil) {
+		changes := h.files[name].changes
+		if last := changes[len(changes)-1]; last.After.Kind == snapshot.Absent && last.Before.HasContent() && arrivals[last.Before.Digest] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // net returns a file's changes as one. isMixed is set if that takes in what someone else changed between two of them.
 // With keepsOthers, such a change is left out where a text allows it.
 func (h *history) net(name string, keepsOthers bool) (all snapshot.Change, isMixed bool) {

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -33,12 +34,18 @@ func (k *Storage) PlanPutBack(ctx context.Context, all []Chosen, options saga.Op
 	}
 	defer a.Close()
 	byRoot, isTaken := map[string]*plan{}, map[string]bool{}
+	folders := map[string]snapshot.Entry{}
 	for _, chosen := range all {
 		h, err := readHistory(ctx, a, chosen.Writes)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range h.within([]string{chosen.Path}) {
+		for name := range h.files {
+			if first := h.files[name].changes[0]; first.Before.Kind == snapshot.Folder {
+				folders[name] = first.Before
+			}
+		}
+		for _, name := range h.withFormerNames(h.within([]string{chosen.Path})) {
 			if isTaken[name] {
 				continue
 			}
@@ -56,7 +63,7 @@ func (k *Storage) PlanPutBack(ctx context.Context, all []Chosen, options saga.Op
 		}
 	}
 	for _, root := range sortedKeys(byRoot) {
-		byRoot[root].addMissingFolders()
+		byRoot[root].addMissingFolders(folders)
 		plans = append(plans, PutBack{root, byRoot[root]})
 	}
 	return plans, a.Flush() // it may have merged texts, or have taken them from a server's steps
@@ -84,8 +91,8 @@ func (p *plan) compose(c snapshot.Change, isMixed bool) {
 	p.Touches = append(p.Touches, p.resource(c.Path))
 }
 
-// addMissingFolders makes again the folders that a path has to go back into.
-func (p *plan) addMissingFolders() {
+// addMissingFolders makes again the folders that a path has to go back into. known has the states that some of them had, by their resources.
+func (p *plan) addMissingFolders(known map[string]snapshot.Entry) {
 	isListed := map[string]bool{}
 	for _, c := range p.composed.Changes {
 		isListed[c.Path] = true
@@ -97,7 +104,7 @@ func (p *plan) addMissingFolders() {
 		for _, folder := range p.missingFolders(c.Path) {
 			if !isListed[folder] {
 				isListed[folder] = true
-				p.compose(snapshot.Change{Path: folder, Before: snapshot.Entry{Kind: snapshot.Folder, Mode: 0o755}}, false)
+				p.compose(snapshot.Change{Path: folder, Before: cmp.Or(known[p.resource(folder)], snapshot.Entry{Kind: snapshot.Folder, Mode: 0o755})}, false)
 			}
 		}
 	}

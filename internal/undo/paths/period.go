@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -58,7 +59,11 @@ func (p Period) Since(ctx context.Context, moment time.Time, first int64) ([]sto
 
 // Last returns the newest step of an agent, or [store.ErrNotFound].
 func (p Period) Last(ctx context.Context) (store.Step, error) {
-	isAgents := func(step store.Step) bool { return hasEffect(step) && !isRestore(step) }
+	return p.lastBefore(ctx, math.MaxInt64)
+}
+
+func (p Period) lastBefore(ctx context.Context, id int64) (store.Step, error) {
+	isAgents := func(step store.Step) bool { return step.ID < id && hasEffect(step) && !step.IsRestore() }
 	return journal.New(p.Home).Newest(ctx, journal.Filter{View: p.View, Paths: p.Paths}, isAgents)
 }
 
@@ -82,7 +87,7 @@ func (p Period) LastTurn(ctx context.Context) ([]store.Step, error) {
 	}
 	touched := target.NewNameSet(names)
 	return slices.DeleteFunc(steps, func(step store.Step) bool {
-		return step.Saga != last.Saga && (!isRestore(step) || !touched.OverlapsAny(step.Resources.Names))
+		return step.Saga != last.Saga && (!step.IsRestore() || !touched.OverlapsAny(step.Resources.Names))
 	}), err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/chronoguard/chronoguard/classify"
@@ -24,12 +25,9 @@ import (
 )
 
 const (
-	restoreServer = "chronoguard"
+	restoreServer = store.RestoreKey
 	restoreTool   = "restore"
 )
-
-// isRestore reports whether a step is a person's, who has put files back.
-func isRestore(step store.Step) bool { return step.ServerKey == restoreServer }
 
 // A Restore puts paths back as they were before some steps, and leaves the rest of those steps alone.
 // What it changes is journalled as a new step, so it can be undone.
@@ -64,31 +62,59 @@ func (r *Restore) Plan(ctx context.Context) (err error) {
 }
 
 func (r *Restore) choose(ctx context.Context, path string) (folder.Chosen, error) {
-	period, first, name := r.Period, r.FirstStep, project.Abbreviated(filepath.FromSlash(path))
+	period := r.Period
 	period.Paths = []string{path}
 	last, err := period.Last(ctx)
 	if errors.Is(err, store.ErrNotFound) {
-		return folder.Chosen{}, fmt.Errorf("no agent has changed %s, or that is undone; `chronoguard log PATH` lists the steps on a path", name)
+		return folder.Chosen{}, fmt.Errorf("no agent has changed %s, or that is undone; `chronoguard log PATH` lists the steps on a path", shown(path))
 	}
 	if err != nil {
 		return folder.Chosen{}, err
 	}
-	if first == 0 && r.Moment.IsZero() {
-		first = last.ID
+	if r.FirstStep != 0 || !r.Moment.IsZero() {
+		return period.chosenSince(ctx, r.Moment, r.FirstStep, last)
 	}
-	steps, err := period.Since(ctx, r.Moment, first)
+	// A change that has been restored already is passed over, so that each restore goes one further back.
+	for {
+		chosen, err := period.chosenSince(ctx, time.Time{}, last.ID, last)
+		if err != nil {
+			return chosen, err
+		}
+		net, err := r.Storage.NetDiff(ctx, chosen.Writes, period.Paths, path)
+		if err != nil || net.Files != nil || !period.isRestoredSince(ctx, last) {
+			return chosen, err
+		}
+		if last, err = period.lastBefore(ctx, last.ID); errors.Is(err, store.ErrNotFound) {
+			return chosen, nil
+		} else if err != nil {
+			return chosen, err
+		}
+	}
+}
+
+func shown(path string) string { return project.Abbreviated(filepath.FromSlash(path)) }
+
+// chosenSince takes a period of one path, whose newest step is last.
+func (p Period) chosenSince(ctx context.Context, moment time.Time, first int64, last store.Step) (folder.Chosen, error) {
+	steps, err := p.Since(ctx, moment, first)
 	if err != nil {
 		return folder.Chosen{}, err
 	}
-	writes, others, err := period.WithFiles(ctx, steps)
+	path := p.Paths[0]
+	writes, others, err := p.WithFiles(ctx, steps)
 	switch {
 	case err != nil:
 	case steps == nil:
-		err = fmt.Errorf("no agent has changed %s since then; its last change is #%d", name, last.ID)
+		err = fmt.Errorf("no agent has changed %s since then; its last change is #%d", shown(path), last.ID)
 	case others != nil:
-		err = fmt.Errorf("#%d (%s) has changed %s, and has no copy of it to restore from; try `chronoguard undo %[1]d`", others[0].ID, others[0].Tool, name)
+		err = fmt.Errorf("#%d (%s) has changed %s, and has no copy of it to restore from; try `chronoguard undo %[1]d`", others[0].ID, others[0].Tool, shown(path))
 	}
 	return folder.Chosen{Path: path, Writes: writes}, err
+}
+
+func (p Period) isRestoredSince(ctx context.Context, step store.Step) bool {
+	steps, _ := p.Since(ctx, time.Time{}, step.ID) // they have just been read
+	return slices.ContainsFunc(steps, store.Step.IsRestore)
 }
 
 // A Restored is what a restore does, or would do, in one folder.
