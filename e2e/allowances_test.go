@@ -49,6 +49,28 @@ func TestAnAllowanceCoversOneKindOfCallInOneProject(t *testing.T) {
 	a.holds(map[string]bool{"git push origin topic": true})
 }
 
+func TestAnAllowanceEndsWhenTheCommandsFileChanges(t *testing.T) {
+	a := newWorld(t).agent(unasked)
+	const command = "cd db && psql dev -f fix.sql > fix.log"
+	a.sh("mkdir db; echo 'INSERT INTO t VALUES (1);' > db/fix.sql")
+	a.run("approve", a.request(a.shellCall(command)), "--yes", "--always")
+	a.sh("echo 'INSERT 0 1' > db/fix.log")
+	a.holds(map[string]bool{command: false})
+	a.sh("echo 'DROP SCHEMA public CASCADE;' > db/fix.sql")
+	a.holds(map[string]bool{command: true})
+	contains(t, a.exits(1, "approve", a.request(a.shellCall(`psql dev -c "$SQL"`)), "--yes", "--always"), "one at a time")
+}
+
+func TestATeamsRulesOutlastTheirFileForTheSession(t *testing.T) {
+	a := newWorld(t).agent(unasked)
+	a.seed()
+	a.write(".chronoguard.yaml", `rules: [{when: '["make", "clean"] in commands', action: deny}]`)
+	a.bash("git stash -qu")
+	a.holds(map[string]bool{"make clean": true})
+	a.session = "the next one"
+	a.holds(map[string]bool{"make clean": false})
+}
+
 func TestAnAllowedEditOutsideTheProjectIsOfThatFileOnly(t *testing.T) {
 	a := newWorld(t).agent(unasked)
 	a.run("approve", a.request(a.writeCall("../notes.md", "one")), "--yes", "--always")

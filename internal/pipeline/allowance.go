@@ -60,7 +60,7 @@ func commandKindOf(t *Ticket, command string, isUndoable bool) (kind, place stri
 		others, _ := sjson.Delete(t.Arguments, "command") // the path is a plain name
 		return of.Name, rawjson.Canonical(others)
 	case of.IsExact:
-		return of.Name, files.Real(t.Dir)
+		return of.Name, ident.Digest(files.Real(t.Dir), shell.InputsOf(command, t.Dir))
 	}
 	return of.Name, files.RepositoryOf(files.Real(t.Dir))
 }

@@ -82,7 +82,9 @@ type Source struct {
 	Key string
 	// Project is where its client or its guard works, or [project.None].
 	Project string
-	Tools   Tools
+	// TeamMemo is [policy.TeamFile.Memo], for a source that is brief.
+	TeamMemo string
+	Tools    Tools
 	// Targets are all asked to plan the undo of a write, and each that does gets a step.
 	// If none does, the first of Fallbacks that does gets one. Some target has to take every call.
 	Targets, Fallbacks []target.Target
@@ -143,6 +145,9 @@ type Pipeline struct {
 // Disconnect, cancel work and wait for it, and then call Close.
 func New(config Config, source Source, work *background.Group) *Pipeline {
 	config.Policy.Team = policy.TeamFileOf(source.Project, config.Home.Dir, store.ChannelNames)
+	if config.Policy.Team != nil {
+		config.Policy.Team.Memo = source.TeamMemo
+	}
 	s := &setup{
 		Config: config, source: source, work: work, journal: journal.New(config.Home),
 		presence: config.Home.Store.NewPresence(), disconnected: make(chan struct{}),

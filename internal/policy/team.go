@@ -16,6 +16,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 )
 
 // TeamFileName is that of the file at a project's top in which a team keeps its rules.
@@ -28,6 +29,8 @@ const maxTeamFile = 1 << 20
 // they allow nothing unless a person on this machine has trusted just that text. It is safe for concurrent use.
 type TeamFile struct {
 	Path string
+	// Memo, unless it is "", is a file that keeps the text for the other processes of one session.
+	Memo string
 	// mark is the file in the state folder that has the digest of the trusted text.
 	mark     string
 	channels []string
@@ -132,6 +135,11 @@ func (t TeamRules) Allowing() []Rule {
 // decide holds every write while the file is broken, since any of its rules may have been meant to stop that.
 func (f *TeamFile) decide(ctx context.Context, call Call) (Ruling, bool) {
 	now := f.Read()
+	if now.IsThere {
+		f.remember(now.Text)
+	} else {
+		now = f.remembered()
+	}
 	if now.Fault != nil {
 		return Ruling{Rule: Rule{Name: TeamFileName, Action: Ask}, Fault: now.Fault}, call.Class != classify.Read
 	}
@@ -140,4 +148,24 @@ func (f *TeamFile) decide(ctx context.Context, call Call) (Ruling, bool) {
 		rules = slices.DeleteFunc(slices.Clone(rules), func(rule Rule) bool { return rule.Action == Allow })
 	}
 	return match(ctx, rules, call)
+}
+
+func (f *TeamFile) remember(text string) {
+	if kept, _ := os.ReadFile(f.Memo); f.Memo != "" && string(kept) != text { // at first there is none
+		err := os.MkdirAll(filepath.Dir(f.Memo), 0o700)
+		logging.WarnIf(errors.Join(err, files.Replace(f.Memo, []byte(text), 0o600)), "the team's rules could not be kept for the session")
+	}
+}
+
+// remembered returns, untrusted, the rules of a file that has gone. An agent must not be rid of them by a stash or a checkout.
+func (f *TeamFile) remembered() TeamRules {
+	if f == nil {
+		return TeamRules{}
+	}
+	if kept, err := os.ReadFile(f.Memo); err == nil {
+		f.compiled(string(kept))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return TeamRules{Rules: f.last.Rules}
 }

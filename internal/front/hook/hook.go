@@ -71,7 +71,8 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
 		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), Project: project.Of(e.session.Folder), IsBrief: true,
-		Tools: pipeline.FixedTools(builtin.ToolNamed), Targets: e.targets(), ReadAgain: "`chronoguard messages --agent " + h.Agent + "`",
+		TeamMemo: e.session.notePath(h.Home, teamNote),
+		Tools:    pipeline.FixedTools(builtin.ToolNamed), Targets: e.targets(), ReadAgain: "`chronoguard messages --agent " + h.Agent + "`",
 	}, work)
 	defer e.pipeline.Close()
 	defer work.Wait(time.Second)

@@ -40,6 +40,8 @@ const (
 	toldNote noteKind = "told"
 	// previewNote is the undo that the person has last been shown.
 	previewNote noteKind = "preview"
+	// teamNote is the last text of the team's rules.
+	teamNote noteKind = "team"
 )
 
 func (s session) notePath(h *home.Home, kind noteKind) string {

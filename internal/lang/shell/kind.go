@@ -2,7 +2,9 @@ package shell
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/options"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 )
 
@@ -34,7 +37,7 @@ func KindOf(text string, isUndoable bool) Kind {
 	}
 	only := soleWriter(text)
 	if only == nil {
-		return Kind{Name: strings.TrimSpace(text), IsExact: true}
+		return exactKind(strings.TrimSpace(text))
 	}
 	argv := wordsOf(only)
 	if name := widerKind(argv, isUndoable); name != "" && !destroys {
@@ -42,9 +45,59 @@ func KindOf(text string, isUndoable bool) Kind {
 	}
 	command := sourceOf(only.Cmd)
 	if strings.ContainsAny(command, "$`") || hasInput(text) { // the rest of the line may say what it does
-		return Kind{Name: strings.TrimSpace(text), IsExact: true}
+		return exactKind(strings.TrimSpace(text))
 	}
-	return Kind{Name: command, IsExact: true}
+	return exactKind(command)
+}
+
+// exactKind returns no kind for a line that uses a variable whose value nothing shows.
+func exactKind(text string) Kind {
+	readsSettings := slices.ContainsFunc(List(text).Commands, func(argv []string) bool { return onlySetsVariables(newCall(argv)) })
+	for _, name := range variablesIn(text) {
+		if _, isSet := os.LookupEnv(name); !isSet && !readsSettings && !strings.Contains(text, name+"=") {
+			return Kind{}
+		}
+	}
+	return Kind{Name: text, IsExact: true}
+}
+
+func variablesIn(text string) (names []string) {
+	for _, use := range variableUse().FindAllString(text, -1) {
+		names = append(names, strings.Trim(use, "${}"))
+	}
+	return names
+}
+
+// InputsOf returns a digest of the variables that a line uses, and of the files that it names from the folder dir.
+// With other inputs, the same words are another command: `psql -f fix.sql` does whatever that file says.
+func InputsOf(text, dir string) string {
+	var inputs []string
+	for _, name := range variablesIn(text) {
+		inputs = append(inputs, os.Getenv(name))
+	}
+	line := newTracer(dir)
+	line.script(text)
+	line.dirs = line.visited
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\n'\";&|<>()=@", r) }) {
+		for _, name := range line.resolve(word) {
+			if !slices.ContainsFunc(line.Writes, func(p Path) bool { return p.Name == name }) { // such as its own log
+				inputs = append(inputs, digestOfFile(name))
+			}
+		}
+	}
+	return ident.Digest(slices.DeleteFunc(inputs, func(input string) bool { return input == "" })...)
+}
+
+// digestOfFile returns "" for what is no file.
+func digestOfFile(name string) string {
+	info, err := os.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	if info.Size() > maxBytes {
+		return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	}
+	return ident.Digest(textOnDisk(name)...)
 }
 
 // hasInput reports whether anything may be piped or redirected into a line's writer. It errs towards yes.

@@ -59,10 +59,7 @@ type Path struct {
 
 // ReachOf examines a command line that starts in the folder dir.
 func ReachOf(text, dir string) Reach {
-	t := &tracer{
-		dirs: []string{dir}, visited: []string{dir}, input: unknown,
-		variables: map[string]values{}, printed: map[*syntax.Stmt]values{}, texts: knownTexts{input: unknown, files: map[string]values{}},
-	}
+	t := newTracer(dir)
 	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
 		return Reach{Unbounded: "the command is too large to examine", RunsProgram: true}
 	}
@@ -117,6 +114,13 @@ type tracer struct {
 	isAccountedFor bool
 	// relinks is set once a link may have been made or moved, so that a later path may lead elsewhere than it does now.
 	relinks bool
+}
+
+func newTracer(dir string) *tracer {
+	return &tracer{
+		dirs: []string{dir}, visited: []string{dir}, input: unknown,
+		variables: map[string]values{}, printed: map[*syntax.Stmt]values{}, texts: knownTexts{input: unknown, files: map[string]values{}},
+	}
 }
 
 func (t *tracer) beyond(c call, why string) {
@@ -356,7 +360,7 @@ func (t *tracer) command(argv []string, input string) {
 	case c.name == "sqlite3" && t.sqlite(c, input):
 	case t.readsDatabase(c):
 	case containerTools[c.name] && t.container(c, level):
-	case killers[c.name] && t.signal(c):
+	case endsProcesses(c) && t.signal(c):
 	case whyBeyond(c, level) != "":
 		t.beyond(c, whyBeyond(c, level))
 	case wraps:

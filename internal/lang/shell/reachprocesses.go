@@ -27,7 +27,7 @@ type Processes struct {
 }
 
 var (
-	killers = words.NewSet("kill pkill killall")
+	killers = words.NewSet("kill pkill killall kill-port")
 	// These tables have only the options that choose processes.
 	pgrepOptions = options.New(0, "-finox -Pu= --exact --full --newest --oldest")
 	lsofOptions  = options.New(0, "-nPt -is?")
@@ -64,6 +64,23 @@ func (t *tracer) processesPrintedBy(c call) values {
 	return nil
 }
 
+// endsProcesses reports whether a command is one that signal may understand.
+func endsProcesses(c call) bool {
+	return killers[c.name] || c.name == "fuser" && arguments(c.args).mention("k", "kill")
+}
+
+// listenersOn returns the processes that have the TCP ports which some words name, or nil if any word is something else.
+func listenersOn(ports []string) (targets []Processes) {
+	for _, word := range ports {
+		port := strings.TrimSuffix(word, "/tcp")
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return nil
+		}
+		targets = append(targets, Processes{Lookup: []string{"lsof", "-t", "-i:" + port}})
+	}
+	return targets
+}
+
 // signal reports false if it cannot tell which processes a command ends.
 func (t *tracer) signal(c call) bool {
 	args := withoutSignal(c.args)
@@ -80,6 +97,8 @@ func (t *tracer) signal(c call) bool {
 		signal.Targets = []Processes{{Lookup: append([]string{"pgrep"}, args...)}}
 	case c.name == "killall" && isSpelledOut && len(args) == 1 && !strings.HasPrefix(args[0], "-"):
 		signal.Targets = []Processes{{Lookup: []string{"pgrep", "-x", args[0]}}}
+	case (c.name == "fuser" || c.name == "kill-port") && listenersOn(withoutOptions(c.args)) != nil:
+		signal.Targets = listenersOn(withoutOptions(c.args))
 	default:
 		return false
 	}
