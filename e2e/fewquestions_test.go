@@ -49,6 +49,9 @@ func TestTheAgentsOwnTemporaryFilesNeedNoQuestion(t *testing.T) {
 	equal(t, a.isHeld(a.shellCall("rm -r $TMPDIR/*")), true)
 	equal(t, a.isHeld(a.newCall("Write", members{"file_path": temporary + "/yours", "content": ""})), true)
 	equal(t, a.agentIn("../other").isHeld(a.shellCall("rm -r $TMPDIR/work")), true)
+	a.sh("echo mine > $TMPDIR/work/mine; sleep 0.05")
+	contains(t, a.event("PreToolUse", a.shellCall("rm -r $TMPDIR/work")), "work/mine, which the agent has not put there")
+	a.sh("rm $TMPDIR/work/mine")
 	a.bash("rm -r $TMPDIR/work")
 	a.sh("mkdir $TMPDIR/work") // a person makes one of the same name
 	equal(t, a.isHeld(a.shellCall("rm -r $TMPDIR/work")), true)
@@ -58,7 +61,7 @@ func TestTheAgentsOwnTemporaryFilesNeedNoQuestion(t *testing.T) {
 func TestOnlyWhatALockFileOrABuildMakesAgainGoesUnasked(t *testing.T) {
 	a := newWorld(t).agent(unasked)
 	a.sh(`git init -q; printf 'dist\ntarget\n' > .gitignore; mkdir -p web/node_modules/x web/dist api/.venv/lib data/target
-		touch web/node_modules/x/i.js web/dist/app.js api/.venv/lib/l.py data/target/only-copy.csv web/package.json`)
+		touch web/node_modules/x/i.js web/dist/app.js api/.venv/lib/l.py data/target/only-copy.csv web/package.json data/go.mod`)
 	for command, want := range map[string]bool{"rm -rf web/dist": false, "rm -rf web/node_modules": true, "rm -rf api": true, "rm -rf data/target": true} {
 		equal(t, fmt.Sprint(command, a.isHeld(a.shellCall(command))), fmt.Sprint(command, want))
 	}
@@ -66,6 +69,10 @@ func TestOnlyWhatALockFileOrABuildMakesAgainGoesUnasked(t *testing.T) {
 	a.prompt("clean up")
 	a.bash("rm -rf web/node_modules web/dist api")
 	contains(t, a.run("undo", "--yes"), "1 step undone", "NOT put back", "web/node_modules", "api/.venv")
+	a.sh("mkdir web/dist; touch web/dist/app.js")
+	a.prompt("once more")
+	a.bash("rm -rf web/dist")
+	contains(t, a.run("undo", "--yes"), "0 steps undone", "NOT put back", "!✓")
 }
 
 func TestAClientsPlansAndMemoryAreWrittenUnaskedAndUndone(t *testing.T) {
@@ -97,13 +104,14 @@ func TestAStepFollowsItsAgentIntoAnotherWorkTree(t *testing.T) {
 	a.bash("cd ../topic && rm -r src && git commit -qam gone")
 	there := a.agentIn("../topic")
 	equal(t, column(there.list("log"), "project"), there.dir+" "+there.dir)
-	contains(t, there.run("undo", "--yes"), "2 steps undone")
+	contains(t, there.run("undo", "--dry-run"), "two.txt", "src")
+	contains(t, a.run("undo", "--yes"), "2 steps undone", "in ~/topic") // it is also the last turn of the project in which the agent began
 	equal(t, a.sh("git worktree list; ls -A ../topic; git -C ../topic status --short"), added)
 
 	there.write("yours.txt", "a person's")
-	contains(t, a.exits(1, "undo", "--yes"), "is a work tree that has changed since", "0 steps undone")
+	contains(t, a.exits(1, "undo", "1", "--yes"), "is a work tree that has changed since", "0 steps undone")
 	there.sh("rm yours.txt")
-	a.run("undo", "--yes")
+	a.run("undo", "1", "--yes")
 	sameState(t, look(), before)
 	equal(t, a.sh("ls .."), "project\n")
 	a.run("redo", "--yes")
@@ -144,14 +152,20 @@ func TestEachCardGivesItsOwnReason(t *testing.T) {
 	a.seed()
 	a.sh(`git init -q --bare ../remote.git; git remote add origin ../remote.git; git commit -qam "the colleague's fix"; git push -qu origin main; git reset -q --hard HEAD~`)
 	for command, reasons := range map[string][]string{
-		"git push --force":                     {"may drop commits", "origin/main would lose 1 commit", "the colleague's fix"},
-		"git push origin +HEAD~:main":          {"origin/main would lose 2 commits"},
-		"git push":                             {"sends commits to a remote", "!would lose"},
-		"psql -c 'DROP TABLE users'":           {"destroys data in a database"},
-		"docker volume rm shop_data":           {"a volume"},
-		"npm publish":                          {"publishes"},
-		"echo x > ~/.bashrc":                   {"it changes ~/.bashrc"},
-		"curl -X DELETE https://example.com/1": {"asks a server to delete"},
+		"git push --force":                           {"may drop commits", "origin/main would lose 1 commit", "the colleague's fix"},
+		"git push origin +HEAD~:main":                {"origin/main would lose 2 commits"},
+		"git push":                                   {"sends commits to a remote", "!would lose"},
+		"psql -c 'DROP TABLE users'":                 {"destroys data in a database"},
+		"docker volume rm shop_data":                 {"a volume"},
+		"pg_dump -Fc -f ~/notes.txt dev":             {"it changes ~/notes.txt"},
+		"mysqldump app --result-file=../notes":       {"it changes ~/notes"},
+		"fuser -k ~/notes.txt":                       {"it ends a process"},
+		"npx kill-port $PORT":                        {"it ends a process"},
+		"docker compose exec web npm run db:migrate": {"writes to a database"},
+		"docker compose run --rm migrate":            {"a container's data"},
+		"npm publish":                                {"publishes"},
+		"echo x > ~/.bashrc":                         {"it changes ~/.bashrc"},
+		"curl -X DELETE https://example.com/1":       {"asks a server to delete"},
 	} {
 		a.event("PreToolUse", a.shellCall(command))
 		id := a.heldID()

@@ -78,7 +78,8 @@ func TestAFrameworksDatabaseTasksAreHeld(t *testing.T) {
 	} {
 		contains(t, command+a.event("PreToolUse", a.shellCall(command)), `"deny"`)
 	}
-	for _, command := range []string{"npx drizzle-kit generate", "npx knex migrate:make add_users", "npx prisma generate"} {
+	for _, command := range []string{"npx drizzle-kit generate", "npx knex migrate:make add_users", "npx prisma generate",
+		"npx prisma migrate status", "python manage.py migrate --plan", "bin/rails db:migrate:status"} {
 		a.begin(a.shellCall(command))
 	}
 }

@@ -41,7 +41,6 @@ var actsElsewhere = sync.OnceValue(func() map[string]reason {
 		"gh glab": {"it changes something where the repository is hosted, which others may see at once", "it deletes something where the repository is hosted"},
 		`apt apt-get dpkg dnf yum apk pacman snap brew port choco winget pipx systemctl service launchctl crontab at defaults mount umount
 			reboot shutdown useradd usermod passwd iptables`: toSystem,
-		"kill pkill killall":                          {changes: "it ends a process, and nothing shows that the agent has started that"},
 		"chown chgrp chattr chflags setfacl setfattr": {changes: "it changes owners or attributes, which no copy holds"},
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -95,10 +94,12 @@ func reasonOf(c call) reason {
 		return reason{}
 	}
 	switch {
-	case onlyLooks(c):
+	case onlyLooks(c), onlyShowsMigrations(c):
 		return reason{}
 	case c.name == "dotnet" && slices.Equal(first, []string{"ef", "database", "update"}):
 		return toDatabase
+	case endsProcesses(c):
+		return reason{changes: "it ends a process, and nothing shows that the agent has started that"}
 	case actsElsewhere()[c.name] != reason{}:
 		return actsElsewhere()[c.name]
 	case sends(c.name) && (strings.Contains(c.name, ".") || sendingWords[c.name]):
@@ -136,7 +137,7 @@ func reasonOfRunner(c call) reason {
 	switch {
 	case sends(c.args[at]):
 		return reasonOfTask(c.args[at])
-	case reasonOf(next) == reason{} && takesTask[next.name]:
+	case reasonOf(next) == reason{} && takesTask[next.name] && !onlyShowsMigrations(next):
 		return reasonOfRunner(next)
 	}
 	return reasonOf(next)
@@ -159,12 +160,24 @@ func onlyLooks(c call) bool {
 		slices.ContainsFunc([]string{"helm lint ", "helm template ", "gh run watch ", "bash -n ", "sh -n "}, func(start string) bool { return strings.HasPrefix(line, start) })
 }
 
+// onlyShowsMigrations recognises `prisma migrate status` and `manage.py migrate --plan`.
+func onlyShowsMigrations(c call) bool {
+	tasks := withoutOptions(c.args)
+	switch c.name {
+	case "manage.py", "django-admin":
+		return slices.Contains(tasks, "migrate") && arguments(c.args).mention("", "plan", "check")
+	case "prisma":
+		return slices.Equal(tasks, []string{"migrate", "status"})
+	}
+	return false
+}
+
 // sends recognises a task or a script such as deploy:prod, db:migrate or scripts/publish.sh.
 func sends(name string) bool {
 	parts := words.Split(path.Base(name))
 	isOnlyAbout := slices.Contains(parts, "test") || slices.Contains(parts, "spec") || slices.Contains(parts, "build") && slices.Contains(parts, "release")
 	changesDatabase := databaseWords.Any(parts) && databaseVerbs.Any(parts)
-	return !strings.Contains(name, " ") && (sendingWords.Any(parts) || changesDatabase) && !isOnlyAbout
+	return !strings.Contains(name, " ") && !strings.HasSuffix(name, ":status") && (sendingWords.Any(parts) || changesDatabase) && !isOnlyAbout
 }
 
 func sendsData(c call) bool {

@@ -38,7 +38,7 @@ var (
 // container follows such a command. It reports false for one that may do more.
 func (t *tracer) container(c call, level effect.Level) bool {
 	aimsAtProduction := slices.ContainsFunc(words.Split(c.String()), func(word string) bool { return word == "prod" || word == "production" })
-	if level == effect.Destroys || aimsAtProduction || !t.isEngineLocal() {
+	if level == effect.Destroys && !slices.Contains(c.args, "exec") || aimsAtProduction || !t.isEngineLocal() {
 		return false
 	}
 	args := c.args
@@ -48,7 +48,7 @@ func (t *tracer) container(c call, level effect.Level) bool {
 	if len(args) > 1 && (args[0] == "container" || args[0] == "image" || args[0] == "buildx") {
 		args = args[1:]
 	}
-	if len(args) == 0 || !t.containerTask(args[0], args[1:]) {
+	if len(args) == 0 || !t.containerTask(args[0], args[1:]) || level == effect.Destroys {
 		return false
 	}
 	t.RunsProgram = true
@@ -76,9 +76,10 @@ func (t *tracer) containerTask(task string, args []string) bool {
 			return false
 		}
 		if task = line.Operands[0]; task == "exec" || task == "run" {
-			return t.runInContainer(containerRunOptions.Parse(line.Operands[1:]), true)
+			run := containerRunOptions.Parse(line.Operands[1:])
+			return !sends(run.Operand(0)) && t.runInContainer(run, true) // a service may be named for its task, as migrate is
 		}
-		return composeTasks[task] && !arguments(line.Operands).mention("", "push")
+		return composeTasks[task] && !arguments(line.Operands).mention("", "push") && !slices.ContainsFunc(withoutOptions(line.Operands), sends)
 	}
 	return false
 }
@@ -105,6 +106,9 @@ func (t *tracer) runInContainer(line options.Line, hasData bool) bool {
 		return true
 	}
 	reach := t.reachInContainer(inner)
+	if reach.Outside != "" {
+		t.beyond(newCall(inner), reach.Why)
+	}
 	writesFile := slices.ContainsFunc(reach.Writes, func(p Path) bool { return p.Name != containerFolder+"/." })
 	return reach.Outside+reach.Unbounded+reach.Unresolved == "" && reach.Destroys == nil && reach.Signals == nil && (!hasData || !writesFile)
 }

@@ -114,12 +114,21 @@ func lastOperand(args []string) string {
 
 var outputOptions = words.NewSet("-o -O --output --output-document --out --outdir --out-dir --prefix --directory")
 
+// ownOutputOptions has those that mean an output only to some programs.
+var ownOutputOptions = map[string]words.Set{
+	"pg_dump": words.NewSet("-f --file"), "pg_dumpall": words.NewSet("-f --file"), "pg_basebackup": words.NewSet("-D --pgdata"),
+	"mysqldump": words.NewSet("-r --result-file -T --tab"), "mariadb-dump": words.NewSet("-r --result-file -T --tab"),
+	"mongodump": words.NewSet("--archive"), "tar": words.NewSet("-C"), "make": words.NewSet("-C"), "unzip": words.NewSet("-d"),
+}
+
 // outputs finds the options that say where a program writes.
 func (t *tracer) outputs(c call) {
 	for i, arg := range c.args {
 		name, value, isJoined := strings.Cut(arg, "=")
 		switch {
-		case isJoined && (outputOptions[name] || c.name == "dd" && name == "of"):
+		case len(arg) > 2 && ownOutputOptions[c.name][arg[:2]]:
+			t.write(Path{Name: arg[2:], Follows: true})
+		case isJoined && (outputOptions[name] || ownOutputOptions[c.name][name] || c.name == "dd" && name == "of"):
 			t.write(Path{Name: value, Follows: true})
 		case i+1 < len(c.args) && namesOutput(c.name, arg):
 			t.write(Path{Name: c.args[i+1], Follows: true})
@@ -132,10 +141,8 @@ func namesOutput(program, option string) bool {
 	switch program {
 	case "curl":
 		return option == "--output" || strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "--") && strings.HasSuffix(option, "o")
-	case "tar", "make":
-		return option == "-C" || option == "--directory"
-	case "unzip":
-		return option == "-d"
+	case "tar", "make", "unzip", "pg_dump":
+		return ownOutputOptions[program][option] || option == "--directory"
 	}
-	return outputOptions[option]
+	return outputOptions[option] || ownOutputOptions[program][option]
 }

@@ -270,6 +270,15 @@ func (c *coverage) destroyed(pattern shell.Path) {
 		}
 		c.plan.account.Removed = append(c.plan.account.Removed, at)
 	}
+	if c.plan.Temporary == nil {
+		return
+	}
+	reals, _ := c.expand(pattern)
+	for _, real := range reals {
+		if _, isInside := c.within(real); !isInside {
+			c.removedTemporary(real)
+		}
+	}
 }
 
 // maxSaved is how many files of the folders that are left out one call can have saved.

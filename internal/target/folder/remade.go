@@ -24,6 +24,7 @@ const (
 var sources = map[string]string{
 	"node_modules": nodeLocks, ".pnpm-store": nodeLocks, "bower_components": "bower.json", ".venv": pythonLocks, "venv": pythonLocks,
 	"vendor": "go.sum composer.lock Gemfile.lock Cargo.lock", "Pods": "Podfile.lock", "deps": "mix.lock rebar.lock",
+	"target": "Cargo.toml pom.xml build.sbt project.clj dbt_project.yml",
 }
 
 // canBeMadeAgain reports whether a dependency or build folder has its lock file or its build file, beside it or above it.

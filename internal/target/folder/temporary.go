@@ -2,10 +2,12 @@ package folder
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/project"
@@ -42,6 +44,43 @@ func (k *Storage) isOwnTemporary(session, real string) bool {
 	return top != "" && (!exists(top) || session != "" && exists(k.markOf(session, top)))
 }
 
+// removedTemporary takes a real path among the session's temporary ones that a call removes.
+// A file there that came or changed while none of the session's calls ran may be a person's.
+func (c *coverage) removedTemporary(real string) {
+	mark, err := os.Stat(c.plan.markOf(c.plan.session, temporaryTop(real)))
+	if err != nil {
+		return
+	}
+	calls := slices.DeleteFunc(c.begunSince(mark.ModTime().Add(-time.Minute)), func(r snapshot.Record) bool { return r.Session != c.plan.session })
+	_ = filepath.WalkDir(real, func(name string, entry fs.DirEntry, err error) error { // what cannot be read cannot be removed either
+		if err != nil || entry.IsDir() {
+			return nil
+		}
+		changed := time.Unix(0, snapshot.Stat(name).Stamp.Changed)
+		if slices.ContainsFunc(calls, func(r snapshot.Record) bool { return mayHaveRunAt(r, changed) }) {
+			return nil
+		}
+		c.beyond("it removes "+name, "it removes "+name+", which the agent has not put there, and of which no copy is kept")
+		return filepath.SkipAll
+	})
+}
+
+func mayHaveRunAt(r snapshot.Record, moment time.Time) bool {
+	const tick = 10 * time.Millisecond // the clock of a file system lags by up to that
+	return moment.After(r.Began.Add(-tick)) && (r.Ended.IsZero() || r.LeavesRunning != nil || !moment.After(r.Ended))
+}
+
+// begunSince returns nothing if the records cannot be read, so that a person is asked.
+func (c *coverage) begunSince(moment time.Time) []snapshot.Record {
+	a, err := c.plan.Store.Use(c.ctx)
+	if err != nil {
+		return nil
+	}
+	defer a.Close()
+	records, _ := a.BegunBetween(moment, time.Now())
+	return records
+}
+
 // markTemporary gives the session the paths that a call is about to make. A call that reaches beyond
 // the snapshot gets none, since it may move the only copy of something there.
 func (p *plan) markTemporary(session string, tops []string) {
@@ -49,6 +88,9 @@ func (p *plan) markTemporary(session string, tops []string) {
 		return
 	}
 	for _, top := range tops {
+		if snapshot.Stat(p.markOf(session, top)).Kind != snapshot.Absent { // its time says since when the path is the session's
+			continue
+		}
 		err := os.MkdirAll(home.SessionsIn(p.StateFolder), 0o700)
 		logging.WarnIf(cmp.Or(err, os.WriteFile(p.markOf(session, top), nil, 0o600)), "a temporary file could not be noted as the agent's own")
 	}

@@ -82,7 +82,10 @@ func (d *decision) detail(done string) string {
 	}
 	remarks = append(remarks, gapsOf(d.record)...)
 	for _, gap := range d.Gaps {
-		remarks = append(remarks, "NOT put back: "+gap)
+		isNamed := func(c snapshot.Change) bool { return strings.HasPrefix(gap, c.Path+" is ") }
+		if !slices.ContainsFunc(d.record.LeftOut, isNamed) {
+			remarks = append(remarks, "NOT put back: "+gap)
+		}
 	}
 	if d.Stays != nil {
 		remarks = append(remarks, "not taken back: "+some(d.Stays, ", "))
