@@ -45,6 +45,9 @@ func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, 
 	for _, planned := range all {
 		step := planned.Step
 		slog.Debug("a step has begun", "call", step.Call, "step", step.ID, "target", step.Target, "reversibility", step.Reversibility)
+		if planned.IsTentative {
+			continue
+		}
 		decision.Saga = step.Saga
 		decision.Step = step.ID
 		if err := j.audit.Sync(auditlog.Decision, decision); err != nil {
@@ -68,6 +71,14 @@ func (j *Journal) Settle(ctx context.Context, steps []*store.Step, decision audi
 		j.audit.Record(auditlog.Decision, decision)
 	}
 	return nil
+}
+
+// LogConsent records how the call of a tentative step was decided, once that step is known to stay.
+func (j *Journal) LogConsent(step store.Step, consent store.Consent) {
+	j.audit.Note(auditlog.Decision, auditlog.Entry{
+		Server: step.Server, Tool: step.Tool, Call: step.Call, Class: string(step.Class), Request: step.Request, Saga: step.Saga, Step: step.ID,
+		Decision: consent.Decision, By: consent.By, Via: consent.Via, Rule: consent.Rule,
+	})
 }
 
 func (j *Journal) markNotSent(ctx context.Context, all []store.Planned) (err error) {

@@ -224,7 +224,7 @@ func (p *Pipeline) beginSteps(ctx context.Context, t *Ticket) error {
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		planned = append(planned, store.Planned{Step: step, Plan: one.plan.Encode()})
+		planned = append(planned, store.Planned{Step: step, Plan: one.plan.Encode(), IsTentative: one.facts.IsTentative})
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

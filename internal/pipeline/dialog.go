@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -66,6 +67,13 @@ func (p *Pipeline) AwaitBesideDialog(ctx context.Context, r Running) error {
 	return err
 }
 
+// WatchTentative has the targets that only watch a long write look at their state, until ctx ends.
+func (r Running) WatchTentative(ctx context.Context) {
+	if watching := slices.DeleteFunc(slices.Clone(r.t.parts), func(one *part) bool { return !one.facts.IsTentative }); len(watching) > 0 {
+		watching.keepFresh(ctx)
+	}
+}
+
 // keepFresh has the targets look at their state again and again, for a tenth of the time at most.
 func (all parts) keepFresh(ctx context.Context) {
 	const shortest = 500 * time.Millisecond
@@ -118,7 +126,9 @@ func (p *Pipeline) FinishRefused(r Running) {
 func (p *Pipeline) settle(t *Ticket, answer hold.Answer, decision approval.Decision, reason string) {
 	var steps []*store.Step
 	for _, one := range t.parts {
-		steps = append(steps, one.step)
+		if !one.facts.IsTentative {
+			steps = append(steps, one.step)
+		}
 	}
 	entry := auditlog.Entry{Decision: string(decision), By: answer.By, Via: answer.Via, Reason: reason}
 	logging.WarnIf(p.journal.Settle(p.work.Context(), steps, entry), "who decided on a call could not be journalled")

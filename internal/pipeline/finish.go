@@ -77,9 +77,8 @@ func (p *Pipeline) check(t *Ticket, result target.Result) (outcomes []journal.Ou
 		logging.WarnIf(p.Home.Store.MoveLast(ctx, *t.parts.firstStep()), "a step that ended late could not be put last")
 	}
 	result.Interrupted = t.unwatched.Load()
-	for _, one := range t.parts {
-		outcomes = append(outcomes, one.check(ctx, result, t.Arguments))
-	}
+	outcomes = make([]journal.Outcome, len(t.parts))
+	t.parts.atOnce(func(place int, one *part) { outcomes[place] = one.check(ctx, result, t.Arguments) })
 	return outcomes
 }
 
@@ -108,11 +107,22 @@ const maxDetail = 200
 // saveOutcomes journals how a write went on each of its targets.
 func (p *Pipeline) saveOutcomes(t *Ticket, outcomes []journal.Outcome) {
 	for i, one := range t.parts {
-		p.saveOutcome(one.step, outcomes[i])
+		if !one.facts.IsTentative || !p.dropsTentative(t, one, outcomes[i]) {
+			p.saveOutcome(one.step, outcomes[i])
+		}
 	}
 	status := string(outcomes[0].Status)
 	p.observe(t, status)
 	p.holder.ReportOutcome(t.answer, status)
+}
+
+// dropsTentative removes the step of a target that the call has not reached, and reports whether it has. Any other gets its audit record now.
+func (p *Pipeline) dropsTentative(t *Ticket, one *part, outcome journal.Outcome) bool {
+	if outcome.Harmless && p.Home.Store.DropStep(p.work.Context(), *one.step) == nil {
+		return true
+	}
+	p.journal.LogConsent(*one.step, t.parts.firstStep().Consent)
+	return false
 }
 
 // saveOutcome keeps trying in the background if the store is down.

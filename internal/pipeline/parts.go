@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -71,10 +72,23 @@ func (all parts) foreseen(ctx context.Context) target.View {
 }
 
 func (all parts) capture(ctx context.Context) {
-	for _, one := range all {
+	all.atOnce(func(_ int, one *part) {
 		one.plan.Capture(ctx)
 		one.facts = one.plan.Facts()
+	})
+}
+
+// atOnce works on each part, and returns when all are done. So a call waits only for its slowest target.
+func (all parts) atOnce(work func(place int, one *part)) {
+	if len(all) == 1 {
+		work(0, all[0])
+		return
 	}
+	var workers sync.WaitGroup
+	for place, one := range all {
+		workers.Go(func() { work(place, one) })
+	}
+	workers.Wait()
 }
 
 // release lets go of what Capture has taken, for a write whose effect is not looked at.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,6 +116,8 @@ const nextPlace = `(SELECT coalesce(max(place), 0) + 1 FROM steps WHERE saga = $
 type Planned struct {
 	Step *Step
 	Plan string
+	// IsTentative is set if it may be dropped again when the call has ended.
+	IsTentative bool
 }
 
 // BeginSteps journals the intent to make one call, in the scope's open saga, and
@@ -217,6 +220,17 @@ func (s *Store) saveStep(ctx context.Context, step *Step, also func(session) err
 		step.revision++
 	}
 	return err
+}
+
+// DropStep removes a step that is still as it was read, with its plan.
+func (s *Store) DropStep(ctx context.Context, step Step) error {
+	return s.transact(ctx, lock{whole: allSagas.whole, part: fmt.Sprint("step ", step.ID)}, func(q session) error {
+		dropped, err := q.count(`DELETE FROM steps WHERE seq = $1 AND revision = $2`, step.ID, step.revision)
+		if err != nil || dropped == 0 {
+			return cmp.Or(err, ErrStale)
+		}
+		return q.exec(`DELETE FROM plans WHERE step = $1`, step.ID)
+	})
 }
 
 // ReplaceConsent gives the steps of a call another consent, if they still have the one that the caller has read. It reports whether they had.

@@ -121,6 +121,8 @@ type Facts struct {
 	Serial bool
 	// Remote is set if the write can go on after the process that sent it has ended.
 	Remote bool
+	// IsTentative is set if the plan only watches in case the call reaches its target. Its step is removed again if the effect is harmless.
+	IsTentative bool
 	// InBackground is set if the write goes on after its tool has answered.
 	InBackground bool
 	Touches      Resources
