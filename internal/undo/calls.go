@@ -2,6 +2,7 @@ package undo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,7 +43,7 @@ func asOne(call []Forecast) bool {
 	}
 	for i, f := range call {
 		if f.Acts() {
-			why := fmt.Sprintf("it goes together with #%d of the same call, which stands in the way", call[at].Step.ID)
+			why := goesWith(call[at].Step.ID)
 			call[i] = Forecast{Step: f.Step, Would: saga.Conflict, Remark: "CONFLICT: " + why, heldBack: why}
 		}
 	}
@@ -61,4 +62,25 @@ func (p Previewer) whyHeldBack(ctx context.Context, call []store.Step, job Job) 
 		}
 	}
 	return reasons
+}
+
+func goesWith(id int64) string {
+	return fmt.Sprintf("it goes together with #%d of the same call, which stands in the way", id)
+}
+
+// callFailures has, by call, a step whose undo has failed although its preview did not foresee that.
+type callFailures map[string]int64
+
+func (f callFailures) note(step store.Step, after saga.Step) {
+	if _, isKnown := f[step.Call]; !isKnown && (after.Status == saga.Conflict || after.Status == saga.CompensationFailed) {
+		f[step.Call] = step.ID
+	}
+}
+
+// of returns the error that keeps a step from being undone, or nil.
+func (f callFailures) of(step store.Step) error {
+	if id, hasFailed := f[step.Call]; hasFailed {
+		return heldBackError{errors.New(goesWith(id))}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,14 +153,18 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 	}
 	jobs := newDispatcher(l.Home, l.Targets, "")
 	heldBack := l.heldBackAmong(chosen)
+	failures := callFailures{}
 	undo := func(ctx context.Context, step saga.Step) saga.Step {
 		var after saga.Step
-		err := heldBack(ctx, byID[step.ID])
+		err := cmp.Or(heldBack(ctx, byID[step.ID]), failures.of(byID[step.ID]))
 		if err == nil {
 			after, err = l.undoOne(ctx, byID[step.ID], jobs)
 		}
 		if err != nil {
 			after = l.markNotUndone(ctx, byID[step.ID], err)
+		}
+		if !errors.As(err, &heldBackError{}) {
+			failures.note(byID[step.ID], after)
 		}
 		after.Number = step.Number
 		if l.Done != nil {
@@ -175,6 +180,7 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 		}
 	}
 	heldBack = l.heldBackAmong(stillLeft)
+	clear(failures)
 	// Of steps that ran at the same time, the one that ended last need not have written last.
 	for i, step := range report {
 		wasInItsWay := func(other saga.Step) bool {
