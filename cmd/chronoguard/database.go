@@ -24,7 +24,7 @@ func engineFor(address string, rows database.Store) (database.Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--database: %w", err)
 	}
-	return engine, nil
+	return engine.(database.Engine), nil
 }
 
 // databases finds a step's database again. Its address has no password, so --database stands in if it names the same one.

@@ -32,7 +32,7 @@ func (all Drivers) Find(command, env []string, dotEnv string) (found []string) {
 	add := func(text string) {
 		for _, address := range pattern.FindAllString(text, -1) {
 			isNew := !slices.ContainsFunc(found, func(other string) bool { return all.SameDatabase(address, other) })
-			if isNew && all.identity(address) != "" {
+			if isNew && all.Identity(address) != "" {
 				found = append(found, address)
 			}
 		}

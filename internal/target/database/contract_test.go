@@ -40,7 +40,7 @@ func keepsTheContract(t *testing.T, empty func(*testing.T) (*sql.DB, string)) {
 						engine, err := engines.All.Open(address, store)
 						targettest.Must(t, err)
 						t.Cleanup(engine.Close)
-						return &database.Target{Store: store, Engine: engine}
+						return &database.Target{Store: store, Engine: engine.(database.Engine)}
 					},
 					Tool: "execute_sql", Arguments: `{"sql":` + rawjson.Quote(write.statement) + `}`,
 					Write:     func() { do(write.statement) },

@@ -8,12 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"strings"
 	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -23,16 +22,22 @@ import (
 // Kind is the kind of this target.
 const Kind target.Kind = "database"
 
-// An Engine is one database. It is safe for concurrent use, and connects when it is first asked.
-type Engine interface {
+// A Connection is one database. It is safe for concurrent use, and connects when it is first asked.
+// It is also an [Engine], an engine for package dbimage, or both.
+type Connection interface {
 	// Address returns its URL without a password.
 	Address() string
+	Close()
+}
+
+// An Engine can watch one call, and take it back.
+type Engine interface {
+	Connection
 	// Examine reads the catalog, and nothing else.
 	Examine(ctx context.Context, call SQL) (Subject, error)
 	// Restore takes an image's change back in one transaction, or changes nothing.
 	// It returns a [Conflict] if the data is not as the image's step left it, and a [Difference] if the result is not exact.
 	Restore(ctx context.Context, image Image, rows Rows, restore Restore) error
-	Close()
 }
 
 // SQL is what a call asks a database to run.
@@ -108,6 +113,8 @@ type Target struct {
 	Drivers Drivers
 	// Doubt says why the server may be on another database, or is "".
 	Doubt string
+	// Fallback, if set, gets the calls that it can undo and this target cannot. It has to be among the fallbacks of the same source.
+	Fallback target.Target
 
 	unreachable error
 	// hasMissed is set once a call has gone elsewhere, and until one arrives.
@@ -151,7 +158,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 		return nil
 	}
 	p := &plan{Target: t, call: call, stored: stored{Version: 1, Rows: call.ID}}
-	if p.NoUndo = cmp.Or(t.Doubt, t.choosesAnother(call)); p.NoUndo != "" {
+	if p.NoUndo = cmp.Or(t.Doubt, t.Drivers.WhyAnother(t.Engine.Address(), call.Arguments)); p.NoUndo != "" {
 		return p
 	}
 	p.changesNames = sql.ForPostgres(text).ChangesNames
@@ -163,6 +170,11 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 		return p
 	}
 	p.subject, p.NoUndo = subject, subject.Obstacle()
+	if p.NoUndo != "" && !p.changesNames && t.Fallback != nil {
+		if other := t.Fallback.Plan(ctx, call); other != nil && other.Facts().Reversibility == compensate.Compensable {
+			return nil
+		}
+	}
 	return p
 }
 
@@ -182,11 +194,10 @@ func parametersOf(arguments string) (values []*string) {
 
 var choosingWords = words.NewSet("connection connectionstring dsn url uri database db dbname source host project schema")
 
-// choosesAnother says so if a call names a database, and that is not plainly this one.
-func (t *Target) choosesAnother(call target.Call) (why string) {
-	address := t.Engine.Address()
-	gjson.Parse(call.Arguments).ForEach(func(key, value gjson.Result) bool {
-		isOurs := t.Drivers.SameDatabase(value.Str, address) || value.Str == path.Base(strings.Split(address, "?")[0])
+// WhyAnother says so if a call's arguments name a database, and that is not plainly the one at address.
+func (all Drivers) WhyAnother(address, arguments string) (why string) {
+	gjson.Parse(arguments).ForEach(func(key, value gjson.Result) bool {
+		isOurs := all.SameDatabase(value.Str, address) || value.Str == NameIn(address)
 		if choosingWords.Any(words.Split(key.Str)) && value.String() != "" && !isOurs {
 			why = fmt.Sprintf("its argument %q chooses a database that may not be the one of --database", key.Str)
 		}

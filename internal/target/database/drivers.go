@@ -3,11 +3,14 @@ package database
 import (
 	"cmp"
 	"errors"
-	"net"
 	"net/url"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 )
 
 // A Driver is all that the rest of chronoguard knows of one kind of database.
@@ -23,7 +26,7 @@ type Driver struct {
 	// Identity is equal for the addresses of one database, whoever logs in. It is "" if an address names none.
 	Identity func(address string) string
 	// Open does not connect yet.
-	Open func(address string, rows Store) (Engine, error)
+	Open func(address string, rows Store) (Connection, error)
 }
 
 // Drivers are the kinds of databases that a program knows.
@@ -40,8 +43,8 @@ func (all Drivers) For(address string) (Driver, bool) {
 	return Driver{}, false
 }
 
-// Open returns the engine of an address.
-func (all Drivers) Open(address string, rows Store) (Engine, error) {
+// Open returns the database of an address.
+func (all Drivers) Open(address string, rows Store) (Connection, error) {
 	if driver, isKnown := all.For(address); isKnown {
 		return driver.Open(address, rows)
 	}
@@ -59,17 +62,18 @@ func (all Drivers) list(of func(Driver) string) string {
 	return strings.Join(items, " or ")
 }
 
-func (all Drivers) identity(address string) string {
+// Identity is equal for the addresses of one database, whoever logs in. It is "" if an address names none.
+func (all Drivers) Identity(address string) string {
 	driver, isKnown := all.For(address)
-	if !isKnown {
+	if !isKnown || driver.Identity(address) == "" {
 		return ""
 	}
-	return driver.Identity(address)
+	return driver.Schemes[0] + " " + driver.Identity(address)
 }
 
 // SameDatabase reports whether two addresses name one database, whoever logs in.
 func (all Drivers) SameDatabase(a, b string) bool {
-	return all.identity(a) != "" && all.identity(a) == all.identity(b)
+	return all.Identity(a) != "" && all.Identity(a) == all.Identity(b)
 }
 
 // addressOfFile returns the address of the database in a file, going by its extension, or "".
@@ -88,9 +92,30 @@ func NetworkIdentity(address, defaultPort string) string {
 	if err != nil {
 		return ""
 	}
-	host := strings.ToLower(parsed.Hostname())
-	if host == "localhost" || net.ParseIP(host).IsLoopback() {
+	host := strings.ToLower(hostOf(parsed))
+	if IsLocal(address) {
 		host = ""
 	}
-	return host + ":" + cmp.Or(parsed.Port(), defaultPort) + parsed.Path
+	return host + ":" + cmp.Or(parsed.Query().Get("port"), parsed.Port(), defaultPort) + parsed.Path
+}
+
+func hostOf(address *url.URL) string { return cmp.Or(address.Query().Get("host"), address.Hostname()) }
+
+// IsLocal reports whether an address names this machine, by a loopback address or a socket.
+func IsLocal(address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	host := strings.ToLower(hostOf(parsed))
+	if host == "" && strings.HasPrefix(strings.ToLower(parsed.Scheme), "postgres") {
+		host = os.Getenv("PGHOST")
+	}
+	return host == "" || host == "0.0.0.0" || strings.HasPrefix(host, "/") || loopback.Is(host)
+}
+
+// NameIn returns the name of the database in an address.
+func NameIn(address string) string {
+	withoutQuery, _, _ := strings.Cut(address, "?")
+	return path.Base(withoutQuery)
 }

@@ -102,6 +102,12 @@ func (s Store) Scratch() (string, error) {
 	return os.MkdirTemp(s.Dir, "scratch-")
 }
 
+// ScratchRows returns rows that no step keeps, and the function that removes them.
+func (s Store) ScratchRows() (rows Rows, remove func(), err error) {
+	dir, err := s.Scratch()
+	return Rows{dir, new(atomic.Int64)}, func() { _ = os.RemoveAll(dir) }, err // what stays goes with the oldest rows
+}
+
 type storedStep struct {
 	call string
 	made time.Time

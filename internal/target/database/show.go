@@ -81,6 +81,16 @@ func (i Image) String() (text string) {
 	return text
 }
 
+// Samples returns only the rows that String shows.
+func (i Image) Samples() (text string) {
+	for _, t := range i.Tables {
+		if t.Old.Count+t.New.Count > 0 {
+			text += sentence("in %s:", t.Name) + rowLines("-", t.Old.Samples, t.Old.Count) + rowLines("+", t.New.Samples, t.New.Count)
+		}
+	}
+	return text
+}
+
 func (t Table) summary() string {
 	switch {
 	case t.New.Count == 0:

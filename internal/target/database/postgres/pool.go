@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -66,13 +67,24 @@ func (p *pool) begin(ctx context.Context, mode string) (*session, error) {
 		if strings.HasPrefix(failure.Code, "28") {
 			return nil, fmt.Errorf("%s; no password is stored, so give it in --database URL, PGPASSWORD or ~/.pgpass", failure.Message)
 		}
+		if failure.Code == undefinedDatabase {
+			return nil, missingError(failure.Message)
+		}
 		return nil, errors.New(failure.Message)
+	}
+	if errors.As(err, new(*net.OpError)) {
+		return nil, fmt.Errorf("its server at %s:%d does not answer", p.config.Host, p.config.Port)
 	}
 	if err != nil {
 		return nil, errors.New(redact.Text(err.Error()))
 	}
 	return start(conn)
 }
+
+// A missingError says that the server has no database of that name.
+type missingError string
+
+func (e missingError) Error() string { return string(e) }
 
 var errNoneFree = errors.New("the pooler has none free")
 

@@ -6,6 +6,8 @@
 // During the call, gate.go locks those tables so that the server has each to itself between two snapshots.
 // After it, diff.go stores the row versions that differ, and shared.go sorts out a table that others did write to.
 // For DDL, objects.sql says how to make each definition again, and facts.sql checks the result.
+//
+// imager.go leads to the other way to undo, from an image of the whole database.
 package postgres
 
 import (
@@ -24,6 +26,9 @@ import (
 
 // ServerName is the application name that the guarded server is asked to log in with.
 const ServerName = "chronoguard-server"
+
+// ownName is the application name of our own connections.
+const ownName = "chronoguard"
 
 // The limits. docs/databases.md states them.
 const (
@@ -46,6 +51,7 @@ const (
 type Engine struct {
 	address string
 	pool    *pool
+	store   database.Store
 	// serverHasOurName is set once the server has been seen to log in as ServerName.
 	serverHasOurName atomic.Bool
 }
@@ -56,7 +62,7 @@ var Driver = database.Driver{
 	Identity: func(address string) string { return database.NetworkIdentity(address, "5432") },
 }
 
-func open(address string, _ database.Store) (database.Engine, error) {
+func open(address string, rows database.Store) (database.Connection, error) {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return nil, errors.New("the address is not a URL; write a password's special characters as %40 and the like")
@@ -68,7 +74,7 @@ func open(address string, _ database.Store) (database.Engine, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	// Any other parameter is for some program's own driver, as Prisma's pgbouncer=true is, and the server would refuse it.
 	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return name != "options" && name != "search_path" })
-	config.RuntimeParams["application_name"] = "chronoguard"
+	config.RuntimeParams["application_name"] = ownName
 	config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec // it names no statement, which would stay in a pooler's connection
 
 	query := parsed.Query()
@@ -78,7 +84,7 @@ func open(address string, _ database.Store) (database.Engine, error) {
 		parsed.User = url.User(parsed.User.Username())
 	}
 	parsed.RawQuery = query.Encode()
-	return &Engine{address: parsed.String(), pool: &pool{config: config}}, nil
+	return &Engine{address: parsed.String(), pool: &pool{config: config}, store: rows}, nil
 }
 
 // Address returns the URL without its password.

@@ -85,14 +85,18 @@ func structs[T any](ctx context.Context, s *session, query string, args ...any) 
 
 // The codes of the errors that are told apart: https://www.postgresql.org/docs/current/errcodes-appendix.html
 const (
-	lockNotAvailable    = "55P03"
-	deadlockDetected    = "40P01"
-	undefinedTable      = "42P01"
-	queryCanceled       = "57014"
-	foreignKeyViolation = "23503"
-	uniqueViolation     = "23505"
-	checkViolation      = "23514"
-	exclusionViolation  = "23P01"
+	lockNotAvailable      = "55P03"
+	deadlockDetected      = "40P01"
+	undefinedTable        = "42P01"
+	undefinedColumn       = "42703"
+	undefinedSchema       = "3F000"
+	undefinedDatabase     = "3D000"
+	insufficientPrivilege = "42501"
+	queryCanceled         = "57014"
+	foreignKeyViolation   = "23503"
+	uniqueViolation       = "23505"
+	checkViolation        = "23514"
+	exclusionViolation    = "23P01"
 )
 
 // failureWith returns the server's error if it has one of these codes, and otherwise nil.

@@ -12,7 +12,7 @@ import (
 // Driver registers this engine.
 var Driver = database.Driver{
 	Name: "SQLite", Schemes: []string{"sqlite"}, FileExtensions: []string{".db", ".sqlite", ".sqlite3"}, Identity: pathOf,
-	Open: func(address string, rows database.Store) (database.Engine, error) {
+	Open: func(address string, rows database.Store) (database.Connection, error) {
 		path := pathOf(address)
 		if path == "" {
 			return nil, errors.New("a database in a server's memory cannot be reached; give the server a file")
