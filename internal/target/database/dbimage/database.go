@@ -1,0 +1,134 @@
+package dbimage
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+)
+
+// A Database is one of which an image is kept. It is safe for concurrent use, also by several processes.
+type Database struct {
+	Store  Store
+	Engine Engine
+	// Identity is equal for all addresses of the database.
+	Identity string
+}
+
+// Name returns the database's own name.
+func (d *Database) Name() string { return database.NameIn(d.Engine.Address()) }
+
+func (d *Database) folder() string { return d.Store.path("databases", ident.Digest(d.Identity)[:24]) }
+
+// A head names the newest image of a database.
+type head struct {
+	Version int    `json:"version"`
+	Image   ID     `json:"image"`
+	Mark    string `json:"mark"`
+	// Login is the address by which it was taken. What one login may do, another may not.
+	Login string `json:"login"`
+}
+
+// readHead returns the zero value if there is none. All is then copied anew.
+func readHead(folder string) (h head) {
+	if text, err := os.ReadFile(filepath.Join(folder, "head")); err != nil || rawjson.Decode(string(text), &h) != nil || h.Version != 1 {
+		return head{}
+	}
+	return h
+}
+
+// A state is the database at a moment that has just passed.
+type state struct {
+	Image
+	id    ID
+	signs Signs
+}
+
+// with runs work while no other process refreshes or restores the database.
+func (d *Database) with(ctx context.Context, work func(*Content) error) error {
+	return d.Store.with(ctx, func(content *Content) error {
+		if err := os.MkdirAll(d.folder(), 0o700); err != nil {
+			return err
+		}
+		lock := flock.New(filepath.Join(d.folder(), "lock"))
+		if _, err := lock.TryLockContext(ctx, lockPause); err != nil {
+			return errors.New("its image is still being taken")
+		}
+		defer func() { _ = lock.Unlock() }() // closing the file releases it in any case
+		return work(content)
+	})
+}
+
+// Refresh brings the image up to date, and returns it.
+func (d *Database) Refresh(ctx context.Context) (image Image, err error) {
+	err = d.with(ctx, func(content *Content) error {
+		now, err := d.refresh(ctx, content)
+		image = now.Image
+		return err
+	})
+	return image, err
+}
+
+func (d *Database) refresh(ctx context.Context, content *Content) (now state, err error) {
+	last := readHead(d.folder())
+	if now.Image, err = content.image(last.Image); err != nil {
+		last = head{}
+	}
+	if last.Login != d.Engine.Address() {
+		last.Mark = ""
+		now.Catalog = ""
+	}
+	if now.signs, err = d.Engine.Glance(ctx, now.Image, last.Mark); err != nil {
+		return now, explained(ctx, err)
+	}
+	hasStayed := last.Mark != "" && now.signs.Mark == last.Mark
+	switch {
+	case now.signs.IsMissing:
+		now.Image = Image{IsMissing: true}
+	case hasStayed && (now.signs.Counters == nil || maps.Equal(now.signs.Counters, now.Counters)):
+		now.id = last.Image
+		return now, nil
+	case hasStayed:
+		now.Counters = now.signs.Counters
+	default:
+		if now.Image, err = d.copy(ctx, now.Image, content); err != nil {
+			return now, explained(ctx, err)
+		}
+	}
+	if now.id, err = content.putImage(now.Image); err != nil {
+		return now, err
+	}
+	next := head{Version: 1, Image: now.id, Mark: now.signs.Mark, Login: d.Engine.Address()}
+	if next == last {
+		return now, nil
+	}
+	return now, files.Replace(filepath.Join(d.folder(), "head"), []byte(rawjson.Encode(next)), 0o600)
+}
+
+// maxTries is how often work is begun that another session's DDL may get in the way of.
+const maxTries = 5
+
+func (d *Database) copy(ctx context.Context, last Image, content *Content) (image Image, err error) {
+	for range maxTries {
+		if image, err = d.Engine.Copy(ctx, last, content); !errors.Is(err, ErrMoved) {
+			break
+		}
+	}
+	image.Sort()
+	return image, err
+}
+
+func explained(ctx context.Context, err error) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return errors.New("its image could not be taken in time")
+	}
+	return err
+}
