@@ -1,0 +1,263 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/loopback"
+	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
+)
+
+// This file takes an image. It cuts each table into ranges of pages, and copies a range only if
+// the places or the transaction ids of its rows have changed. No row changes without one of those.
+
+const rangePages = 256
+
+// ownSchema is the SQL for whether a row n of pg_namespace is not the system's.
+const ownSchema = `n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'`
+
+func isOfExtension(catalog, oid string) string {
+	return `EXISTS (SELECT FROM pg_depend e WHERE e.classid = ` + catalog + ` AND e.objid = ` + oid + ` AND e.deptype = 'e')`
+}
+
+var ownRelations = `pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE ` + ownSchema + ` AND NOT ` + isOfExtension("'pg_class'::regclass", "c.oid")
+
+// An imagedTable is a table as the catalog has it.
+type imagedTable struct {
+	Name string
+	// Layout changes with anything that makes the same row version read otherwise.
+	Layout      string
+	IsRewritten bool
+	Pages, Size int64
+	Columns     []string
+	Types       []string
+	IsGenerated []bool
+	Key         []int
+	IsReloaded  bool
+	Obstacle    string
+}
+
+var imagedTablesQuery = `
+WITH types AS (SELECT concat(pg_postmaster_start_time(), (SELECT count(*) || ' ' || sum(xmin::text::bigint) FROM pg_enum),
+	(SELECT count(*) || ' ' || sum(a.xmin::text::bigint) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid WHERE relkind = 'c')) AS version)
+SELECT format('%I.%I', n.nspname, c.relname),
+	concat((TABLE types), ' ', c.oid, ' ', c.relfilenode, ' ', (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = c.oid)),
+	c.relfilenode IS DISTINCT FROM pg_relation_filenode(c.oid),
+	coalesce(pg_relation_size(c.oid) / current_setting('block_size')::int, 0), coalesce(pg_table_size(c.oid), 0),
+	ARRAY(SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+	ARRAY(SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+	ARRAY(SELECT attgenerated <> '' FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+	ARRAY(SELECT (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND attnum < number AND NOT attisdropped)
+		FROM pg_constraint, unnest(conkey) number WHERE conrelid = c.oid AND contype = 'p'),
+	c.relhasrules,
+	CASE WHEN NOT (has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE'))
+			THEN 'cannot be written by this role'
+		WHEN NOT has_database_privilege(current_database(), 'TEMP') THEN 'needs a temporary table for that, which this role may not make'
+		WHEN NOT pg_has_role(c.relowner, 'USAGE') AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+			THEN 'has triggers, which only its owner can switch off'
+		ELSE '' END
+FROM ` + ownRelations + ` AND c.relkind = 'r'`
+
+// catalogs are those that hold definitions.
+const catalogs = `pg_am pg_amop pg_amproc pg_attrdef pg_attribute pg_cast pg_class pg_collation pg_constraint pg_conversion pg_default_acl pg_description
+	pg_enum pg_event_trigger pg_extension pg_foreign_data_wrapper pg_foreign_server pg_foreign_table pg_index pg_inherits pg_language pg_largeobject_metadata
+	pg_namespace pg_opclass pg_operator pg_opfamily pg_partitioned_table pg_policy pg_proc pg_publication pg_publication_rel pg_rewrite pg_seclabel pg_sequence
+	pg_statistic_ext pg_transform pg_trigger pg_ts_config pg_ts_config_map pg_ts_dict pg_type pg_depend pg_db_role_setting pg_shdescription`
+
+// catalogQuery gives a text that changes with each of them.
+func catalogQuery() string {
+	parts := []string{
+		`(SELECT string_agg(oid || rolname, ' ' ORDER BY oid) FROM pg_roles)`, `pg_postmaster_start_time()`,
+		`(SELECT oid || ' ' || xmin::text FROM pg_database WHERE datname = current_database())`,
+		`(SELECT string_agg(md5(lo_get(oid, 0, ` + strconv.Itoa(maxLargeObjects) + `)), '' ORDER BY oid) FROM pg_largeobject_metadata WHERE pg_has_role(lomowner, 'USAGE'))`,
+	}
+	for catalog := range strings.FieldsSeq(catalogs) {
+		parts = append(parts, "(SELECT count(*) || ' ' || sum(xmin::text::bigint) FROM "+catalog+")")
+	}
+	return "SELECT md5(concat_ws(',', " + strings.Join(parts, ", ") + "))"
+}
+
+// hostedQuery looks for the roles that cloud providers make.
+const hostedQuery = `SELECT EXISTS (SELECT FROM pg_roles WHERE rolname IN ('rds_superuser', 'cloudsqlsuperuser', 'azure_pg_admin', 'neon_superuser'))`
+
+// imageSettings have names written in full, and rows read in the order of their places.
+const imageSettings = `SET LOCAL search_path = ''; SET LOCAL synchronize_seqscans = off; SET LOCAL max_parallel_workers_per_gather = 0`
+
+// Copy is for [dbimage.Engine].
+func (e *Engine) Copy(ctx context.Context, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
+	err = e.alone(ctx, frozen, func(s *session) error {
+		if err := s.run(ctx, imageSettings); err != nil {
+			return err
+		}
+		if isHosted, err := value[bool](ctx, s, hostedQuery); err != nil {
+			return err
+		} else if isHosted && loopback.Is(e.pool.config.Host) {
+			return dbimage.ErrHosted
+		}
+		if err := lockAll(ctx, s, "ACCESS SHARE"); err != nil {
+			return err
+		}
+		if image, err = copyRows(ctx, s, last, content); err != nil {
+			return err
+		}
+		if image.Catalog == last.Catalog && last.Definitions != "" {
+			return nil
+		}
+		return e.copyDefinitions(ctx, s, &image, content)
+	})
+	return image, explainCopy(err)
+}
+
+func explainCopy(err error) error {
+	switch {
+	case failureWith(err, undefinedTable, undefinedColumn, undefinedSchema) != nil:
+		return dbimage.ErrMoved
+	case failureWith(err, lockNotAvailable, deadlockDetected) != nil:
+		return errors.New("another session keeps one of its tables locked")
+	case failureWith(err, insufficientPrivilege) != nil:
+		return errors.New("this role cannot read all of it (" + failureWith(err, insufficientPrivilege).Message + ")")
+	}
+	return err
+}
+
+func lockAll(ctx context.Context, s *session, mode string) error {
+	names, err := column[string](ctx, s, `SELECT format('ONLY %I.%I', n.nspname, c.relname) FROM `+ownRelations+` AND c.relkind IN ('r', 'p') ORDER BY c.oid`)
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	return s.run(ctx, "LOCK "+strings.Join(names, ", ")+" IN "+mode+" MODE")
+}
+
+// copyRows returns an image that has last's definitions. The session has to have locked the tables.
+func copyRows(ctx context.Context, s *session, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
+	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable}
+	tables, err := structs[imagedTable](ctx, s, imagedTablesQuery)
+	if err != nil {
+		return image, err
+	}
+	var size int64
+	for _, t := range tables {
+		if size += t.Size; size > dbimage.MaxSize {
+			return image, dbimage.ErrTooLarge
+		}
+		if t.IsRewritten { // between our snapshot and our lock, so that it would seem empty
+			return image, dbimage.ErrMoved
+		}
+	}
+	for _, t := range tables {
+		table := t.withoutRows()
+		if table.Chunks, err = t.copyRanges(ctx, s, last.Table(t.Name).Signed(), content); err != nil {
+			return image, err
+		}
+		image.Tables = append(image.Tables, table)
+	}
+	image.Sort()
+	if image.Counters, err = allCounters(ctx, s); err != nil {
+		return image, err
+	}
+	image.Catalog, err = value[string](ctx, s, catalogQuery())
+	return image, err
+}
+
+func (t imagedTable) withoutRows() dbimage.Table {
+	table := dbimage.Table{Name: t.Name, IsReloaded: t.IsReloaded, Obstacle: t.Obstacle}
+	table.Key = append(table.Key, t.Key...)
+	for i, name := range t.Columns {
+		table.Columns = append(table.Columns, dbimage.Column{Name: name, Type: t.Types[i], IsGenerated: t.IsGenerated[i]})
+	}
+	return table
+}
+
+func allCounters(ctx context.Context, s *session) (map[string]dbimage.Counter, error) {
+	sequences, err := structs[struct {
+		Name     string
+		Descends bool
+	}](ctx, s, `SELECT format('%I.%I', n.nspname, c.relname), (SELECT seqincrement < 0 FROM pg_sequence WHERE seqrelid = c.oid) FROM `+ownRelations+` AND c.relkind = 'S'`)
+	if err != nil {
+		return nil, err
+	}
+	known := map[string]dbimage.Counter{}
+	for _, sequence := range sequences {
+		known[sequence.Name] = dbimage.Counter{Descends: sequence.Descends}
+	}
+	return readCounters(ctx, s, known)
+}
+
+// rangeOfRow is the SQL for the number of a row's range.
+func (t imagedTable) rangeOfRow() string {
+	starts := []string{}
+	for page := int64(rangePages); page < t.Pages; page += rangePages {
+		starts = append(starts, fmt.Sprintf(`"(%d,0)"`, page))
+	}
+	return "width_bucket(ctid, '{" + strings.Join(starts, ",") + "}'::tid[])"
+}
+
+// A pageRange has a digest of the versions of its rows.
+type pageRange struct {
+	Number   int64
+	Versions string
+}
+
+// copyRanges returns the table's chunks. known has those of the last image, by their signs.
+func (t imagedTable) copyRanges(ctx context.Context, s *session, known map[string][]dbimage.Chunk, content *dbimage.Content) (chunks []dbimage.Chunk, err error) {
+	if t.Pages == 0 {
+		return nil, nil
+	}
+	// age is the quickest way from a transaction id to a number. Taking another age away makes that the same at all times.
+	ranges, err := structs[pageRange](ctx, s, `SELECT `+t.rangeOfRow()+`,
+		count(*) || ' ' || sum(hashtidextended(ctid, (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295)) FROM ONLY `+t.Name+` GROUP BY 1 ORDER BY 1`)
+	if err != nil {
+		return nil, err
+	}
+	signs, fresh := map[int64]string{}, []int64{}
+	for _, r := range ranges {
+		signs[r.Number] = ident.Digest(t.Layout, r.Versions)[:20]
+		if known[signs[r.Number]] == nil {
+			fresh = append(fresh, r.Number)
+		}
+	}
+	copied, err := t.copyOut(ctx, s, fresh, signs, content)
+	for _, r := range ranges {
+		chunks = slices.Concat(chunks, known[signs[r.Number]], copied[signs[r.Number]])
+	}
+	return chunks, err
+}
+
+// copyOut stores the rows of some ranges, and returns their chunks by their signs.
+func (t imagedTable) copyOut(ctx context.Context, s *session, numbers []int64, signs map[int64]string, content *dbimage.Content) (map[string][]dbimage.Chunk, error) {
+	if len(numbers) == 0 {
+		return nil, nil
+	}
+	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
+	query := fmt.Sprintf(`COPY (SELECT %s, * FROM ONLY %s WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)' AND %[1]s = ANY('{%[5]s}'::int[])) TO STDOUT`,
+		t.rangeOfRow(), t.Name, numbers[0]*rangePages, (numbers[len(numbers)-1]+1)*rangePages, list)
+	rows := rangeWriter{content.NewWriter(), signs}
+	if _, err := s.conn.PgConn().CopyTo(ctx, rows, query); err != nil {
+		return nil, err
+	}
+	chunks, err := rows.Chunks()
+	return dbimage.Table{Chunks: chunks}.Signed(), err
+}
+
+// A rangeWriter takes rows that start with the number of their range.
+type rangeWriter struct {
+	*dbimage.Writer
+	signs map[int64]string
+}
+
+// Write gets one whole row, since the server sends each in a message of its own:
+// https://www.postgresql.org/docs/current/protocol-flow.html#PROTOCOL-COPY
+func (w rangeWriter) Write(row []byte) (int, error) {
+	field, line, _ := bytes.Cut(bytes.TrimSuffix(row, []byte{'\n'}), []byte{'\t'})
+	number, err := strconv.ParseInt(string(field), 10, 64)
+	if err != nil {
+		return 0, err
+	}
+	return len(row), w.Add(line, w.signs[number])
+}

@@ -1,0 +1,117 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
+)
+
+// This file and the others whose names start with "image" are the engine for package dbimage.
+// They read whole tables, where the rest of this package watches one call.
+
+// alone runs work in a transaction, and leaves no connection open, since that would keep a command from dropping the database.
+func (e *Engine) alone(ctx context.Context, mode string, work func(*session) error) error {
+	s, err := e.pool.begin(ctx, mode)
+	if err != nil {
+		return err
+	}
+	defer e.pool.closeIdle()
+	defer e.pool.release(s)
+	return work(s)
+}
+
+// glanceQuery takes a session whose state is hidden from this role to be at work.
+const glanceQuery = `
+SELECT txid_current_snapshot()::text, pg_postmaster_start_time() || ' ' || (SELECT oid FROM pg_database WHERE datname = current_database()),
+	coalesce(array_agg(pid::text), '{}'), coalesce(array_agg(coalesce(nullif(application_name, ''), 'of ' || pg_get_userbyid(usesysid))), '{}'),
+	coalesce(array_agg(CASE WHEN state LIKE 'idle%' THEN extract(epoch FROM clock_timestamp() - state_change)::float8 ELSE 0 END), '{}')
+FROM pg_stat_get_activity(NULL)
+WHERE datid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
+	AND coalesce(backend_type, 'client backend') = 'client backend' AND application_name <> '` + ownName + `'`
+
+// Glance is for [dbimage.Engine]. The snapshot moves with each commit in the cluster, and with nothing but a transaction that writes.
+func (e *Engine) Glance(ctx context.Context, last dbimage.Image, mark string) (signs dbimage.Signs, err error) {
+	err = e.alone(ctx, reading, func(s *session) error {
+		var ids, names []string
+		var idleSeconds []float64
+		if err := s.conn.QueryRow(ctx, glanceQuery).Scan(&signs.Mark, &signs.Instance, &ids, &names, &idleSeconds); err != nil {
+			return err
+		}
+		signs.Mark += " " + signs.Instance
+		signs.Activity = signs.Mark
+		for i, id := range ids {
+			active := time.Now().Add(-time.Duration(idleSeconds[i] * float64(time.Second)))
+			signs.Sessions = append(signs.Sessions, dbimage.Session{ID: id, Name: names[i], Active: active, IsServer: names[i] == ServerName})
+		}
+		if signs.Mark != mark {
+			return nil
+		}
+		var fault error
+		signs.Counters, fault = readCounters(ctx, s, last.Counters)
+		if fault != nil || last.Definitions == "" && hasDumper(ctx, s) { // the image has to be taken anew
+			signs.Mark = ""
+		}
+		return nil
+	})
+	if errors.As(err, new(missingError)) {
+		return dbimage.Signs{IsMissing: true, Mark: "missing", Activity: "missing"}, nil
+	}
+	return signs, err
+}
+
+// readCounters returns the present positions of some sequences.
+func readCounters(ctx context.Context, s *session, known map[string]dbimage.Counter) (map[string]dbimage.Counter, error) {
+	const perQuery = 200 // a longer union takes long to plan
+	counters := maps.Clone(known)
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(known)), perQuery) {
+		var selects []string
+		for i, name := range names {
+			selects = append(selects, fmt.Sprintf("SELECT %d, last_value, is_called FROM %s", i, name))
+		}
+		positions, err := structs[struct {
+			Place  int
+			Value  int64
+			IsUsed bool
+		}](ctx, s, strings.Join(selects, " UNION ALL "))
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range positions {
+			counters[names[p.Place]] = dbimage.Counter{Value: p.Value, IsUsed: p.IsUsed, Descends: known[names[p.Place]].Descends}
+		}
+	}
+	return counters, nil
+}
+
+// MoveCounter is for [dbimage.Engine].
+func (e *Engine) MoveCounter(ctx context.Context, name string, from, to dbimage.Counter) error {
+	return e.alone(ctx, writing, func(s *session) error {
+		increment, err := value[int64](ctx, s, `SELECT seqincrement FROM pg_sequence WHERE seqrelid = $1::regclass`, name)
+		if err != nil {
+			return err
+		}
+		// This changes nothing. But it is the only way to keep others from drawing a number meanwhile.
+		lock := func() error { return s.run(ctx, fmt.Sprintf("ALTER SEQUENCE %s INCREMENT BY %d", name, increment)) }
+		if err := s.attempt(ctx, lock); err != nil && !to.IsAheadOf(from) {
+			return err
+		}
+		now, err := readCounters(ctx, s, map[string]dbimage.Counter{name: from})
+		if err != nil || now[name] != from && !to.IsAheadOf(now[name]) {
+			return err
+		}
+		return s.run(ctx, setCounter(name, to)+"COMMIT")
+	})
+}
+
+func setCounter(name string, to dbimage.Counter) string {
+	return fmt.Sprintf("SELECT pg_catalog.setval(%s, %d, %t);", literal(name), to.Value, to.IsUsed)
+}
+
+// literal relies on standard_conforming_strings, which each of our sessions has.
+func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
