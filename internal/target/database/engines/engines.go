@@ -3,6 +3,7 @@ package engines
 
 import (
 	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/target/database/mysql"
 	"github.com/chronoguard/chronoguard/internal/target/database/postgres"
 	"github.com/chronoguard/chronoguard/internal/target/database/sqlite"
 )
@@ -10,5 +11,6 @@ import (
 // All has a line for each engine.
 var All = database.Drivers{
 	postgres.Driver,
+	mysql.Driver,
 	sqlite.Driver,
 }
