@@ -73,6 +73,9 @@ var databaseTasks = map[string]string{
 	"migrate": "up goto force", "atlas": "apply", "sqlx": "run create setup", "diesel": "run setup", "dotnet-ef": "update", "dbt": "run build seed snapshot",
 }
 
+// otherFrameworks lose nothing but a database's data by the commands that incidents.go lists.
+var otherFrameworks = words.NewSet("rails rake django ace console mix")
+
 const typeORMTasks = "migration:run migration:revert schema:* query"
 
 // whyBeyond says how a command that is no read is known to write to something other than files, or returns "".
@@ -112,7 +115,8 @@ func reasonOf(c call) reason {
 		return only(len(first) > 0 && !words.NewSet("init plan fmt validate get providers")[first[0]], toCloud)
 	case packageManagers[c.name] && (args.mention("g", "global") && !slices.Contains(first, "run") || slices.Contains(first, "global")):
 		return toSystem
-	case slices.ContainsFunc(first, func(task string) bool { return isOneOf(task, strings.Fields(databaseTasks[c.name])) }):
+	case slices.ContainsFunc(first, func(task string) bool { return isOneOf(task, strings.Fields(databaseTasks[c.name])) }),
+		(databaseTasks[c.name] != "" || otherFrameworks[c.name]) && matchesIncident(c):
 		return toDatabase
 	case taskRunners[c.name]:
 		return reasonOfRunner(c)
@@ -176,7 +180,7 @@ func onlyShowsMigrations(c call) bool {
 func sends(name string) bool {
 	parts := words.Split(path.Base(name))
 	isOnlyAbout := slices.Contains(parts, "test") || slices.Contains(parts, "spec") || slices.Contains(parts, "build") && slices.Contains(parts, "release")
-	changesDatabase := databaseWords.Any(parts) && databaseVerbs.Any(parts)
+	changesDatabase := databaseWords.Any(parts) && databaseVerbs.Any(parts) || wipesDatabase(name)
 	return !strings.Contains(name, " ") && !strings.HasSuffix(name, ":status") && (sendingWords.Any(parts) || changesDatabase) && !isOnlyAbout
 }
 

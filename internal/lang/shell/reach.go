@@ -28,6 +28,8 @@ type Reach struct {
 	Git []GitCommand
 	// Outside is a part of the command that writes to something other than files, or "". Why says what it does there.
 	Outside, Why string
+	// Databases are the parts that write to one. Only [ReachBesideDatabases] lists them.
+	Databases []DatabaseWrite
 	// Stays are the parts that change something else too, where that loses nothing, as the start of a container does.
 	Stays []string
 	// Signals are the parts that end processes.
@@ -58,8 +60,9 @@ type Path struct {
 }
 
 // ReachOf examines a command line that starts in the folder dir.
-func ReachOf(text, dir string) Reach {
-	t := newTracer(dir)
+func ReachOf(text, dir string) Reach { return newTracer(dir).reachOf(text) }
+
+func (t *tracer) reachOf(text string) Reach {
 	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
 		return Reach{Unbounded: "the command is too large to examine", RunsProgram: true}
 	}
@@ -108,6 +111,8 @@ type tracer struct {
 	// part is the command that is being examined, for a person.
 	part  string
 	depth int
+	// listsDatabases is set for [ReachBesideDatabases], and sourcesOtherVariables once a file other than .env has been read for variables.
+	listsDatabases, sourcesOtherVariables bool
 	// isInLoop is set while the body of a loop is examined.
 	isInLoop bool
 	// isAccountedFor is set once a destructive part has been found to stay in the project without naming paths.
@@ -346,6 +351,7 @@ func (t *tracer) command(argv []string, input string) {
 	t.part = c.String()
 	level := reader{input: input}.command(argv).Level
 	t.MakesTemporary = t.MakesTemporary || c.name == "mktemp"
+	t.sourcesOtherVariables = t.sourcesOtherVariables || readsOtherVariables(c)
 	_, wraps := wrappers[c.name]
 	switch {
 	case t.depth > maxNesting:
@@ -361,6 +367,8 @@ func (t *tracer) command(argv []string, input string) {
 	case t.readsDatabase(c):
 	case containerTools[c.name] && t.container(c, level):
 	case endsProcesses(c) && t.signal(c):
+	case t.listsDatabases && reasonOf(c) == toDatabase:
+		t.databaseWrite(c, level)
 	case whyBeyond(c, level) != "":
 		t.beyond(c, whyBeyond(c, level))
 	case wraps:

@@ -119,6 +119,7 @@ const containerFolder = "/in a container"
 func (t *tracer) reachInContainer(argv []string) Reach {
 	inner := *t
 	inner.Reach = Reach{}
+	inner.listsDatabases = false // nothing shows which database a container's names lead to
 	inner.dirs = values{containerFolder}
 	inner.texts.mayAllHaveChanged = true // its files are not this machine's
 	inner.command(argv, "")

@@ -62,15 +62,20 @@ func (t *tracer) hasPlainAddress(line options.Line) bool {
 	return line.Unknown == "" && !slices.ContainsFunc(t.valuesOfAll(line.Operands), isOption)
 }
 
-// allRead judges the texts that a client is given as words and as files, or else the one on its input.
-func (t *tracer) allRead(given, files []string, reads func(text string) bool) bool {
+// textsOf returns those that a client is given as words and as files, or else the one on its input.
+func (t *tracer) textsOf(given, files []string) values {
 	texts := t.valuesOfAll(given)
 	for _, file := range files {
 		texts = texts.or(t.textOfFile(file))
 	}
 	if given == nil && files == nil {
-		texts = t.texts.input
+		return t.texts.input
 	}
+	return texts
+}
+
+func (t *tracer) allRead(given, files []string, reads func(text string) bool) bool {
+	texts := t.textsOf(given, files)
 	return len(texts) > 0 && !slices.ContainsFunc(texts, func(text string) bool {
 		return strings.Contains(text, computed) || !reads(strings.ReplaceAll(text, number[0], "1"))
 	})

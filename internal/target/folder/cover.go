@@ -55,7 +55,7 @@ func (c *coverage) examine(intent Intent, class classify.Class) {
 	}
 	switch {
 	case intent.Command != "":
-		c.command(shell.ReachOf(intent.Command, c.absolute(cmp.Or(intent.Dir, "."))))
+		c.command(intent.reachFrom(c.absolute(cmp.Or(intent.Dir, "."))))
 		if !c.plan.account.IsComplete {
 			c.plan.writes = append(c.plan.writes, c.unnamedWrites(intent)...)
 		}

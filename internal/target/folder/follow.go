@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/chronoguard/chronoguard/internal/clients"
-	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -57,7 +56,7 @@ func (t *Target) placesOf(intent Intent) (paths, newWorkTrees []string) {
 	if intent.Command == "" {
 		return paths, nil
 	}
-	reach := shell.ReachOf(intent.Command, c.absolute(cmp.Or(intent.Dir, ".")))
+	reach := intent.reachFrom(c.absolute(cmp.Or(intent.Dir, ".")))
 	for _, command := range reach.Git {
 		paths = append(paths, c.resolve(command.Dir, true))
 	}

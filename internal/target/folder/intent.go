@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/internal/clients"
+	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -26,6 +27,8 @@ type Intent struct {
 	Paths []string
 	// Outside says what the call writes to besides files, or is "".
 	Outside string
+	// HasDatabaseImages is set if other targets cover all that the command is known to write to databases.
+	HasDatabaseImages bool
 	// OnlyEdits is set if the tool is known to touch nothing but its edits, so that only those files are read.
 	OnlyEdits bool
 }
@@ -39,6 +42,14 @@ type Edit struct {
 	Overwrites bool
 	// IsWhole is set if the call moves or makes the path as a whole, with all that is in it.
 	IsWhole bool
+}
+
+// reachFrom returns where the command writes, if it starts in a folder.
+func (i Intent) reachFrom(dir string) shell.Reach {
+	if i.HasDatabaseImages {
+		return shell.ReachBesideDatabases(i.Command, dir, nil)
+	}
+	return shell.ReachOf(i.Command, dir)
 }
 
 // commandWords returns digests of the words of the command, by which a path can be recognised as named in it.
