@@ -88,7 +88,7 @@ func TestACommandTakesOnlyTheFlagsThatItObeys(t *testing.T) {
 	a := newWorld(t).agent("")
 	const event = `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"touch x"}}`
 	for _, flag := range strings.Fields(`name profile untrusted-server pin saga-idle saga-group on-interrupt agent-tools coral
-		database http header header-env max-line-bytes listen listen-token listen-token-file listen-allow max-sessions session-idle`) {
+		http header header-env max-line-bytes listen listen-token listen-token-file listen-allow max-sessions session-idle`) {
 		out, status := a.try(event, "hook", "codex", "--"+flag+"=1")
 		contains(t, out, "unknown flag: --"+flag, "chronoguard install")
 		equal(t, status, 2)

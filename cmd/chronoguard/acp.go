@@ -39,6 +39,7 @@ dies is started again. Most agents write without asking; only hooks can hold tha
 			}
 			g.Policy.Rules = a.watchRules(g.Home, g.Policy.Current())
 			relay := &acp.Relay{Config: g, Command: args, Label: o.label, Storage: folderStorageOf(g.Home), Folder: o.folder}
+			relay.Databases = o.ownDatabases(cmd, g.Home)
 			relay.Silence, relay.MaxLine = silence, o.server.maxLine
 			if relay.Guard, err = a.guardOfServers(cmd.Flags()); err != nil {
 				return err
@@ -77,9 +78,17 @@ func (a *app) guardOfServers(flags *pflag.FlagSet) (guard acp.Guard, err error) 
 		// A value may hold a password, so none enters a command line.
 		if flag := flags.Lookup(name); flag.Value.String() != flag.DefValue || flag.Changed {
 			variable := "CHRONOGUARD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-			guard.Env = append(guard.Env, acp.Variable{Name: variable, Value: flag.Value.String()})
+			guard.Env = append(guard.Env, acp.Variable{Name: variable, Value: asVariable(flag.Value)})
 		}
 	}
 	guard.Program, err = os.Executable()
 	return guard, err
+}
+
+// asVariable returns a flag's value as the environment has it, where each of several stands on a line.
+func asVariable(value pflag.Value) string {
+	if list, isList := value.(*config.List); isList {
+		return strings.Join(*list, "\n")
+	}
+	return value.String()
 }

@@ -1,89 +1,115 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/front/mcp"
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
+	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target/database"
 	"github.com/chronoguard/chronoguard/internal/target/database/engines"
 )
+
+// This file sets up the undo of the SQL that a server runs.
 
 func rowStoreOf(h *home.Home) database.Store {
 	return database.Store{Dir: filepath.Join(h.Dir, "rows"), Limit: h.ImageLimit, Dropped: markDropped(h)}
 }
 
-func engineFor(address string, rows database.Store) (database.Engine, error) {
-	engine, err := engines.All.Open(address, rows)
-	if err != nil {
-		return nil, fmt.Errorf("--database: %w", err)
-	}
-	return engine.(database.Engine), nil
-}
+func isAuto(value string) bool { return strings.EqualFold(value, "auto") }
 
-// databases finds a step's database again. Its address has no password, so --database stands in if it names the same one.
-func (o *serverOptions) databases(h *home.Home) database.Finder {
+// statementFinder finds a step's database again. Its address has no password, so --database stands in if it names the same one.
+func (o *serverOptions) statementFinder(h *home.Home) database.Finder {
 	connect := func(address string) (database.Engine, error) {
-		if engines.All.SameDatabase(address, o.database) {
-			address = o.database
+		if at := slices.IndexFunc(o.databases, func(given string) bool { return engines.All.SameDatabase(address, given) }); at >= 0 {
+			address = o.databases[at]
 		}
-		return engineFor(address, rowStoreOf(h))
+		connection, err := engines.All.Open(address, rowStoreOf(h))
+		engine, isEngine := connection.(database.Engine)
+		if err == nil && !isEngine {
+			err = errors.New("this chronoguard cannot undo single statements there; upgrade it")
+		}
+		return engine, err
 	}
 	return database.Finder{Store: rowStoreOf(h), Connect: connect}
 }
 
-func (o *serverOptions) wantsAutoDatabase() bool { return strings.EqualFold(o.database, "auto") }
-
-// checkDatabase reports an address in --database that no engine takes. It does not connect.
-func (o *serverOptions) checkDatabase() error {
-	if o.database == "" || o.wantsAutoDatabase() {
-		return nil
-	}
-	_, err := engineFor(o.database, database.Store{})
-	return err
-}
-
-// databaseTarget returns the database behind a server, or nil. It names the server's sessions, so that they can be recognised.
-func (o *serverOptions) databaseTarget(h *home.Home, spec *upstream.Spec) (*database.Target, error) {
-	if o.database == "" {
-		return nil, nil
-	}
-	dotEnv := ""
-	if o.wantsAutoDatabase() {
-		dotEnv = ".env"
-	}
-	found, address := engines.All.Find(spec.Command, spec.Env, dotEnv), o.database
-	if o.wantsAutoDatabase() && len(found) != 1 {
-		slog.Warn(fmt.Sprintf("--database auto found %d addresses of %s in the server's arguments, config and environment, so its SQL has no undo; give --database URL",
-			len(found), engines.All.Names()))
-		return nil, nil
-	}
-	if o.wantsAutoDatabase() {
-		address = found[0]
-	}
-	engine, err := engineFor(address, rowStoreOf(h))
-	if err != nil {
-		return nil, usage(err)
-	}
-	t := &database.Target{Store: rowStoreOf(h), Engine: engine, Drivers: engines.All}
-	hasOtherName := func(other string) bool {
-		return path.Base(strings.Split(other, "?")[0]) != path.Base(strings.Split(address, "?")[0])
-	}
-	if slices.ContainsFunc(found, hasOtherName) { // another host or port may be a pooler's
-		t.Doubt = "the server is given another database than that of --database"
-		slog.Warn(fmt.Sprintf("%s, so its SQL has no undo", t.Doubt))
-	}
-	driver, _ := engines.All.For(address) // it has given the engine
-	for _, variable := range driver.ServerEnv {
-		if name, _, _ := strings.Cut(variable, "="); spec.URL == "" && os.Getenv(name) == "" {
-			spec.Env = append(spec.Env, variable)
+// checkDatabases reports an address in --database that no engine takes. It does not connect.
+func (o *serverOptions) checkDatabases() error {
+	o.databases = slices.DeleteFunc(o.databases, func(value string) bool { return value == "" })
+	for _, value := range o.databases {
+		if _, err := engines.All.Open(value, database.Store{}); err != nil && !isAuto(value) {
+			return fmt.Errorf("--database: %w", err)
 		}
 	}
-	return t, nil
+	return nil
+}
+
+// chooseDatabase returns the address of the one behind a server, or "". doubt says why the server may be on another.
+func (o *serverOptions) chooseDatabase(spec upstream.Spec) (address, doubt string) {
+	if len(o.databases) == 0 {
+		return "", ""
+	}
+	dotEnv, wantsAuto := "", slices.ContainsFunc(o.databases, isAuto)
+	if wantsAuto {
+		dotEnv = ".env"
+	}
+	found := engines.All.Find(spec.Command, spec.Env, dotEnv)
+	isServers := func(given string) bool {
+		return slices.ContainsFunc(found, func(other string) bool { return engines.All.SameDatabase(given, other) })
+	}
+	switch at := slices.IndexFunc(o.databases, isServers); {
+	case at >= 0:
+		address = o.databases[at]
+	case !wantsAuto:
+		address = o.databases[len(o.databases)-1]
+	case len(found) == 1:
+		address = found[0]
+	default:
+		slog.Warn(fmt.Sprintf("--database auto found %d addresses of %s in the server's arguments, config and environment, so its SQL has no undo; give --database URL",
+			len(found), engines.All.Names()))
+		return "", ""
+	}
+	hasOtherName := func(other string) bool { return database.NameIn(other) != database.NameIn(address) }
+	if slices.ContainsFunc(found, hasOtherName) { // another host or port may be a pooler's
+		doubt = "the server is given another database than that of --database"
+		slog.Warn(doubt + ", so its SQL has no undo")
+	}
+	return address, doubt
+}
+
+// addDatabase gives a guard the targets for the database behind its server, and returns what closes them.
+// It names the server's sessions, so that they can be recognised.
+func (o *serverOptions) addDatabase(g *mcp.Guard) (closeAll func(), err error) {
+	address, doubt := o.chooseDatabase(g.Spec)
+	if address == "" {
+		return func() {}, nil
+	}
+	connection, err := engines.All.Open(address, rowStoreOf(g.Home))
+	if err != nil {
+		return nil, usagef("--database: %w", err)
+	}
+	exact := &database.Target{Store: rowStoreOf(g.Home), Drivers: engines.All, Doubt: doubt}
+	if image := setupOf(g.Home, o.databases).BehindServer(address, g.Project, ident.New()); image != nil && doubt == "" {
+		exact.Fallback = image
+		g.Fallbacks = slices.Insert(g.Fallbacks, 0, exact.Fallback)
+	}
+	if engine, watchesStatements := connection.(database.Engine); watchesStatements {
+		exact.Engine = engine
+		g.Targets = append(g.Targets, exact)
+	}
+	driver, _ := engines.All.For(address) // it has given the connection
+	for _, variable := range driver.ServerEnv {
+		if name, _, _ := strings.Cut(variable, "="); g.Spec.URL == "" && os.Getenv(name) == "" {
+			g.Spec.Env = append(g.Spec.Env, variable)
+		}
+	}
+	return connection.Close, nil
 }

@@ -10,7 +10,7 @@ import (
 // This file gives each front just those of a guard's flags that it obeys.
 
 // ownToolFlags are obeyed by the fronts that guard an agent's own tools.
-var ownToolFlags = strings.Fields(`mode env label folder hold approval-timeout approve-via on-no-tty notify saga on-failure after-rollback agent`)
+var ownToolFlags = strings.Fields(`mode env label folder database hold approval-timeout approve-via on-no-tty notify saga on-failure after-rollback agent`)
 
 // someFlags defines the named flags. The others keep their defaults.
 func (o *guardOptions) someFlags(flags *pflag.FlagSet, names []string) {

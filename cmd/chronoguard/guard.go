@@ -125,14 +125,11 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 			g.GuardFiles = a.guardFiles()
 			g.Kinds = o.server.kinds(g.Home)
 			g.Fallbacks = o.ownTargets(g.Home)
-			sql, err := o.server.databaseTarget(g.Home, &g.Spec)
+			closeDatabase, err := o.server.addDatabase(g)
 			if err != nil {
 				return err
 			}
-			if sql != nil {
-				defer sql.Close()
-				g.Targets = append(g.Targets, sql)
-			}
+			defer closeDatabase()
 			g.Policy.Rules = a.watchRules(g.Home, g.Policy.Current())
 			if slices.Contains(g.Asking.Via, store.TTY) {
 				g.Asking.Prompt = a.ttyPrompt()
@@ -165,7 +162,7 @@ func (o *guardOptions) build(file *config.File) (g *mcp.Guard, chat *slack.Confi
 	listenErr := o.completeListen()
 	g.Agent, agentErr = o.agentName()
 	o.folder, folderErr = realFolder(o.folder)
-	databaseErr := o.server.checkDatabase()
+	databaseErr := o.server.checkDatabases()
 	return g, chat, errors.Join(rulesErr, profileErr, channelsErr, pinErr, listenErr, agentErr, folderErr, databaseErr)
 }
 

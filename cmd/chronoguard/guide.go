@@ -39,6 +39,9 @@ func (in *installer) guide(cmd *cobra.Command) error {
 	if err := in.chooseStatusLine(ctx, found); err != nil {
 		return err
 	}
+	if err := in.chooseImages(ctx); err != nil {
+		return err
+	}
 	if err := in.chooseDatabases(ctx, found); err != nil {
 		return err
 	}

@@ -118,6 +118,8 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, e
 		g.Asking.OnHold = sync.OnceFunc(func() { helpers.Go(func() { slack.Run(ctx, chat, g.Home) }) })
 	}
 	h := hook.Hook{Config: g, Client: client, Storage: folderStorageOf(g.Home), Folder: o.folder, Label: o.label, Out: os.Stdout}
+	h.Databases = o.ownDatabases(cmd, g.Home)
+	h.TakeImages = takeImagesInBackground
 	h.AsksInDialog = client.HasDialog() && o.takesChannel(store.Client)
 	h.IsGuarded = func(e hook.Event) bool { return install.IsGuarded(client.Name, e.Tool, e.ServerCommand) }
 	return h.Handle(ctx, event)

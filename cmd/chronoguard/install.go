@@ -170,6 +170,7 @@ func (in *installer) changeClient(name string) error {
 	}
 	in.sayHowToTrust(client)
 	in.offerStatusLine(client)
+	in.offerImages()
 	return nil
 }
 

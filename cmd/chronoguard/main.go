@@ -75,7 +75,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Guard", []*cobra.Command{a.guardCommand(), a.hookCommand(), a.acpCommand(), demoCommand(), demoServerCommand()}},
+		{"Guard", []*cobra.Command{a.guardCommand(), a.hookCommand(), a.acpCommand(), demoCommand(), demoServerCommand(), a.imageCommand()}},
 		{"Approve", []*cobra.Command{a.approveCommand(), a.webCommand(), a.approvalsCommand(), a.denyCommand(), a.grantsCommand(), a.trustCommand()}},
 		{"Undo and look back", []*cobra.Command{a.statusCommand(), a.logCommand(), a.diffCommand(), a.undoCommand(), a.restoreCommand(), a.redoCommand(), a.sagaCommand(), a.auditCommand()}},
 		{"Messages", []*cobra.Command{a.sendCommand(), a.messagesCommand()}},

@@ -42,7 +42,9 @@ paused or not wholly rolled back is not touched until "saga commit" or
 			return err
 		}
 		isNeeded := func(call string) bool { return h.Store.HasPlan(cmd.Context(), call) }
-		if err := errors.Join(snapshot.Of(h).Prune(cmd.Context(), cutoff, isNeeded), rowStoreOf(h).Prune(cutoff, isNeeded)); err != nil {
+		if err := errors.Join(
+			snapshot.Of(h).Prune(cmd.Context(), cutoff, isNeeded), rowStoreOf(h).Prune(cutoff, isNeeded), imageStoreOf(h).Prune(cutoff, isNeeded),
+		); err != nil {
 			return err
 		}
 		hook.PruneSessions(h.Dir, cutoff)

@@ -21,10 +21,10 @@ import (
 
 // serverOptions say which server a command is about.
 type serverOptions struct {
-	url, profile, database string
-	headers, headerEnv     config.List
-	maxLine                int
-	untrusted              bool
+	url, profile                  string
+	databases, headers, headerEnv config.List
+	maxLine                       int
+	untrusted                     bool
 }
 
 func (o *serverOptions) flags(flags *pflag.FlagSet) {
@@ -37,7 +37,7 @@ func (o *serverOptions) flags(flags *pflag.FlagSet) {
 func (o *serverOptions) connectionFlags(flags *pflag.FlagSet) {
 	s := settings{flags}
 	s.add("header", &o.headers, "a header for the remote server, as `\"K: V\"`; ${VAR} and ${file:PATH} are filled in")
-	s.text("database", &o.database, "undo SQL over a connection to this `URL|auto`: postgres://…, sqlite:///path, or auto for the server's own")
+	s.add("database", &o.databases, "undo what is done to this database, as `URL|auto`: postgres://…, mysql://…, sqlite:///path, or auto to find it")
 	s.add("max-line-bytes", config.NewCount(&o.maxLine, jsonrpc.DefaultMaxLine), "the largest message, in either direction")
 }
 

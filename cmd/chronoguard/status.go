@@ -68,6 +68,7 @@ func (s projectStatus) print() {
 	}
 	add("Project", approval.Line{Text: plain.Line(project.Title(s.Project))})
 	add("Guarded", s.clientLines()...)
+	add("Databases", s.databaseLines()...)
 	add("Rules", s.ruleLines()...)
 	add("Waiting", s.waitingLines()...)
 	add("Turns", s.turnLines()...)
@@ -102,7 +103,7 @@ func (s projectStatus) clientLines() (lines []approval.Line) {
 	case s.Project == project.None:
 		add(approval.Danger, "A home or root folder is never snapshot, so start agents in a project's own folder.")
 	case s.IsGuarded:
-		add(approval.Quiet, "Files and git can be undone here. What a script does beyond the project, as to a database, cannot.")
+		add(approval.Quiet, "Files and git can be undone here. What a script does to files beyond the project cannot.")
 	}
 	return lines
 }

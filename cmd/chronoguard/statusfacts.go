@@ -23,10 +23,11 @@ import (
 type projectStatus struct {
 	Project string `json:"project"`
 	// IsGuarded is set if any client's shell and editor, or any of its servers, has a guard here.
-	IsGuarded   bool           `json:"guarded"`
-	Clients     []clientStatus `json:"clients"`
-	TeamRules   *teamStatus    `json:"teamRules,omitempty"`
-	Allowances  []store.Grant  `json:"allowances"`
+	IsGuarded   bool             `json:"guarded"`
+	Clients     []clientStatus   `json:"clients"`
+	Databases   []databaseStatus `json:"databases"`
+	TeamRules   *teamStatus      `json:"teamRules,omitempty"`
+	Allowances  []store.Grant    `json:"allowances"`
 	workStatus  `json:",inline"`
 	StateFolder string `json:"stateFolder"`
 	DiskBytes   int64  `json:"diskBytes"`
@@ -104,6 +105,7 @@ func (a *app) readGuarding(ctx context.Context, h *home.Home, view journal.View,
 			status.TeamRules.Fault = team.Fault.Error()
 		}
 	}
+	status.Databases = a.readDatabases(ctx, h)
 	status.StateFolder = h.Dir
 	status.DiskBytes = sizeOfFolder(h.Dir)
 	grants, err := h.Store.Grants(ctx)

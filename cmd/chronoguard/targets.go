@@ -12,6 +12,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/database"
+	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
@@ -21,7 +22,10 @@ import (
 // kinds lists every kind of target, with the way to find one again for an undo.
 func (o *serverOptions) kinds(h *home.Home) target.Kinds {
 	restarter := mcptools.Restarter{Launches: mcptools.LaunchesIn(h.Dir), Options: o.upstream(h), Headers: o.headers}
-	return target.Kinds{mcptools.Kind: restarter.Open, folder.Kind: folderStorageOf(h).Open, database.Kind: o.databases(h).Open}
+	return target.Kinds{
+		mcptools.Kind: restarter.Open, folder.Kind: folderStorageOf(h).Open,
+		database.Kind: o.statementFinder(h).Open, dbimage.Kind: setupOf(h, o.databases).Finder().Open,
+	}
 }
 
 // markDropped returns what a store calls when it has dropped before-images for want of room.

@@ -72,6 +72,9 @@ func (p Planner) AddHook(change Change) (_ Change, err error) {
 		if p.Wrapping.ForHook != nil {
 			flags = p.Wrapping.ForHook(flags)
 		}
+		if p.Wrapping.ImagesDatabases && !slices.Contains(FlagValues(flags, "--database"), "auto") {
+			flags = append(slices.Clone(flags), "--database", "auto")
+		}
 		argv = slices.Concat([]string{p.Wrapping.binaryFor(change.IsShared), "hook", p.Name}, flags)
 	}
 	switch p.Hooks.Syntax {

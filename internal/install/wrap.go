@@ -63,17 +63,25 @@ func splitFlags(flags []string) (own [][]string, general []string) {
 	return own, general
 }
 
-// FlagValue returns the value of a flag, and whether it is there.
+// FlagValue returns the first value of a flag, and whether it is there.
 func FlagValue(flags []string, name string) (string, bool) {
+	values := FlagValues(flags, name)
+	if values == nil {
+		return "", false
+	}
+	return values[0], true
+}
+
+// FlagValues returns each value of a flag that may be repeated.
+func FlagValues(flags []string, name string) (values []string) {
 	for i, word := range flags {
 		if word == name {
-			return strings.Join(flags[i+1:min(i+2, len(flags))], ""), true
-		}
-		if value, ok := strings.CutPrefix(word, name+"="); ok {
-			return value, true
+			values = append(values, strings.Join(flags[i+1:min(i+2, len(flags))], ""))
+		} else if value, ok := strings.CutPrefix(word, name+"="); ok {
+			values = append(values, value)
 		}
 	}
-	return "", false
+	return values
 }
 
 func hasFlag(flags []string, name string) bool {
@@ -91,6 +99,8 @@ type Wrapping struct {
 	Flags, Defaults []string
 	// ForHook, if set, returns those of a guard's flags that a hook takes.
 	ForHook func(flags []string) []string
+	// ImagesDatabases is set if a hook that has no --database is to get auto.
+	ImagesDatabases bool
 	// More, if set, returns further flags for one entry.
 	More func(Entry) []string
 }

@@ -24,6 +24,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/jsonrpc"
 	"github.com/chronoguard/chronoguard/internal/pipeline"
+	"github.com/chronoguard/chronoguard/internal/target/database/imaging"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 )
 
@@ -34,6 +35,8 @@ type Relay struct {
 	Command []string
 	Label   string
 	Storage *folder.Storage
+	// Databases are those that have an image.
+	Databases imaging.Setup
 	// Folder is the project's. If it is "", it is found from each session's working folder.
 	Folder string
 	Guard  Guard

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -39,6 +41,7 @@ type session struct {
 	// params are those that opened it, with its servers guarded.
 	params   string
 	pipeline *pipeline.Pipeline
+	work     *background.Group
 	// isReloading is set while a new agent tells the session's history, which the editor has.
 	isReloading atomic.Bool
 
@@ -72,11 +75,16 @@ func (all *sessions) add(a *agent, agentName string, request, answer jsonrpc.Mes
 	}
 	r := all.relay
 	dir, _ := filepath.Abs(request.Param("cwd").Str) // the protocol asks for an absolute one
-	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, params: request.Params, agent: a}
-	files := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.RootOf(dir)), Dir: dir, Session: id, Read: intentOf}
+	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, params: request.Params, agent: a, work: all.work}
+	files := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.RootOf(dir)), Dir: dir, Session: id}
+	databases := r.Databases.In(files.Root, dir, intentOf)
+	files.Read = databases.Read
+	all.work.Go(func() { databases.Warm(all.work.Context()) })
+	warn := func(sentence string) { slog.Warn(sentence, logging.Once) }
+	targets := append([]target.Target{files}, databases.Targets(id, warn)...)
 	s.pipeline = pipeline.New(r.Config, pipeline.Source{
 		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, files.Root, r.Env), Project: project.Of(files.Root),
-		Tools: pipeline.FixedTools(toolOrTurn), Targets: []target.Target{files}, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",
+		Tools: pipeline.FixedTools(toolOrTurn), Targets: targets, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",
 	}, all.work)
 	all.byID[id] = s
 }

@@ -39,6 +39,8 @@ type turn struct {
 	// prompts counts those that are open. Some agents take another in the middle of a turn.
 	prompts int
 	step    int64
+	// stopWatching ends the looks at the project's databases, which show what is written while no command runs.
+	stopWatching context.CancelFunc
 }
 
 // A toolCall is what the agent has said of one call so far.
@@ -81,6 +83,9 @@ func (s *session) beginPrompt(ctx context.Context, prompt jsonrpc.Message) error
 	}
 	t.step = running.Step()
 	s.pipeline.Pause(running)
+	var watching context.Context
+	watching, t.stopWatching = context.WithCancel(s.work.Context())
+	s.work.Go(func() { running.WatchTentative(watching) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.turn = t
@@ -111,6 +116,7 @@ func (s *session) endPrompt() *turn {
 
 // finishTurn journals what a turn has changed. Even one that failed or was cut short has made its changes.
 func (s *session) finishTurn(t *turn) {
+	t.stopWatching()
 	result := target.Result{Status: saga.Done, Work: t.work(s.dir)}
 	for _, step := range append(slices.Sorted(maps.Values(t.terminals)), t.step) {
 		s.finish(step, result)

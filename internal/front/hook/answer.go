@@ -49,6 +49,7 @@ type answer struct {
 	Context      string    `json:"context,omitempty"`
 	Permission   string    `json:"permission,omitempty"`
 	AgentMessage string    `json:"agent_message,omitempty"`
+	ForPerson    string    `json:"systemMessage,omitempty"`
 	Additional   string    `json:"additional_context,omitempty"`
 }
 
@@ -123,13 +124,14 @@ func (c Client) reachesModel(e Event) bool {
 	return c.ReadsAfterError || !e.isToolError
 }
 
-func (c Client) tell(w io.Writer, e Event, text string) error {
+// tell gives the model a text. A client that can also shows its person the warning, unless that is "".
+func (c Client) tell(w io.Writer, e Event, text, warning string) error {
 	switch c.Form {
 	case clients.CursorForm:
 		return answer{Additional: text}.send(w)
 	case clients.HermesForm:
 		return answer{Context: text}.send(w)
 	default:
-		return answer{Specific: &specific{Event: e.Name, Context: text}}.send(w)
+		return answer{Specific: &specific{Event: e.Name, Context: text}, ForPerson: warning}.send(w)
 	}
 }

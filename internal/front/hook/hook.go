@@ -12,6 +12,7 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
@@ -25,6 +26,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/database/imaging"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -34,6 +36,9 @@ type Hook struct {
 	pipeline.Config
 	Client  Client
 	Storage *folder.Storage
+	// Databases are those that have an image, and TakeImages starts a process that refreshes some.
+	Databases  imaging.Setup
+	TakeImages func(addresses []string) error
 	// Folder is the project's folder. If it is "", it is found from the session's first event.
 	Folder string
 	// Label replaces the client's name in output and rules.
@@ -56,6 +61,8 @@ type handling struct {
 	session  session
 	target   *folder.Target
 	pipeline *pipeline.Pipeline
+	// noting guards the session's notes of warnings, which several targets may give at once.
+	noting sync.Mutex
 }
 
 // Handle deals with an event, and writes the answer. An error on an event that
@@ -100,10 +107,11 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 
 // targets follows a write to the other folders in which the agent works, unless a person has named the folder.
 func (e *handling) targets() []target.Target {
+	databases := e.databaseTargets()
 	if e.Kind != Before || e.Folder != "" || builtin.IsRead(e.Tool, e.Arguments) {
-		return []target.Target{e.target}
+		return append([]target.Target{e.target}, databases...)
 	}
-	return e.target.WithOthers(target.Call{Tool: e.Tool, Arguments: e.Arguments})
+	return append(e.target.WithOthers(target.Call{Tool: e.Tool, Arguments: e.Arguments}), databases...)
 }
 
 func (e *handling) before(ctx context.Context) error {
@@ -205,13 +213,14 @@ func (e *handling) tell(report string) (err error) {
 	if !e.Client.takesNews(e.Event) {
 		return nil
 	}
-	report = strings.TrimSpace(report + "\n\n" + e.takeNews())
+	warning := e.takeWarning()
+	report = strings.TrimSpace(strings.TrimSpace(report+"\n\n"+warning) + "\n\n" + e.takeNews())
 	e.pipeline.Notices.Deliver(pipeline.Delivery{Report: report, TakesMessages: e.Client.reachesModel(e.Event), Send: func(text string) error {
 		if messages := strings.TrimSpace(strings.TrimPrefix(text, report)); messages != "" {
 			text = strings.TrimSpace(report + "\n\n" + builtin.MessageLabel + "\n" + messages)
 		}
 		if text != "" {
-			err = e.Client.tell(e.Out, e.Event, text)
+			err = e.Client.tell(e.Out, e.Event, text, warning)
 		}
 		return err
 	}})

@@ -42,6 +42,9 @@ const (
 	previewNote noteKind = "preview"
 	// teamNote is the last text of the team's rules.
 	teamNote noteKind = "team"
+	// uncoveredNote has each warning about a database, and warningNote those that have not been passed on yet.
+	uncoveredNote noteKind = "uncovered"
+	warningNote   noteKind = "warning"
 )
 
 func (s session) notePath(h *home.Home, kind noteKind) string {

@@ -33,6 +33,7 @@ func (e *handling) startSession(ctx context.Context) error {
 	if err := e.saveSession(); err != nil {
 		return err
 	}
+	e.warmImages(ctx)
 	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
 	defer cancel()
 	_ = e.target.Warm(ctx) // the card of the first write says what is wrong
