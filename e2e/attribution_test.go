@@ -281,7 +281,7 @@ func TestAnErrorDoesNotCarryAFilesTextIntoTheLog(t *testing.T) {
 	contains(t, w.auditLog(), "Could not find", "!diary")
 }
 
-func sameSnapshot(t *testing.T, got, want map[string]string) {
+func sameSnapshot(t testing.TB, got, want map[string]string) {
 	t.Helper()
 	if !maps.Equal(got, want) {
 		t.Fatalf("got  %q\nwant %q", got, want)

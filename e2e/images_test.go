@@ -1,0 +1,306 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chronoguard/chronoguard/internal/testenv"
+)
+
+// imageCases run on PostgreSQL, MariaDB and MySQL.
+var imageCases = map[string]func(*backend){
+	"a script's DELETE is undone by rows":         deleteIsUndoneByRows,
+	"later rows outlast the undo of a migration":  laterRowsOutlastRebuild,
+	"later work on the same data is a conflict":   laterWorkIsConflict,
+	"later rows that do not fit are a conflict":   unfittingRowsAreConflict,
+	"a second writer's rows go only with --force": secondWriterNeedsForce,
+	"a command that never ended is undone":        unendedCommandIsUndone,
+	"a reset that drops the database is undone":   resetIsUndone,
+	"an odd schema comes back whole":              oddSchemaComesBack,
+	"knex":                                        knexIsUndone,
+	"drizzle-kit":                                 drizzleIsUndone,
+	"Django":                                      djangoIsUndone,
+	"a server's SQL is undone":                    serverSQLIsUndone,
+	"seeded commands beside a second writer":      seededCommandsLoseNothing,
+	"kills":                                       killsLoseNothing,
+}
+
+// versionCases also run on the oldest and the newest PostgreSQL.
+var versionCases = []string{"a script's DELETE is undone by rows", "a reset that drops the database is undone", "an odd schema comes back whole"}
+
+// The cases on one server run one after another, since a MySQL account cannot tell what another's connections do.
+func TestImages(t *testing.T) {
+	t.Parallel()
+	for engine, start := range databaseServers {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			server := start(t)
+			for _, name := range slices.Sorted(maps.Keys(imageCases)) {
+				if !strings.HasPrefix(engine, "PostgreSQL ") || slices.Contains(versionCases, name) {
+					t.Run(name, func(t *testing.T) { imageCases[name](anotherWorld(t).backendOn(server)) })
+				}
+			}
+		})
+	}
+}
+
+func deleteIsUndoneByRows(b *backend) {
+	b.stock()
+	before := b.dump()
+	b.bash("echo it does not connect | tr a b > note; sh -c ./none")
+	equal(b, len(b.list("log")), 1)
+	b.prompt("tidy up")
+	b.script("DELETE FROM users WHERE id = 2; UPDATE users SET plan = 'paid' WHERE id = 1; INSERT INTO users (email) VALUES ('new')")
+	contains(b, b.run("log", "--patch"), "orders", "delete 2 rows", "bob@example.com")
+	contains(b, b.isUndoneAndRedone(before), "4 rows of the database "+b.name+" put back")
+
+	b.run("redo", "--yes")
+	b.do("INSERT INTO users (email) VALUES ('later'); UPDATE users SET email = 'changed' WHERE id = 3")
+	b.run("undo", "--yes")
+	b.do("INSERT INTO users (email) VALUES ('last')")
+	equal(b, b.ask("SELECT concat(id, email, coalesce(plan, '')) FROM users ORDER BY id"), "1ann@example.comfree\n2bob@example.compaid\n3changedfree\n5later\n6last")
+	contains(b, b.run("audit", "verify"), "intact")
+	contains(b, b.auditLog(), "!bob@example.com", `"rows"`)
+	equal(b, b.sh(`grep -rl hunter2secret "$CHRONOGUARD_HOME/images" "$CHRONOGUARD_HOME"/audit.jsonl "$CHRONOGUARD_HOME"/chronoguard.db*`), "")
+}
+
+func laterRowsOutlastRebuild(b *backend) {
+	b.stock()
+	b.script("ALTER TABLE users DROP COLUMN email; CREATE TABLE tags (name text); UPDATE orders SET total = 0 WHERE id = 1")
+	contains(b, b.run("diff"), "email", "tags", "change 1 row")
+	b.do("INSERT INTO orders (buyer, total) VALUES (3, 40)")
+	b.run("undo", "--yes")
+	b.do("INSERT INTO orders (buyer, total) VALUES (3, 50)")
+	equal(b, b.ask("SELECT concat(o.id, email, total) FROM orders o JOIN users u ON u.id = buyer WHERE buyer <> 2 ORDER BY o.id"),
+		"1ann@example.com10\n4cy@example.com40\n5cy@example.com50")
+}
+
+func laterWorkIsConflict(b *backend) {
+	b.stock()
+	before := b.dump()
+	for _, work := range [][2]string{
+		{"UPDATE users SET plan = 'paid' WHERE id = 1", "UPDATE users SET email = 'mine' WHERE id = 1"},
+		{"ALTER TABLE users ADD COLUMN note text", "UPDATE users SET note = 'mine' WHERE id = 1"},
+		{"DROP TABLE orders", "CREATE TABLE mine (id int)"},
+	} {
+		b.prompt(work[0])
+		call := b.begin(b.shellCall("./tidy > tidy.log"))
+		b.write("tidy.log", "done")
+		b.do(work[0])
+		b.end(call)
+		b.do(work[1])
+		mine := b.dump()
+		contains(b, b.exits(1, "undo", "--yes"), "since", "--force", "goes together with")
+		b.hasDump(mine)
+		equal(b, b.read("tidy.log"), "done")
+		b.run("undo", "--yes", "--force")
+		b.hasDump(before)
+		b.run("redo", "--yes")
+		b.hasDump(mine)
+		b.run("undo", "--yes")
+		equal(b, b.read("tidy.log"), "")
+	}
+}
+
+func unfittingRowsAreConflict(b *backend) {
+	b.stock()
+	for _, alsoDDL := range []string{"", "; CREATE TABLE tags (name text)"} {
+		b.prompt("add a user")
+		call := b.begin(b.shellCall("./tidy > tidy.log"))
+		b.write("tidy.log", "done")
+		b.do("INSERT INTO users (id, email) VALUES (7, 'new')" + alsoDDL)
+		b.end(call)
+		b.do("INSERT INTO orders (id, buyer) VALUES (9, 7)")
+		mine := b.dump()
+		contains(b, b.exits(1, "undo", "--yes"), "conflict")
+		b.hasDump(mine)
+		equal(b, b.read("tidy.log"), "done")
+		b.do("DELETE FROM orders WHERE id = 9")
+		b.run("undo", "--yes")
+		equal(b, b.ask("SELECT count(*) FROM users"), "3")
+	}
+}
+
+func secondWriterNeedsForce(b *backend) {
+	b.stock()
+	application := b.connect(b.address)
+	defer func() { check(application.Close()) }()
+	check(application.Ping())
+	call := b.begin(b.shellCall("./tidy"))
+	b.do("DELETE FROM orders")
+	must(application.Exec("INSERT INTO users (email) VALUES ('theirs')"))
+	b.end(call)
+	both := b.dump()
+	contains(b, b.exits(1, "undo", "--yes"), "may be someone else's", "another session", "--force")
+	b.hasDump(both)
+	b.run("undo", "--yes", "--force")
+	equal(b, b.ask("SELECT count(*) FROM orders"), "3")
+	b.run("redo", "--yes")
+	b.hasDump(both)
+
+	b.prompt("beside another agent")
+	other := *b.agent
+	other.session = "two"
+	call, theirs := b.begin(b.shellCall("./tidy")), other.begin(other.shellCall("./build"))
+	b.do("DELETE FROM users")
+	b.end(call)
+	other.end(theirs)
+	contains(b, b.exits(1, "undo", "--yes"), "another agent")
+}
+
+func unendedCommandIsUndone(b *backend) {
+	b.stock()
+	before := b.dump()
+	b.begin(b.shellCall("./tidy"))
+	b.do("DELETE FROM users")
+	contains(b, b.exits(1, "undo", "--yes"), "nothing said when the call ended")
+	b.run("undo", "--yes", "--force")
+	b.hasDump(before)
+}
+
+func resetIsUndone(b *backend) {
+	b.stock()
+	b.do(b.pick("ALTER DATABASE "+b.name+" SET search_path = public, \"Other\"; ALTER DATABASE "+b.name+" SET work_mem = 5000; REVOKE TEMP ON DATABASE "+b.name+" FROM PUBLIC", "SELECT 1"))
+	before, client := b.dump(), ""
+	if b.isPostgres() {
+		client = "psql -q '" + strings.Replace(b.address, "/"+b.name+"?", "/postgres?", 1) + "' -c"
+	} else {
+		client = fmt.Sprintf("%s --no-defaults -h127.0.0.1 -P%d -u%s -phunter2secret -e", b.mysql.Client, b.mysql.Port, b.name)
+	}
+	b.write("package.json", `{"scripts": {"db:reset": "sh reset.sh"}}`)
+	b.write("bin/npm", "#!/bin/sh\nsh ./steps")
+	check(os.Chmod(b.path("bin/npm"), 0o755))
+	for _, steps := range []string{"", client + " 'CREATE DATABASE " + b.name + "'"} {
+		b.write("steps", client+" 'DROP DATABASE "+b.name+"'\n"+steps)
+		b.prompt("start afresh")
+		contains(b, b.approved("bin/npm run db:reset"), "destroys data in the database "+b.name, "can be undone")
+		b.isUndoneAndRedone(before)
+	}
+}
+
+func oddSchemaComesBack(b *backend) {
+	if b.isPostgres() {
+		b.runAt(strings.Replace(b.address, b.name+":", "team:", 1), "CREATE EXTENSION pg_freespacemap; CREATE ROLE "+b.name+"_reader")
+	}
+	b.do(strings.ReplaceAll(string(must(os.ReadFile(b.pick("testdata/odd-postgres.sql", "testdata/odd-mysql.sql")))), "READER", b.name+"_reader"))
+	before, floats := b.dump(), b.ask("SELECT f + 0e0 FROM kinds ORDER BY id")
+	for _, harm := range strings.Split(b.pick(
+		`DELETE FROM kinds; DELETE FROM twins WHERE n = 1; UPDATE events SET at = at + 400; DELETE FROM "Other"."a ""b" | TRUNCATE kinds, twins RESTART IDENTITY | `+
+			`ALTER TYPE mood RENAME VALUE 'sad' TO 'blue' | DROP SCHEMA "Other" CASCADE; DROP TABLE kinds, events CASCADE; DROP EXTENSION citext CASCADE; SELECT lo_unlink(4242) | `+
+			`ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; REVOKE ALL ON SCHEMA "Other" FROM `+b.name+`_reader; CREATE SCHEMA extra; CREATE EXTENSION hstore`,
+		"DELETE FROM kinds; DELETE FROM `a ``b` | UPDATE kinds SET f = 1, t = 'x'; DELETE FROM twins WHERE n = 1 LIMIT 1; DELETE FROM watched; DELETE FROM plain | "+
+			"DROP VIEW outer_view, inner_view; DROP TABLE kinds, watched, twins, `a ``b`; DROP FUNCTION twice; DROP PROCEDURE tidy; DROP EVENT nightly | "+
+			"ALTER DATABASE CHARACTER SET latin1; RENAME TABLE kinds TO sorts; CREATE VIEW extra AS SELECT 1 AS one"), " | ") {
+		b.prompt("break it")
+		b.script(harm)
+		b.isUndoneAndRedone(before)
+		equal(b, b.ask("SELECT f + 0e0 FROM kinds ORDER BY id"), floats)
+	}
+}
+
+// withNodeModules lets the project use the packages of testdata/npm.
+func (b *backend) withNodeModules(tool string) {
+	npm(b, tool)
+	check(os.Symlink(must(filepath.Abs("testdata/npm/node_modules")), b.path("node_modules")))
+	b.write("package.json", "{}")
+}
+
+// migratesAgain has the agent write a migration and run it unasked. Both are then undone, and the tool has to run a migration once more.
+func (b *backend) migratesAgain(write func(), migrate string) {
+	b.Helper()
+	before, files := b.dump(), b.tree()
+	b.prompt("drop the column")
+	write()
+	call := b.begin(b.shellCall(migrate))
+	b.succeeds(migrate)
+	b.end(call)
+	contains(b, b.isUndoneAndRedone(before), "rebuilt from its image")
+	sameSnapshot(b, b.tree(), files)
+	write()
+	b.succeeds(migrate)
+	contains(b, b.dump(), "!ann@example.com")
+}
+
+func knexIsUndone(b *backend) {
+	b.withNodeModules("knex")
+	b.write("knexfile.js", `process.loadEnvFile(); module.exports = {client: '`+b.pick("pg", "mysql2")+`', connection: process.env.DATABASE_URL}`)
+	b.write("migrations/1.js", `exports.down = () => {}
+		exports.up = k => k.schema.createTable('users', t => { t.increments(); t.string('email').unique(); t.enu('plan', ['free', 'paid']); t.timestamps(true, true) })`)
+	const migrate = "node_modules/.bin/knex migrate:latest"
+	b.succeeds(migrate)
+	b.do("INSERT INTO users (email, plan) VALUES ('ann@example.com', 'free')")
+	b.migratesAgain(func() {
+		b.writeTool("migrations/2.js", `exports.down = () => {}; exports.up = k => k.schema.alterTable('users', t => t.dropColumn('email'))`)
+	}, migrate)
+}
+
+func drizzleIsUndone(b *backend) {
+	b.withNodeModules("drizzle-kit")
+	b.write("drizzle.config.js", `module.exports = {dialect: '`+b.pick("postgresql", "mysql")+`', schema: 'schema.js', dbCredentials: {url: process.env.DATABASE_URL}}`)
+	schema := func(more string) string {
+		return `const d = require('drizzle-orm/` + b.pick("pg", "mysql") + `-core')
+			exports.users = d.` + b.pick("pg", "mysql") + `Table('users', {id: d.` + b.pick("serial", "int") + `().primaryKey(), ` + more + `})`
+	}
+	const generate, migrate = "node_modules/.bin/drizzle-kit generate", "node_modules/.bin/drizzle-kit migrate"
+	b.write("schema.js", schema("email: d.text()"))
+	b.succeeds(generate + " && " + migrate)
+	b.do("INSERT INTO users VALUES (1, 'ann@example.com')")
+	b.migratesAgain(func() {
+		b.writeTool("schema.js", schema(""))
+		b.bash(generate)
+	}, migrate)
+}
+
+func djangoIsUndone(b *backend) {
+	if b.sh("/usr/bin/python3 -c 'import django, psycopg2, MySQLdb'") != "" {
+		testenv.Lacks(b, "Debian's Django, psycopg2 and mysqlclient")
+	}
+	b.env = append(b.env, "PYTHONDONTWRITEBYTECODE=1")
+	check(os.Remove(b.path(".env")))
+	_, port, _ := strings.Cut(strings.Split(b.address, "/")[2], "127.0.0.1:")
+	b.write("site1/settings.py", fmt.Sprintf(`SECRET_KEY = 'x'
+INSTALLED_APPS = ['django.contrib.contenttypes', 'django.contrib.auth', 'store']
+DEFAULT_AUTO_FIELD = 'django.db.models.BigAutoField'
+DATABASES = {
+    'default': {
+        'ENGINE': 'django.db.backends.%s',
+        'NAME': '%s', 'USER': '%[2]s', 'PASSWORD': 'hunter2secret', 'HOST': '127.0.0.1', 'PORT': '%s',
+    }
+}
+`, b.pick("postgresql", "mysql"), b.name, port))
+	b.write("manage.py", "import os, sys\nos.environ['DJANGO_SETTINGS_MODULE'] = 'site1.settings'\nfrom django.core import management\nmanagement.execute_from_command_line(sys.argv)")
+	const model = "from django.db import models\nclass Buyer(models.Model):\n    age = models.PositiveIntegerField(default=0)\n"
+	const generate, migrate = "/usr/bin/python3 manage.py makemigrations store", "/usr/bin/python3 manage.py migrate"
+	b.write("store/__init__.py", "")
+	b.write("store/models.py", model+"    email = models.EmailField(unique=True)\n")
+	b.succeeds(generate + " && " + migrate)
+	b.do("INSERT INTO store_buyer (age, email) VALUES (1, 'ann@example.com')")
+	b.migratesAgain(func() {
+		b.writeTool("store/models.py", model)
+		b.bash(generate)
+	}, migrate)
+}
+
+func serverSQLIsUndone(b *backend) {
+	b.stock()
+	b.do(b.pick("CREATE SCHEMA reports; CREATE TABLE reports.sums AS SELECT 1 AS n", "SELECT 1"))
+	before := b.dump()
+	server := b.guard(dbhub(b, "--mode auto --hold 0s --database auto", b.address)...)
+	for _, statement := range []string{b.pick("DROP SCHEMA reports CASCADE", "DELETE FROM users"), "ALTER TABLE orders RENAME TO sales"} {
+		if server.sql(statement).failed() {
+			id := b.heldID()
+			contains(b, b.run("approvals", id), "can be undone", "an image of the database")
+			b.run("approve", id, "--yes")
+			server.succeeds("execute_sql", sqlCall(statement))
+		}
+		b.isUndoneAndRedone(before)
+	}
+	contains(b, b.cardOf(server)("execute_sql", sqlCall("DROP USER somebody")), `"unknown"`)
+}
