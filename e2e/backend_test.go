@@ -56,7 +56,7 @@ func (w *world) backendOn(server *databaseServer) *backend {
 		b.env = append(slices.Clone(b.env), "PATH="+server.postgres.Bin+":"+strings.TrimPrefix(b.env[0], "PATH="))
 		b.runAt(server.postgres.URL, "CREATE ROLE "+b.name+" LOGIN CREATEDB PASSWORD 'hunter2secret'", "CREATE DATABASE "+b.name+" OWNER "+b.name)
 	} else {
-		b.address = fmt.Sprintf("mysql://%s:hunter2secret@127.0.0.1:%d/%[1]s", b.name, server.mysql.Port)
+		b.address = fmt.Sprintf("mysql://%s:hunter2secret@127.0.0.1:%d/%[1]s?allowPublicKeyRetrieval=true", b.name, server.mysql.Port)
 		check(server.mysql.AsRoot(fmt.Sprintf(`CREATE DATABASE %[1]s CHARACTER SET utf8mb4 COLLATE utf8mb4_unicode_ci;
 			CREATE USER %[1]s@'127.0.0.1' IDENTIFIED BY 'hunter2secret'; GRANT ALL ON %[1]s.* TO %[1]s@'127.0.0.1'`, b.name)))
 	}

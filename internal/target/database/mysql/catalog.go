@@ -224,5 +224,6 @@ func (c *catalog) programText(d dbimage.Definition) (string, error) {
 	if rest[0] == "" {
 		return "", nil
 	}
-	return fmt.Sprintf("SET sql_mode = '%s', time_zone = '%s', character_set_client = %s, collation_connection = %s\n%s", mode, zone, rest[1], rest[2], rest[0]), nil
+	statement := strings.TrimSuffix(rest[0], ";") // MySQL keeps the separator of one that came in a batch
+	return fmt.Sprintf("SET sql_mode = '%s', time_zone = '%s', character_set_client = %s, collation_connection = %s\n%s", mode, zone, rest[1], rest[2], statement), nil
 }

@@ -20,7 +20,7 @@ const statusQuery = `SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Com\_%'
 var readingCounters = strings.Fields(`Com_select Com_show_ Com_set_option Com_begin Com_rollback Com_checksum Com_change_db Com_admin_commands Com_stmt_ Com_empty_query`)
 
 // Glance is for [dbimage.Engine].
-func (e *Engine) Glance(ctx context.Context, _ dbimage.Image, _ string) (signs dbimage.Signs, err error) {
+func (e *Engine) Glance(ctx context.Context, _ *dbimage.Image) (signs dbimage.Signs, err error) {
 	err = e.with(ctx, func(s session) error {
 		status, err := s.texts(statusQuery)
 		if err != nil {

@@ -34,6 +34,8 @@ type rebuilding struct {
 	from, to side
 	// tables are the names of those that are replaced, and others the titles of all other definitions that are.
 	tables, others []string
+	// locked are the tables that nobody else can write to before they are dropped.
+	locked []string
 }
 
 // Rebuild is for [dbimage.Engine].
@@ -92,26 +94,25 @@ func (r *rebuilding) lockAndRevise(job dbimage.Job) error {
 		return err
 	}
 	chosen := r.tables
-	present := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool { return job.From.Table(name).Name == "" })
-	if err := r.lock(present); err != nil {
+	var unlocked []string
+	for _, d := range r.from.definitions {
+		switch {
+		case d.Kind != tableKind || !slices.Contains(chosen, d.Name):
+		case strings.Contains(d.SQL, "\n) ENGINE=InnoDB"):
+			r.locked = append(r.locked, d.Name)
+		default: // MySQL refuses to lock it together with the others if it keeps transaction ids
+			unlocked = append(unlocked, d.Name)
+		}
+	}
+	now, err := r.readAgain(job.From, unlocked)
+	if err != nil {
 		return err
 	}
-	now := job.From
-	now.Counters = maps.Clone(now.Counters)
-	for _, name := range present {
-		table := now.Table(name)
-		definition, counter, err := r.tableDefinition(name)
-		if err != nil {
-			return err
-		}
-		if dbimage.Lacking([]dbimage.Definition{definition}, r.from.definitions) != nil {
-			return dbimage.ErrMoved
-		}
-		if table.Chunks, _, err = r.copyRows(table, "", r.content); err != nil {
-			return err
-		}
-		now = now.With(table)
-		now.Counters[name] = counter
+	if err := r.lock(r.locked); err != nil {
+		return err
+	}
+	if now, err = r.readAgain(now, r.locked); err != nil {
+		return err
 	}
 	to, err := job.Revise(now)
 	if err != nil {
@@ -124,6 +125,27 @@ func (r *rebuilding) lockAndRevise(job dbimage.Job) error {
 		return dbimage.ErrMoved
 	}
 	return nil
+}
+
+// readAgain returns an image with some of its tables as they are now.
+func (r *rebuilding) readAgain(image dbimage.Image, names []string) (dbimage.Image, error) {
+	image.Counters = maps.Clone(image.Counters)
+	for _, name := range names {
+		table := image.Table(name)
+		definition, counter, err := r.tableDefinition(name)
+		if err != nil {
+			return image, err
+		}
+		if dbimage.Lacking([]dbimage.Definition{definition}, r.from.definitions) != nil {
+			return image, dbimage.ErrMoved
+		}
+		if table.Chunks, _, err = r.copyRows(table, "", r.content); err != nil {
+			return image, err
+		}
+		image = image.With(table)
+		image.Counters[name] = counter
+	}
+	return image, nil
 }
 
 func (r *rebuilding) lock(tables []string) (err error) {
@@ -175,7 +197,7 @@ func (r *rebuilding) build(wanted side) error {
 
 func (r *rebuilding) clear() error {
 	// The tables that are locked go first, so that nobody gets to write to them.
-	locked := slices.DeleteFunc(slices.Clone(r.tables), func(name string) bool { return r.from.Table(name).Name == "" })
+	locked := slices.DeleteFunc(slices.Clone(r.locked), func(name string) bool { return !slices.Contains(r.tables, name) })
 	statements := []string{settings, "SET lock_wait_timeout = 10", "ROLLBACK", "SET autocommit = 1"}
 	if len(locked) > 0 {
 		statements = append(statements, "DROP TABLE IF EXISTS "+strings.Join(locked, ", "))
