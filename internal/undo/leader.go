@@ -184,7 +184,8 @@ func (l Leader) undoAll(ctx context.Context, chosen []store.Step) saga.Report {
 	// Of steps that ran at the same time, the one that ended last need not have written last.
 	for i, step := range report {
 		wasInItsWay := func(other saga.Step) bool {
-			return other.Status == saga.Compensated && ranTogether(byID[step.ID], byID[other.ID])
+			isOfSameCall := byID[step.ID].Call == byID[other.ID].Call
+			return other.Status == saga.Compensated && !isOfSameCall && ranTogether(byID[step.ID], byID[other.ID])
 		}
 		isHindered := step.Status == saga.Conflict || step.Status == saga.PartlyUndone
 		if isHindered && ctx.Err() == nil && slices.ContainsFunc(report[i+1:], wasInItsWay) {

@@ -96,7 +96,7 @@ func (d *Database) glance(ctx context.Context, call string) error {
 			return nil // the call has ended meanwhile
 		}
 		began := time.Now()
-		signs, err := d.Engine.Glance(ctx, Image{}, "")
+		signs, err := d.Engine.Glance(ctx, nil)
 		if err != nil {
 			return nil // the look at the call's end says so, if it lasts
 		}
@@ -161,7 +161,7 @@ func (p *plan) doubt(ctx context.Context, v visit, overlaps bool, now Signs, res
 	// The server may take a moment to notice that the command's own connections have ended.
 	for pause := 10 * time.Millisecond; v.company(now, p.IsServer) != nil && pause < 200*time.Millisecond; pause *= 2 {
 		time.Sleep(pause)
-		later, err := p.database.Engine.Glance(ctx, Image{}, "")
+		later, err := p.database.Engine.Glance(ctx, nil)
 		if err != nil || later.Activity != now.Activity {
 			break
 		}

@@ -3,7 +3,6 @@ package dbimage
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -86,18 +85,15 @@ func (d *Database) refresh(ctx context.Context, content *Content) (now state, er
 		last.Mark = ""
 		now.Catalog = ""
 	}
-	if now.signs, err = d.Engine.Glance(ctx, now.Image, last.Mark); err != nil {
+	if now.signs, err = d.Engine.Glance(ctx, &now.Image); err != nil {
 		return now, explained(ctx, err)
 	}
-	hasStayed := last.Mark != "" && now.signs.Mark == last.Mark
 	switch {
 	case now.signs.IsMissing:
 		now.Image = Image{IsMissing: true}
-	case hasStayed && (now.signs.Counters == nil || maps.Equal(now.signs.Counters, now.Counters)):
+	case last.Mark != "" && now.signs.Mark == last.Mark:
 		now.id = last.Image
 		return now, nil
-	case hasStayed:
-		now.Counters = now.signs.Counters
 	default:
 		if now.Image, err = d.copy(ctx, now.Image, content); err != nil {
 			return now, explained(ctx, err)

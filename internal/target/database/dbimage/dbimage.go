@@ -18,8 +18,9 @@ import (
 type Engine interface {
 	// Address returns its URL without a password.
 	Address() string
-	// Glance takes a few milliseconds, whatever the size of the database. last is the newest image, and mark the one that it was taken at.
-	Glance(ctx context.Context, last Image, mark string) (Signs, error)
+	// Glance takes a few milliseconds, whatever the size of the database. last is the newest image.
+	// If that is nil, no Mark is needed, and the glance locks nothing.
+	Glance(ctx context.Context, last *Image) (Signs, error)
 	// Copy takes an image of one moment. It reads only the rows that last does not have.
 	Copy(ctx context.Context, last Image, content *Content) (Image, error)
 	// ChangeRows replaces the rows of one partial image by those of another, in one transaction.
@@ -37,14 +38,12 @@ type Engine interface {
 
 // Signs are what a glance shows.
 type Signs struct {
-	// Mark is equal at two moments only if nothing was committed between them.
+	// Mark is equal at two moments only if nothing was committed between them, and no counter has moved.
 	// It is "" if the engine cannot tell. Activity is the same without the moves that the server makes by itself.
 	Mark, Activity string
 	IsMissing      bool
 	// Instance differs once the database has been dropped and made again.
 	Instance string
-	// Counters are those that can move without a commit. They are read only if Mark has stayed.
-	Counters map[string]Counter
 	// Sessions are those of others that may be connected to the database.
 	Sessions []Session
 }

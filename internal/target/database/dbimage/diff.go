@@ -41,7 +41,7 @@ func (c change) narrowed(content *Content) (parts change, err error) {
 }
 
 // rowsPerPass is how many hashes are held at a time. More rows are compared in several passes.
-const rowsPerPass = 1 << 20
+const rowsPerPass = 5 << 20
 
 // A pass takes the rows whose hashes leave one remainder.
 type pass struct {
@@ -67,6 +67,44 @@ func (p pass) each(content *Content, chunks []Chunk, keyOf func([]byte) []byte, 
 	})
 }
 
+// A bag has hashes, each as often as it was put in. It takes a third of the room of a map.
+type bag struct {
+	sorted []uint64
+	// taken counts, at the first place of each hash, how many of those have been taken out.
+	taken []uint32
+}
+
+// bagOf returns the hashes of the pass's rows among some chunks.
+func (p pass) bagOf(content *Content, chunks []Chunk, keyOf func([]byte) []byte) (bag, error) {
+	rows := Table{Chunks: chunks}.Tally().Rows / int64(p.count)
+	hashes := make([]uint64, 0, rows+rows/100)
+	err := p.each(content, chunks, keyOf, func(_ []byte, hash uint64) error {
+		hashes = append(hashes, hash)
+		return nil
+	})
+	slices.Sort(hashes)
+	return bag{hashes, make([]uint32, len(hashes))}, err
+}
+
+func (b bag) has(hash uint64) bool {
+	_, isThere := slices.BinarySearch(b.sorted, hash)
+	return isThere
+}
+
+// take reports false if none of a hash is left.
+func (b bag) take(hash uint64) bool {
+	first, isThere := slices.BinarySearch(b.sorted, hash)
+	if !isThere {
+		return false
+	}
+	next := first + int(b.taken[first])
+	if next == len(b.sorted) || b.sorted[next] != hash {
+		return false
+	}
+	b.taken[first]++
+	return true
+}
+
 func wholeRow(line []byte) []byte { return line }
 
 // difference returns the rows that only one of two versions of a table has. Equal rows count as often as they are there.
@@ -74,32 +112,29 @@ func (c *Content) difference(a, b Table) (onlyA, onlyB Table, err error) {
 	onlyA, onlyB = withoutSharedChunks(a, b), withoutSharedChunks(b, a)
 	onlyA.Whole = a.Tally()
 	onlyB.Whole = b.Tally()
+	if onlyA.Whole == onlyB.Whole {
+		return onlyA.with(nil), onlyB.with(nil), nil
+	}
 	if len(onlyA.Chunks) == 0 || len(onlyB.Chunks) == 0 {
 		return onlyA, onlyB, nil
 	}
 	restOfA, restOfB := c.NewWriter(), c.NewWriter()
 	for _, p := range passesFor(onlyA.Tally().Rows) {
-		unmatched := map[uint64]int32{}
-		count := func(_ []byte, hash uint64) error {
-			unmatched[hash]++
-			return nil
+		unmatched, err := p.bagOf(c, onlyA.Chunks, wholeRow)
+		if err != nil {
+			return a, b, err
 		}
 		match := func(line []byte, hash uint64) error {
-			if unmatched[hash] == 0 {
-				return restOfB.Add(line, "")
-			}
-			unmatched[hash]--
-			return nil
-		}
-		collect := func(line []byte, hash uint64) error {
-			if unmatched[hash] == 0 {
+			if unmatched.take(hash) {
 				return nil
 			}
-			unmatched[hash]--
-			return restOfA.Add(line, "")
+			return restOfB.Add(line, "")
 		}
-		if err := p.each(c, onlyA.Chunks, wholeRow, count); err != nil {
-			return a, b, err
+		collect := func(line []byte, hash uint64) error {
+			if !unmatched.take(hash) {
+				return nil
+			}
+			return restOfA.Add(line, "")
 		}
 		if err := p.each(c, onlyB.Chunks, wholeRow, match); err != nil {
 			return a, b, err
@@ -130,19 +165,15 @@ func withoutSharedChunks(t, other Table) Table {
 func (c *Content) withKeysOf(t Table, keys []Chunk) (Table, error) {
 	found := c.NewWriter()
 	for _, p := range passesFor(t.with(keys).Tally().Rows) {
-		isWanted := map[uint64]bool{}
-		note := func(_ []byte, hash uint64) error {
-			isWanted[hash] = true
-			return nil
+		wanted, err := p.bagOf(c, keys, t.keyOf)
+		if err != nil {
+			return t, err
 		}
 		collect := func(line []byte, hash uint64) error {
-			if !isWanted[hash] {
+			if !wanted.has(hash) {
 				return nil
 			}
 			return found.Add(line, "")
-		}
-		if err := p.each(c, keys, t.keyOf, note); err != nil {
-			return t, err
 		}
 		if err := p.each(c, t.Chunks, t.keyOf, collect); err != nil {
 			return t, err

@@ -145,12 +145,20 @@ func (p *plan) settled() (status saga.Status, detail string, isSettled bool) {
 	return "", "", false
 }
 
+// isAsFarAsItGoes reports whether an undo has put back all that it can, and has left something.
+func isAsFarAsItGoes(step saga.Step) bool {
+	return step.Status == saga.PartlyUndone && step.Progress.InPart
+}
+
 const alreadyBack = " is already as it was before"
 
 func (p *plan) Forecast(ctx context.Context, undo target.Undo, assumed target.Assumed) (f target.Forecast, err error) {
 	var isSettled bool
 	if f.Status, f.Detail, isSettled = p.settled(); isSettled {
 		return f, nil
+	}
+	if isAsFarAsItGoes(undo.Step) {
+		return target.Forecast{Status: undo.Step.Status, Detail: undo.Step.Detail}, nil
 	}
 	leaves := target.Assumed{"image of " + p.database.Identity: {}}
 	if _, followsOthers := assumed["image of "+p.database.Identity]; followsOthers && p.After != "" {
@@ -206,6 +214,9 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (step saga.Step, e
 		step.Progress.Unwatched = true
 		return undo.Conclude(ctx, step), nil
 	}
+	if isAsFarAsItGoes(step) {
+		return undo.Conclude(ctx, step), nil
+	}
 	err = p.database.with(ctx, func(content *Content) error {
 		step = p.restore(ctx, content, undo)
 		return nil
@@ -246,7 +257,7 @@ func (a *attempt) carryOut(ctx context.Context) (done string, err error) {
 		return a.title() + alreadyBack, nil
 	case !a.acts():
 		a.moveCounters(ctx)
-		return a.title() + " " + a.undo.Verb() + " by an earlier try", nil
+		a.decision.change = *a.earlier
 	case a.isRebuild():
 		err = a.rebuild(ctx)
 	default:

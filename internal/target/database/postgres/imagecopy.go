@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
@@ -32,15 +34,16 @@ var ownRelations = `pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHE
 type imagedTable struct {
 	Name string
 	// Layout changes with anything that makes the same row version read otherwise.
-	Layout      string
-	IsRewritten bool
-	Pages, Size int64
-	Columns     []string
-	Types       []string
-	IsGenerated []bool
-	Key         []int
-	IsReloaded  bool
-	Obstacle    string
+	Layout string
+	// IsRewritten is set if it has been given a new file since the snapshot, and HasRangeScans if the server can read just some pages.
+	IsRewritten, HasRangeScans bool
+	Pages, Size                int64
+	Columns                    []string
+	Types                      []string
+	IsGenerated                []bool
+	Key                        []int
+	IsReloaded                 bool
+	Obstacle                   string
 }
 
 var imagedTablesQuery = `
@@ -48,7 +51,7 @@ WITH types AS (SELECT concat(pg_postmaster_start_time(), (SELECT count(*) || ' '
 	(SELECT count(*) || ' ' || sum(a.xmin::text::bigint) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid WHERE relkind = 'c')) AS version)
 SELECT format('%I.%I', n.nspname, c.relname),
 	concat((TABLE types), ' ', c.oid, ' ', c.relfilenode, ' ', (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = c.oid)),
-	c.relfilenode IS DISTINCT FROM pg_relation_filenode(c.oid),
+	c.relfilenode IS DISTINCT FROM pg_relation_filenode(c.oid), current_setting('server_version_num')::int >= 140000,
 	coalesce(pg_relation_size(c.oid) / current_setting('block_size')::int, 0), coalesce(pg_table_size(c.oid), 0),
 	ARRAY(SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	ARRAY(SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
@@ -141,6 +144,9 @@ func copyRows(ctx context.Context, s *session, last dbimage.Image, content *dbim
 	if err != nil {
 		return image, err
 	}
+	if err := s.run(ctx, "SET LOCAL enable_seqscan = off"); err != nil { // with stale statistics, each range would scan its whole table
+		return image, err
+	}
 	var size int64
 	for _, t := range tables {
 		if size += t.Size; size > dbimage.MaxSize {
@@ -158,6 +164,9 @@ func copyRows(ctx context.Context, s *session, last dbimage.Image, content *dbim
 		image.Tables = append(image.Tables, table)
 	}
 	image.Sort()
+	if err := s.run(ctx, "SET LOCAL enable_seqscan = on"); err != nil {
+		return image, err
+	}
 	if image.Counters, err = allCounters(ctx, s); err != nil {
 		return image, err
 	}
@@ -204,14 +213,24 @@ type pageRange struct {
 	Versions string
 }
 
+// rangesQuery gives a pageRange for each that has rows.
+func (t imagedTable) rangesQuery() string {
+	// age is the quickest way from a transaction id to a number. Taking another age away makes that the same at all times.
+	versions := `count(*) || ' ' || sum(hashtidextended(ctid, (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295)) AS versions FROM ONLY ` + t.Name
+	if !t.HasRangeScans || t.Pages <= rangePages {
+		return `SELECT ` + t.rangeOfRow() + `, ` + versions + ` GROUP BY 1 ORDER BY 1`
+	}
+	return fmt.Sprintf(`SELECT ranges.number, versions FROM generate_series(0, %[1]d) ranges (number), LATERAL (SELECT %[2]s
+		WHERE ctid >= format('(%%s,0)', ranges.number * %[3]d)::tid AND ctid < format('(%%s,0)', (ranges.number + 1) * %[3]d)::tid) found
+		WHERE versions IS NOT NULL ORDER BY 1`, (t.Pages-1)/rangePages, versions, rangePages)
+}
+
 // copyRanges returns the table's chunks. known has those of the last image, by their signs.
 func (t imagedTable) copyRanges(ctx context.Context, s *session, known map[string][]dbimage.Chunk, content *dbimage.Content) (chunks []dbimage.Chunk, err error) {
 	if t.Pages == 0 {
 		return nil, nil
 	}
-	// age is the quickest way from a transaction id to a number. Taking another age away makes that the same at all times.
-	ranges, err := structs[pageRange](ctx, s, `SELECT `+t.rangeOfRow()+`,
-		count(*) || ' ' || sum(hashtidextended(ctid, (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295)) FROM ONLY `+t.Name+` GROUP BY 1 ORDER BY 1`)
+	ranges, err := structs[pageRange](ctx, s, t.rangesQuery(), pgx.QueryExecModeExec)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
 )
 
@@ -35,27 +37,28 @@ FROM pg_stat_get_activity(NULL)
 WHERE datid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
 	AND coalesce(backend_type, 'client backend') = 'client backend' AND application_name <> '` + ownName + `'`
 
-// Glance is for [dbimage.Engine]. The snapshot moves with each commit in the cluster, and with nothing but a transaction that writes.
-func (e *Engine) Glance(ctx context.Context, last dbimage.Image, mark string) (signs dbimage.Signs, err error) {
+// sequencesQuery is needed since a sequence can move without a transaction.
+const sequencesQuery = `SELECT md5(concat(array_agg(pg_sequence_last_value(seqrelid) ORDER BY seqrelid))) FROM pg_sequence
+WHERE has_sequence_privilege(seqrelid, 'SELECT') AND (SELECT relpersistence <> 't' FROM pg_class WHERE oid = seqrelid)`
+
+// Glance is for [dbimage.Engine]. The snapshot moves with each transaction in the cluster that writes, and with nothing else.
+func (e *Engine) Glance(ctx context.Context, last *dbimage.Image) (signs dbimage.Signs, err error) {
 	err = e.alone(ctx, reading, func(s *session) error {
 		var ids, names []string
 		var idleSeconds []float64
-		if err := s.conn.QueryRow(ctx, glanceQuery).Scan(&signs.Mark, &signs.Instance, &ids, &names, &idleSeconds); err != nil {
+		if err := s.conn.QueryRow(ctx, glanceQuery, pgx.QueryExecModeExec).Scan(&signs.Activity, &signs.Instance, &ids, &names, &idleSeconds); err != nil {
 			return err
 		}
-		signs.Mark += " " + signs.Instance
-		signs.Activity = signs.Mark
+		signs.Activity += " " + signs.Instance
 		for i, id := range ids {
 			active := time.Now().Add(-time.Duration(idleSeconds[i] * float64(time.Second)))
 			signs.Sessions = append(signs.Sessions, dbimage.Session{ID: id, Name: names[i], Active: active, IsServer: names[i] == ServerName})
 		}
-		if signs.Mark != mark {
+		if last == nil || last.Obstacle != "" && last.Definitions == "" && hasDumper(ctx, s) { // which has been installed since
 			return nil
 		}
-		var fault error
-		signs.Counters, fault = readCounters(ctx, s, last.Counters)
-		if fault != nil || last.Definitions == "" && hasDumper(ctx, s) { // the image has to be taken anew
-			signs.Mark = ""
+		if positions, err := value[string](ctx, s, sequencesQuery, pgx.QueryExecModeExec); err == nil { // one may just have been dropped
+			signs.Mark = signs.Activity + " " + positions
 		}
 		return nil
 	})
