@@ -13,6 +13,7 @@ func TestDemo(t *testing.T) {
 	story := newWorld(t).run("demo")
 	const whole = "the project has: README.md, src/cart.py, src/checkout.py\n"
 	equal(t, strings.Count(story, whole), 2)
+	equal(t, strings.Count(story, "customers has: id, email, plan"), 2)
 	contains(t, story, "the project has: README.md\n", "first irreversible step", "✓ create_record: undone (via delete_record)",
 		"✗ send_email: cannot be undone", "- from agent-2:", "The chain is intact")
 }

@@ -30,7 +30,7 @@ func demoServerCommand() *cobra.Command {
 }
 
 func demoCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "demo", Short: "See a deleted folder, a wiped table and a failed order undone, in a scratch folder",
+	cmd := &cobra.Command{Use: "demo", Short: "See a deleted folder, a migration, a wiped table and a failed order undone, in a scratch folder",
 		Args: cobra.NoArgs, Annotations: alone, PreRun: interruptible}
 	yes := cmd.Flags().BoolP("yes", "y", false, "approve each call without asking, as happens without a terminal")
 	inBrowser := cmd.Flags().Bool("web", false, "play the story without asking, then serve the page on it")

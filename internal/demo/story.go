@@ -10,6 +10,7 @@ import (
 // Tell plays the story on standard output.
 func (d *Demo) Tell() error {
 	d.rescueFolder()
+	d.rescueMigration()
 	d.rescueTable()
 	d.rollBackOrder()
 	d.chapter("Every call, decision and undo is in a hash-chained log.")
@@ -25,6 +26,17 @@ func (d *Demo) rescueFolder() {
 	d.showProject()
 	d.run("undo", "--yes")
 	d.showProject()
+}
+
+func (d *Demo) rescueMigration() {
+	d.chapter("The agent writes a migration that drops a column, and runs it. The file and the data go back together.\n" +
+		"   This database is SQLite; with --database, the same holds for PostgreSQL and MySQL.")
+	d.err = cmp.Or(d.err, shop.CreateCustomers(d.ctx, d.projectDatabase()))
+	d.showCustomer()
+	d.migrateThroughHook("ALTER TABLE customers DROP COLUMN email;")
+	d.showCustomer()
+	d.run("undo", "--yes")
+	d.showCustomer()
 }
 
 func (d *Demo) rescueTable() {

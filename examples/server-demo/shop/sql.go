@@ -30,6 +30,16 @@ func ServeSQL(ctx context.Context, path string) error {
 	return server.Run(ctx, &mcp.StdioTransport{})
 }
 
+// Query runs SQL on a SQLite file, and returns the first value of each row.
+func Query(ctx context.Context, path, query string) (string, error) {
+	db, err := sql.Open("sqlite", path)
+	if err != nil {
+		return "", err
+	}
+	text, err := firstValues(ctx, db, query)
+	return text, errors.Join(err, db.Close())
+}
+
 func firstValues(ctx context.Context, db *sql.DB, query string) (string, error) {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
