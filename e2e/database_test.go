@@ -162,7 +162,7 @@ func TestAFailedStatementRollsSQLBack(t *testing.T) {
 }
 
 func TestWhatSQLCannotBeUndoneIsSaidBeforehand(t *testing.T) {
-	s := newWorld(t).postgresShop().fill()
+	s := newWorld(t).postgresShop().withoutImage().fill()
 	s.do(`CREATE FUNCTION wipe(name text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'TRUNCATE ' || name; END $$;
 		CREATE FUNCTION of_notes(n notes) RETURNS text LANGUAGE sql AS 'SELECT n.t'`)
 	c := s.server("--mode auto --hold 0s")

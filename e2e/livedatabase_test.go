@@ -173,7 +173,7 @@ func TestNothingOfOursStaysInAPool(t *testing.T) {
 }
 
 func TestAPoolThatIsTooSmallIsSaidBeforehand(t *testing.T) {
-	s := newWorld(t).postgresShop().fill().behind(testenv.Pool{Mode: "transaction", Size: 3})
+	s := newWorld(t).postgresShop().withoutImage().fill().behind(testenv.Pool{Mode: "transaction", Size: 3})
 	contains(t, s.cardOfSQL(s.server("--mode auto --hold 0s"), "UPDATE notes SET t = 'x' WHERE about = 1"), "do not count on one", "the pooler has none free")
 }
 

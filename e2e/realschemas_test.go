@@ -116,7 +116,7 @@ func (s *shop) cardOfSQL(c *client, statement string) string {
 
 func TestWhatWouldNotBeMadeAgainIsSaidBeforehand(t *testing.T) {
 	onOldestAndNewest(t, func(t *testing.T, s *shop) {
-		c := s.server("--mode auto --hold 0s")
+		c := s.withoutImage().server("--mode auto --hold 0s")
 		for why, feature := range uncarried {
 			s.reset(someRows + feature)
 			contains(t, s.cardOfSQL(c, fmt.Sprint("DROP TABLE t CASCADE -- ", len(feature))), "do not count on one", why)
@@ -175,7 +175,7 @@ func TestAfterANewSearchPathOnlyAFullNameHasAnUndo(t *testing.T) {
 }
 
 func TestRowsThatAreSmallOnlyOnTheDiskAreMeasured(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := newWorld(t).postgresShop().withoutImage()
 	s.do("CREATE TABLE docs (id int PRIMARY KEY, n int, body text); INSERT INTO docs SELECT n, 0, b FROM generate_series(1, 110) n, (SELECT repeat('x', 5000000) AS b OFFSET 0) one")
 	c := s.server("--mode auto --hold 0s")
 	contains(t, s.cardOfSQL(c, "UPDATE docs SET n = 1 WHERE id > 0"), "do not count on one", "at most 1.0 GiB are kept")

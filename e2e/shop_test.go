@@ -45,6 +45,12 @@ func (s *shop) behind(pool testenv.Pool) *shop {
 	return s
 }
 
+// withoutImage adds a table that the role cannot read, so that only single statements can be undone.
+func (s *shop) withoutImage() *shop {
+	s.asAdmin("CREATE SCHEMA closed; CREATE TABLE closed.hidden (n int)")
+	return s
+}
+
 // asAdmin runs statements in the shop's database as a superuser.
 func (s *shop) asAdmin(statements string) {
 	admin := must(sql.Open("pgx", strings.Replace(s.direct, "shop:", "team:", 1)))

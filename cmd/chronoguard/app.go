@@ -67,7 +67,7 @@ func (a *app) stateFlags(flags *pflag.FlagSet) {
 	s.add("audit", &config.Path{Into: &a.auditPath}, "the audit log (default audit.jsonl in the state folder)")
 	s.text("store", &a.storeURL, "a team's shared store, as a postgres://… `URL` (default SQLite in the state folder)")
 	a.snapshotSize = home.DefaultImageLimit
-	s.add("snapshot-size", &a.snapshotSize, "how much room the before-images of folders may take; the oldest are dropped")
+	s.add("snapshot-size", &a.snapshotSize, "how much room the copies of folders may take, and as much those of databases; the oldest are dropped")
 	s.add("debug", (*config.Bool)(&a.debug), "also log each step of the work to debug.log in the state folder, for a bug report")
 }
 

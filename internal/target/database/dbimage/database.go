@@ -67,13 +67,17 @@ func (d *Database) with(ctx context.Context, work func(*Content) error) error {
 }
 
 // Refresh brings the image up to date, and returns it.
-func (d *Database) Refresh(ctx context.Context) (image Image, err error) {
-	err = d.with(ctx, func(content *Content) error {
-		now, err := d.refresh(ctx, content)
-		image = now.Image
+func (d *Database) Refresh(ctx context.Context) (Image, error) {
+	now, err := d.look(ctx)
+	return now.Image, err
+}
+
+func (d *Database) look(ctx context.Context) (now state, err error) {
+	err = d.with(ctx, func(content *Content) (err error) {
+		now, err = d.refresh(ctx, content)
 		return err
 	})
-	return image, err
+	return now, err
 }
 
 func (d *Database) refresh(ctx context.Context, content *Content) (now state, err error) {

@@ -41,7 +41,7 @@ type plan struct {
 	intent    Intent
 	session   string
 	uncovered func(sentence string)
-	// caveat says what could not be undone if the call did it.
+	// caveat says what may yet stand in the way of an undo.
 	caveat string
 }
 
@@ -90,7 +90,8 @@ func (p *plan) doubtInWords() string {
 }
 
 // take works out what can be promised, from the image before a call.
-func (p *plan) take(image Image, err error) {
+func (p *plan) take(before state, err error) {
+	image := before.Image
 	p.NoUndo, p.Loss, p.caveat = "", "", ""
 	shortfall := Shortfall(image, err)
 	if shortfall != "" && p.uncovered != nil {
@@ -106,6 +107,8 @@ func (p *plan) take(image Image, err error) {
 		p.Loss = "it may drop " + image.Unmakeable[0] + ", which this login could not make again"
 	case image.Unmakeable != nil:
 		p.caveat = "if it drops " + image.Unmakeable[0] + ", this login cannot make that again"
+	case len(before.signs.Sessions) > 1 || len(before.signs.Sessions) == 1 && !p.IsServer:
+		p.caveat = "others are connected; if they write meanwhile, an undo needs --force and takes their rows too"
 	}
 }
 
@@ -130,7 +133,7 @@ func (p *plan) Capture(ctx context.Context) {
 		v := visit{Session: p.session, IsSpan: p.intent.IsSpan, Began: began, Instance: before.signs.Instance, Others: before.signs.Sessions, Activity: before.signs.Activity, Glanced: began}
 		return cmp.Or(p.database.Store.keep(p.Call, before.id), p.database.saveVisit(p.Call, v))
 	})
-	p.take(before.Image, err)
+	p.take(before, err)
 	if err == nil {
 		p.Before = before.id
 	}

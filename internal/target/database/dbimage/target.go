@@ -92,7 +92,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	if intent.Writes {
 		ctx, cancel := withShareOfTime(ctx)
 		defer cancel()
-		p.take(t.Database.Refresh(ctx))
+		p.take(t.Database.look(ctx))
 	}
 	return p
 }

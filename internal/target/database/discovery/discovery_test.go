@@ -34,7 +34,7 @@ func TestEachConventionIsFound(t *testing.T) {
 			"postgres://postgres:p@127.0.0.1:5433/shop request, mysql://root:1@127.0.0.1:3307/shop request"},
 		"Supabase": {"supabase/config.toml", "[api]\nport = 54321\n[db]\n# its own\nport = 54322\n", "postgres://postgres:postgres@127.0.0.1:54322/postgres request"},
 	} {
-		for form, text := range map[string]string{"": c.text, " as Windows saves it": "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n")} {
+		for form, text := range map[string]string{"": c.text, ", as Windows saves it": "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n")} {
 			t.Run(name+form, func(t *testing.T) {
 				top := t.TempDir()
 				file := filepath.Join(top, c.file)
