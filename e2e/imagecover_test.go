@@ -31,6 +31,8 @@ func TestOnlyAWriteToAnImagedDatabaseRunsUnasked(t *testing.T) {
 	b.holds(map[string]bool{
 		"npx knex migrate:latest": false, "npm run migrate": false, "make migrate": false, "bin/rails db:migrate": false, "npx prisma migrate dev --name x": false,
 		"alembic upgrade head": false, "NODE_ENV=development npx knex seed:run --env development": false,
+		"npx prisma migrate dev --name add_live_flag --schema prisma/schema.prisma": false, "npx knex migrate:latest --knexfile knexfile.js": false,
+		"npm install && npx dotenv -e .env -- prisma migrate deploy": false, "php artisan migrate --seed --force": false, "bin/rails db:migrate VERSION=2": false,
 		psql + b.name + " -f fix.sql": false, `source .env && psql "$DATABASE_URL" -c "CREATE TABLE t (n int)"`: false,
 
 		"npx prisma migrate reset --force": true, "bin/rails db:drop": true, psql + b.name + " -c 'TRUNCATE users CASCADE'": true,
@@ -38,10 +40,15 @@ func TestOnlyAWriteToAnImagedDatabaseRunsUnasked(t *testing.T) {
 		"DATABASE_URL=postgres://app@db.example.com/shop npm run migrate": true, "DATABASE_URL=$OTHER npm run migrate": true, "source .env.other && npm run migrate": true,
 		"npx knex migrate:latest --knexfile other.js": true, "cd .. && npx knex migrate:latest": true, "npm run migrate && git push": true,
 		psql + "postgres -f fix.sql": true, psql + b.name + " -c 'CREATE ROLE x'": true, psql + b.name + ` -c '\! touch x'`: true, psql + b.name + " -c 'CREATE DATABASE other'": true,
+		"env DATABASE_URL=postgres://localhost/other npx prisma migrate deploy": true, "env RAILS_ENV=staging bin/rails db:migrate": true, "NODE_ENV=qa npm run migrate": true,
+		"export $(cat other | xargs) && npm run migrate": true, "cp other .env && npm run migrate": true, "npx knex migrate:latest --env demo": true,
+		"DOTENV_CONFIG_PATH=other npm run migrate": true, "DJANGO_SETTINGS_MODULE=app.other python manage.py migrate": true, "alembic -c other.ini upgrade head": true,
+		"flyway -configFiles=other.conf migrate": true, "npx dotenv -e .env.demo -- prisma migrate deploy": true, "npx knex migrate:latest $OPTIONS": true,
+		"psql '" + b.address + "&dbname=other' -f fix.sql": true, psql + b.name + ` -c 'SELECT 1 \g |sh'`: true,
 		"psql -h db.example.com " + b.name + " -f fix.sql": true, "redis-cli set a b": true, "docker compose exec web npm run migrate": true,
 	})
 	b.write(".env.local", "DATABASE_URL=postgres://app@db.example.com/shop")
-	b.holds(map[string]bool{"npm run migrate": true})
+	contains(t, b.event("PreToolUse", b.shellCall("npm run migrate")), "deny", "it may go to postgres://app@db.example.com/shop")
 	b.flags = strings.Fields(unasked)
 	check(os.Remove(b.path(".env.local")))
 	b.holds(map[string]bool{"npm run migrate": true})
@@ -57,7 +64,7 @@ func TestADatabaseThatIsDownIsNamedOnceAndStopsNothingElse(t *testing.T) {
 	b.stock()
 	before := b.dump()
 	b.postgres.Stop()
-	contains(t, b.warningAfter(), "systemMessage", "additionalContext", "nothing there can be undone", "does not answer", "!hunter2secret")
+	contains(t, b.warningAfter(), "systemMessage", "additionalContext", "nothing can be undone", "does not answer", "!hunter2secret")
 	equal(t, b.warningAfter(), "")
 	contains(t, b.event("PreToolUse", b.shellCall("npx knex migrate:latest")), "deny", "there is no image of the database "+b.name)
 
@@ -113,8 +120,10 @@ func TestWhatTheRoleCouldNotMakeAgainIsSaidBeforehand(t *testing.T) {
 	b.run("undo", "--yes", "--database", admin)
 	b.hasDump(before)
 
+	b.do("CREATE TABLE parent (a int); CREATE TABLE heir (z int) INHERITS (parent); ALTER TABLE parent ADD b int")
+	contains(t, b.warningAfter(), "only rows", "in another order")
 	b.runAt(admin, "CREATE TABLE theirs (n int)")
-	contains(t, b.warningAfter(), "nothing there can be undone", "permission denied for table theirs")
+	contains(t, b.warningAfter(), "nothing can be undone", "permission denied for table theirs")
 }
 
 func TestInstallOffersTheLocalDatabasesAndStatusShowsAll(t *testing.T) {

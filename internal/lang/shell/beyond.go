@@ -55,7 +55,7 @@ var (
 	sendingWords = words.NewSet("publish unpublish deploy release upload push migrate seed seeds")
 	// These run a task or a program that their next words name.
 	taskRunners = words.NewSet(`npm pnpm yarn bun npx bunx pnpx make just task rake rails bundle cargo gem twine poetry uv uvx mvn mvnw gradle gradlew dotnet
-		python python3 php node deno mix composer wrangler tsx ts-node dotenv cross-env goreleaser sh bash source .`)
+		python python3 php node deno mix composer wrangler tsx ts-node dotenv dotenvx cross-env goreleaser sh bash source .`)
 	// databaseVerbs make a task such as db:setup or migration:run one that writes to a database.
 	databaseVerbs   = words.NewSet("setup prepare sync load restore import apply up run update upgrade init populate")
 	packageManagers = words.NewSet("npm pnpm yarn bun")
@@ -127,6 +127,9 @@ func reasonOf(c call) reason {
 // reasonOfRunner looks at the task or the program that a runner names, and not at the files that this is given.
 func reasonOfRunner(c call) reason {
 	isTask := func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") }
+	if at := slices.Index(c.args, "--"); loadsVariables[c.name] && at >= 0 && at+1 < len(c.args) {
+		return reasonOf(newCall(c.args[at+1:]))
+	}
 	if c.name == "make" || c.name == "just" || c.name == "rake" {
 		if at := slices.IndexFunc(c.args, func(arg string) bool { return isTask(arg) && sends(arg) }); at >= 0 {
 			return reasonOfTask(c.args[at])
@@ -147,7 +150,10 @@ func reasonOfRunner(c call) reason {
 	return reasonOf(next)
 }
 
-var takesTask = words.NewSet("manage.py artisan ace console db pages")
+var (
+	takesTask      = words.NewSet("manage.py artisan ace console db pages")
+	loadsVariables = words.NewSet("dotenv dotenvx")
+)
 
 // reasonOfTask takes a name that sends something.
 func reasonOfTask(name string) reason {

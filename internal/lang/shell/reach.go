@@ -111,8 +111,8 @@ type tracer struct {
 	// part is the command that is being examined, for a person.
 	part  string
 	depth int
-	// listsDatabases is set for [ReachBesideDatabases], and sourcesOtherVariables once a file other than .env has been read for variables.
-	listsDatabases, sourcesOtherVariables bool
+	// listsDatabases is set for [ReachBesideDatabases], and hasUnseenVariables once the line may have set some that nothing here has seen.
+	listsDatabases, hasUnseenVariables bool
 	// isInLoop is set while the body of a loop is examined.
 	isInLoop bool
 	// isAccountedFor is set once a destructive part has been found to stay in the project without naming paths.
@@ -351,7 +351,7 @@ func (t *tracer) command(argv []string, input string) {
 	t.part = c.String()
 	level := reader{input: input}.command(argv).Level
 	t.MakesTemporary = t.MakesTemporary || c.name == "mktemp"
-	t.sourcesOtherVariables = t.sourcesOtherVariables || readsOtherVariables(c)
+	t.hasUnseenVariables = t.hasUnseenVariables || readsOtherVariables(c)
 	_, wraps := wrappers[c.name]
 	switch {
 	case t.depth > maxNesting:
@@ -426,6 +426,14 @@ func (t *tracer) wrapped(c call, level effect.Level) {
 	}
 	if changesFolder {
 		t.mayBeIn(t.folderAfter(call{"cd", line.Values("-C", "--chdir")}))
+	}
+	if c.name == "env" && t.listsDatabases {
+		for _, word := range line.Operands[:len(line.Operands)-len(inner)] {
+			name, value, isAssignment := strings.Cut(word, "=")
+			t.assign(name, t.valuesOf(value))
+			t.hasUnseenVariables = t.hasUnseenVariables || !isAssignment || strings.Contains(name, computed)
+		}
+		t.hasUnseenVariables = t.hasUnseenVariables || line.Has("-i", "-u", "--unset", "--ignore-environment")
 	}
 	t.command(inner, "")
 }

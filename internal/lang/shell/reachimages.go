@@ -5,18 +5,14 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/options"
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
-	"github.com/chronoguard/chronoguard/internal/lang/words"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -27,8 +23,8 @@ type DatabaseWrite struct {
 	Command string
 	// Destroys is set if it loses data, and MayDrop if it may remove a database or a schema.
 	Destroys, MayDrop bool
-	// IsUnclear is set if it may go anywhere. Addresses are the URLs that it is known to go to.
-	IsUnclear bool
+	// Doubt names what may send it anywhere, or is "". Addresses are the URLs that it is known to go to.
+	Doubt     string
 	Addresses []string
 	// IsTask is set if it also goes wherever the project in Dirs is set up to. Variables are those that the line sets, as NAME=value.
 	IsTask, IsForTests bool
@@ -57,15 +53,19 @@ func (t *tracer) databaseWrite(c call, level effect.Level) {
 		write.Addresses = []string{t.postgresAddress(line, line.Operand(0))}
 		write.MayDrop = c.name == "dropdb"
 	case isClient:
-		write.IsUnclear = true
+		write.Doubt = c.name
 	default:
 		t.aimTask(&write, c)
 	}
-	write.IsUnclear = write.IsUnclear || slices.Contains(write.Addresses, "")
+	if slices.Contains(write.Addresses, "") {
+		write.Doubt = unknownAddress
+	}
 	t.Databases = append(t.Databases, write)
 	t.isAccountedFor = t.isAccountedFor || write.Destroys
 	t.otherProgram(c)
 }
+
+const unknownAddress = "an address that is not spelled out"
 
 var databaseToolOptions = options.New(0, `-efwW -h|--host= -p|--port= -U|--username= -O|--owner= -E|--encoding= -T|--template= --force --if-exists --echo`)
 
@@ -100,7 +100,7 @@ func (t *tracer) postgresAddress(line options.Line, named string) string {
 	switch {
 	case line.Unknown != "" || !hasName || !hasHost || !hasPort || service+direct != "" || name == "":
 		return ""
-	case strings.Contains(name, "://") && !line.Has("-h", "--host", "-p", "--port"):
+	case strings.Contains(name, "://") && !line.Has("-h", "--host", "-p", "--port") && t.variables["PGHOST"] == nil && t.variables["PGPORT"] == nil:
 		return name
 	case strings.ContainsAny(name, "=:"):
 		return ""
@@ -119,7 +119,9 @@ func (t *tracer) aimPsql(write *DatabaseWrite, line options.Line) {
 	own := t.postgresAddress(line, cmp.Or(cmp.Or(line.Values("-d", "--dbname")...), line.Operand(0)))
 	t.aimStatements(write, own, line.Values("-c"), line.Values("-f"))
 	mayAddSQL := func(setting string) bool { return !plainSetting().MatchString(setting) }
-	write.IsUnclear = write.IsUnclear || line.Has("-o") || slices.ContainsFunc(line.Values("-v", "--set", "--variable"), mayAddSQL)
+	if line.Has("-o") || slices.ContainsFunc(line.Values("-v", "--set", "--variable"), mayAddSQL) {
+		write.Doubt = "its options"
+	}
 }
 
 func (t *tracer) aimMySQL(write *DatabaseWrite, line options.Line) {
@@ -143,12 +145,15 @@ func (t *tracer) aimStatements(write *DatabaseWrite, own string, given, files []
 	address, err := url.Parse(own)
 	texts := t.textsOf(given, files)
 	if own == "" || err != nil || len(texts) == 0 {
-		write.IsUnclear = true
+		write.Doubt = unknownAddress
 		return
 	}
 	for _, text := range texts {
-		scope := sql.ScopeOf(harmlessCommand().ReplaceAllString(text, ""), address.Scheme == "mysql")
-		write.IsUnclear = write.IsUnclear || !scope.IsKnown || strings.Contains(text, computed) || strings.Contains(harmlessCommand().ReplaceAllString(text, ""), "\n\\")
+		text = harmlessCommand().ReplaceAllString(text, "")
+		scope := sql.ScopeOf(text, address.Scheme == "mysql")
+		if !scope.IsKnown || strings.Contains(text, computed) {
+			write.Doubt = "its SQL"
+		}
 		write.MayDrop = write.MayDrop || scope.Drops
 		write.Destroys = write.Destroys || sql.Classify(text).Level == effect.Destroys
 		if scope.UsesOwn && (len(address.Path) > 1 || scope.Databases == nil) {
@@ -160,90 +165,4 @@ func (t *tracer) aimStatements(write *DatabaseWrite, own string, given, files []
 			write.Addresses = append(write.Addresses, other.String())
 		}
 	}
-}
-
-var (
-	// otherPlaces, in a task, show that it may not go to the project's usual database.
-	otherPlaces = words.NewSet("prod production prd staging stage uat live remote preview mongo mongodb redis ssh heroku doppler vercel railway fly kubectl")
-	// choosesDatabase matches the options by which a task is given another config or connection, and another file of variables.
-	choosesDatabase = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`--(?:config|knexfile|settings|database|connection|url|db-url|host|schema|env-file|cwd|prefix|data-?[sS]ource)\b|` +
-			`--env(?:ironment)?[= ]+(?:[^dtl\s]|$)|\.env\.(?:[^dtl\s]|$)`)
-	})
-	databaseURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?:postg|mysql|mariadb)[\\w+]*://[^\\s'\"`]+") })
-	// steersTask matches the names of the variables that can send a task elsewhere.
-	steersTask = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`ENV|SETTINGS|CONFIG|DATABASE|DB|PG|POSTGRES|MYSQL|DSN|URL|HOST`)
-	})
-	drops = words.NewSet("drop reset fresh wipe clean nuke recreate destroy purge setup")
-)
-
-func (t *tracer) aimTask(write *DatabaseWrite, c call) {
-	write.IsTask = true
-	typed := strings.Join(append(t.valuesOfAll(c.args), c.name), " ")
-	write.IsUnclear = strings.Contains(typed, computed) || choosesDatabase().MatchString(c.String()) || t.sourcesOtherVariables
-	for _, name := range []string{"NODE_ENV", "RAILS_ENV", "APP_ENV", "MIX_ENV", "DJANGO_SETTINGS_MODULE"} {
-		typed += " " + os.Getenv(name)
-	}
-	for name, assigned := range t.variables {
-		if steersTask().MatchString(name) {
-			write.IsUnclear = write.IsUnclear || len(assigned) != 1 || strings.Contains(assigned[0], computed)
-			write.Variables = append(write.Variables, name+"="+assigned[0])
-			typed += " " + databaseURL().ReplaceAllString(assigned[0], "")
-		}
-	}
-	commands, code := t.behindTask(c)
-	write.Addresses = databaseURL().FindAllString(c.String()+"\n"+commands+"\n"+code, -1)
-	said := words.Split(databaseURL().ReplaceAllString(typed+" "+commands, ""))
-	write.IsUnclear = write.IsUnclear || otherPlaces.Any(said) || choosesDatabase().MatchString(commands)
-	write.IsForTests = slices.Contains(said, "test") || slices.Contains(said, "testing")
-	write.MayDrop = drops.Any(said)
-}
-
-// behindTask returns the commands that package.json, a Makefile or a script has for a task, and the code of the other files that those name.
-func (t *tracer) behindTask(c call) (commands, code string) {
-	const maxDepth = 3
-	read := func(dir, name string) string {
-		return strings.TrimPrefix(textOnDisk(path.Join(dir, name))[0], computed)
-	}
-	for _, dir := range t.folders() {
-		named := append([]string{c.name, "scripts/" + c.name, "bin/" + c.name}, c.args...)
-		scripts, makefile := gjson.Get(read(dir, "package.json"), "scripts").Map(), read(dir, "Makefile")+read(dir, "justfile")
-		for range maxDepth {
-			var found string
-			for _, word := range named {
-				found += scripts["pre"+word].Str + "\n" + scripts[word].Str + "\n" + scripts["post"+word].Str + "\n" + recipeOf(word, makefile)
-				if path.Ext(word) == ".sh" {
-					found += read(dir, word)
-				} else if runnable[path.Ext(word)] {
-					code += read(dir, word)
-				}
-			}
-			commands += found
-			named = slices.Compact(slices.Sorted(strings.FieldsSeq(found)))
-		}
-	}
-	return commands, code
-}
-
-// recipeOf returns the lines of a Makefile's target.
-func recipeOf(name, makefile string) (recipe string) {
-	_, rest, isThere := strings.Cut("\n"+makefile, "\n"+name+":")
-	if !isThere {
-		return ""
-	}
-	for line := range strings.Lines(rest) {
-		if recipe != "" && !strings.HasPrefix(line, "\t") && !strings.HasPrefix(line, " ") {
-			break
-		}
-		recipe += line
-	}
-	return recipe
-}
-
-// readsOtherVariables reports whether a command may set variables that nothing here has seen.
-func readsOtherVariables(c call) bool {
-	isSource := c.name == "source" || c.name == "."
-	name := path.Base(cmp.Or(c.args...))
-	return isSource && name != ".env" && name != "activate" && name != "nvm.sh" || c.name == "eval" || c.name == "export" && strings.Contains(c.String(), computed)
 }

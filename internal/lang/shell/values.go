@@ -281,7 +281,9 @@ func (t *tracer) assign(name string, more values) { t.variables[name] = t.variab
 
 func (t *tracer) assignment(a *syntax.Assign) {
 	switch {
-	case a.Name == nil || a.Naked:
+	case a.Name == nil: // as in export $(cat file)
+		t.hasUnseenVariables = t.hasUnseenVariables || a.Value != nil && !strings.HasPrefix(a.Value.Lit(), "-")
+	case a.Naked:
 	case a.Array != nil:
 		for _, element := range a.Array.Elems {
 			t.assign(a.Name.Value, t.valuesOf(t.word(element.Value)))

@@ -85,6 +85,9 @@ func (scope *Scope) add(s statement, isMySQL bool) {
 }
 
 func (s statement) reachesOut() bool {
+	if s.has(`\`) { // a command of the client's own
+		return true
+	}
 	isToFile := s.at(0) == "COPY" && s.has("TO") && !s.has("STDOUT")
 	return isToFile || slices.ContainsFunc(s, func(t token) bool {
 		return t.kind == word && reachesOut[t.text] && t.text != "PASSWORD" && t.text != "GLOBAL"

@@ -96,10 +96,13 @@ func NetworkIdentity(address, defaultPort string) string {
 	if IsLocal(address) {
 		host = ""
 	}
-	return host + ":" + cmp.Or(parsed.Query().Get("port"), parsed.Port(), defaultPort) + parsed.Path
+	return host + ":" + cmp.Or(parsed.Query().Get("port"), parsed.Port(), defaultPort) + "/" + NameIn(address)
 }
 
-func hostOf(address *url.URL) string { return cmp.Or(address.Query().Get("host"), address.Hostname()) }
+func hostOf(address *url.URL) string {
+	query := address.Query()
+	return cmp.Or(query.Get("service"), query.Get("hostaddr"), query.Get("host"), address.Hostname())
+}
 
 // IsLocal reports whether an address names this machine, by a loopback address or a socket.
 func IsLocal(address string) bool {
@@ -116,6 +119,7 @@ func IsLocal(address string) bool {
 
 // NameIn returns the name of the database in an address.
 func NameIn(address string) string {
-	withoutQuery, _, _ := strings.Cut(address, "?")
-	return path.Base(withoutQuery)
+	withoutQuery, query, _ := strings.Cut(address, "?")
+	options, _ := url.ParseQuery(query) // it keeps what it could read
+	return cmp.Or(options.Get("dbname"), path.Base(withoutQuery))
 }

@@ -56,6 +56,9 @@ func (c *coverage) examine(intent Intent, class classify.Class) {
 	switch {
 	case intent.Command != "":
 		c.command(intent.reachFrom(c.absolute(cmp.Or(intent.Dir, "."))))
+		if intent.WhyNoImage != "" {
+			c.plan.whyOutside += ": " + intent.WhyNoImage
+		}
 		if !c.plan.account.IsComplete {
 			c.plan.writes = append(c.plan.writes, c.unnamedWrites(intent)...)
 		}

@@ -28,7 +28,9 @@ type Intent struct {
 	// Outside says what the call writes to besides files, or is "".
 	Outside string
 	// HasDatabaseImages is set if other targets cover all that the command is known to write to databases.
+	// WhyNoImage says why they do not, if there are any.
 	HasDatabaseImages bool
+	WhyNoImage        string
 	// OnlyEdits is set if the tool is known to touch nothing but its edits, so that only those files are read.
 	OnlyEdits bool
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target/database/discovery"
 	"github.com/chronoguard/chronoguard/internal/target/database/engines"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // This file is for an agent's own tools. Any program may write to a database, so each image is refreshed around all of them.
@@ -42,7 +44,9 @@ func (s Setup) In(top, dir string, read func(target.Call) (folder.Intent, bool))
 func (p *Project) Read(call target.Call) (folder.Intent, bool) {
 	intent, isFolders := p.read(call)
 	if p.imaged != nil && intent.Command != "" && !call.IsProduction {
-		_, intent.HasDatabaseImages = p.aimsOf(p.reachOf(intent))
+		aims, whyNot := p.aimsOf(p.reachOf(intent))
+		intent.HasDatabaseImages = len(aims) > 0
+		intent.WhyNoImage = whyNot
 	}
 	return intent, isFolders
 }
@@ -81,10 +85,7 @@ func (p *Project) intentOn(db *dbimage.Database, call target.Call) (dbimage.Inte
 		return dbimage.Intent{IsSpan: intent.Outside == ""}, intent.Edits == nil
 	}
 	reach := p.reachOf(intent)
-	aims, isCovered := p.aimsOf(reach)
-	if !isCovered {
-		aims = nil
-	}
+	aims, _ := p.aimsOf(reach)
 	return aims[db.Identity], reach.RunsProgram
 }
 
@@ -104,24 +105,28 @@ func (p *Project) reachOf(intent folder.Intent) shell.Reach {
 	return shell.ReachBesideDatabases(intent.Command, dir, known)
 }
 
-// aimsOf returns what a command is known to do to each database, by its identity. It reports whether all of them have an image.
-func (p *Project) aimsOf(reach shell.Reach) (aims map[string]dbimage.Intent, isCovered bool) {
+// aimsOf returns what a command is known to do to each database, by its identity.
+// If one of them may have no image, it returns none, and says why.
+func (p *Project) aimsOf(reach shell.Reach) (aims map[string]dbimage.Intent, whyNot string) {
 	aims = map[string]dbimage.Intent{}
 	for _, write := range reach.Databases {
 		addresses := p.addressesOf(write)
-		if write.IsUnclear || len(addresses) == 0 {
-			return nil, false
+		if write.Doubt != "" {
+			return nil, redact.Text(plain.Clip(write.Doubt, 100)) + " may take it beyond those that have an image"
+		}
+		if len(addresses) == 0 {
+			return nil, "nothing shows which database it uses"
 		}
 		for _, address := range addresses {
 			identity := engines.All.Identity(discovery.Normal(address))
 			if !slices.ContainsFunc(p.imaged, func(c Choice) bool { return c.Database.Identity == identity }) {
-				return nil, false
+				return nil, "it may go to " + redact.Text(address) + ", which has no image"
 			}
 			so := aims[identity]
 			aims[identity] = dbimage.Intent{Writes: true, Destroys: so.Destroys || write.Destroys, MayDrop: so.MayDrop || write.MayDrop}
 		}
 	}
-	return aims, len(aims) > 0
+	return aims, ""
 }
 
 // addressesOf returns all that a write may go to. If the project names none for a task, that is taken to use those that a person has named.
