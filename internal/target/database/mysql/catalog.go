@@ -225,5 +225,15 @@ func (c *catalog) programText(d dbimage.Definition) (string, error) {
 		return "", nil
 	}
 	statement := strings.TrimSuffix(rest[0], ";") // MySQL keeps the separator of one that came in a batch
+	if d.Kind == viewKind && c.run("SELECT 1 FROM "+d.Name+" LIMIT 0") != nil {
+		statement = withoutDatabase(statement, c.definitions[0].Name)
+	}
 	return fmt.Sprintf("SET sql_mode = '%s', time_zone = '%s', character_set_client = %s, collation_connection = %s\n%s", mode, zone, rest[1], rest[2], statement), nil
+}
+
+// withoutDatabase returns a broken view as it was shown while it worked. The server then puts the database's name before each table's.
+func withoutDatabase(statement, database string) string {
+	name, own := "`(?:[^`]|``)+`", regexp.QuoteMeta(database)+`\.`
+	statement = regexp.MustCompile(own+"("+name+`\.`+name+")").ReplaceAllString(statement, "$1")
+	return regexp.MustCompile(`((?:from|join|VIEW) \(*)`+own).ReplaceAllString(statement, "$1")
 }

@@ -181,12 +181,14 @@ func quoted(name string) string { return "`" + strings.ReplaceAll(name, "`", "``
 // The codes of the errors that are told apart: https://dev.mysql.com/doc/mysql-errors/8.4/en/server-error-reference.html
 const (
 	accessDenied       = 1045
+	nullRefused        = 1048
 	unknownDatabase    = 1049
 	unknownColumn      = 1054
 	duplicateKey       = 1062
 	unknownTable       = 1146
 	lockTimeout        = 1205
 	deadlock           = 1213
+	invalidView        = 1356
 	definitionChanged  = 1412
 	checkFailedMySQL   = 3819
 	checkFailedMariaDB = 4025
@@ -197,11 +199,13 @@ func hasCode(err error, codes ...uint16) bool {
 	return isServers && slices.Contains(codes, failure.Number)
 }
 
+const errUnfit = database.Conflict("rows that have been written since do not fit in with the old state")
+
 // explain takes a broken constraint for what it is: data has come since that the old rows do not fit with.
 func explain(err error) error {
 	switch {
-	case hasCode(err, duplicateKey, checkFailedMySQL, checkFailedMariaDB):
-		return database.Conflict("the old rows no longer fit in with those that have been written since") // the server's words would show a value
+	case hasCode(err, duplicateKey, nullRefused, checkFailedMySQL, checkFailedMariaDB):
+		return errUnfit // the server's words would show a value
 	case hasCode(err, lockTimeout, deadlock):
 		return errors.New("another session keeps one of its tables locked")
 	}

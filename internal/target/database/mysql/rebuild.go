@@ -215,10 +215,22 @@ func (r *rebuilding) makeTable(d dbimage.Definition, table dbimage.Table) error 
 	if err := r.run(withoutInheritedCollations(d.SQL), "SET autocommit = 0", "LOCK TABLES "+d.Name+" WRITE"); err != nil {
 		return err
 	}
-	if err := r.insert(r.content, table); err != nil {
+	if err := r.load(table); err != nil {
 		return errors.Join(err, r.run("ROLLBACK", "UNLOCK TABLES"))
 	}
 	return r.run("COMMIT", "UNLOCK TABLES", "SET autocommit = 1")
+}
+
+// load reads the rows back. Odd old values need a lenient mode, in which the server would bend a later row to fit without a word.
+func (r *rebuilding) load(table dbimage.Table) (err error) {
+	if err := r.insert(r.content, table); err != nil {
+		return err
+	}
+	loaded := table
+	if loaded.Chunks, _, err = r.copyRows(table, "", r.content); err == nil && !loaded.Equal(table) {
+		return errUnfit
+	}
+	return err
 }
 
 var tableCollation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\) ENGINE=.*? COLLATE=(\w+)`) })
@@ -247,6 +259,9 @@ func (r *rebuilding) makeViews(views []dbimage.Definition) (err error) {
 				err = fmt.Errorf("%s could not be made: %w", view.Title(), fault)
 				waiting = append(waiting, view)
 			}
+		}
+		if len(waiting) == len(views) && hasCode(err, unknownColumn, unknownTable, invalidView) {
+			return nil // they were broken when the image was taken, and the check after the undo names them
 		}
 		if len(waiting) == len(views) {
 			return err
