@@ -16,20 +16,23 @@ import (
 
 // imageCases run on PostgreSQL, MariaDB and MySQL.
 var imageCases = map[string]func(*backend){
-	"a script's DELETE is undone by rows":         deleteIsUndoneByRows,
-	"later rows outlast the undo of a migration":  laterRowsOutlastRebuild,
-	"later work on the same data is a conflict":   laterWorkIsConflict,
-	"later rows that do not fit are a conflict":   unfittingRowsAreConflict,
-	"a second writer's rows go only with --force": secondWriterNeedsForce,
-	"a command that never ended is undone":        unendedCommandIsUndone,
-	"a reset that drops the database is undone":   resetIsUndone,
-	"an odd schema comes back whole":              oddSchemaComesBack,
-	"knex":                                        knexIsUndone,
-	"drizzle-kit":                                 drizzleIsUndone,
-	"Django":                                      djangoIsUndone,
-	"a server's SQL is undone":                    serverSQLIsUndone,
-	"seeded commands beside a second writer":      seededCommandsLoseNothing,
-	"kills":                                       killsLoseNothing,
+	"a script's DELETE is undone by rows":           deleteIsUndoneByRows,
+	"later rows outlast the undo of a migration":    laterRowsOutlastRebuild,
+	"later work on the same data is a conflict":     laterWorkIsConflict,
+	"later rows that do not fit are a conflict":     unfittingRowsAreConflict,
+	"a second writer's rows go only with --force":   secondWriterNeedsForce,
+	"a command that never ended is undone":          unendedCommandIsUndone,
+	"a reset that drops the database is undone":     resetIsUndone,
+	"an odd schema comes back whole":                oddSchemaComesBack,
+	"no counter stays behind the rows":              countersStayAhead,
+	"later rows are never bent to fit":              laterRowsAreNotBent,
+	"a view that a migration breaks is no obstacle": brokenViewIsNoObstacle,
+	"knex":                                   knexIsUndone,
+	"drizzle-kit":                            drizzleIsUndone,
+	"Django":                                 djangoIsUndone,
+	"a server's SQL is undone":               serverSQLIsUndone,
+	"seeded commands beside a second writer": seededCommandsLoseNothing,
+	"kills":                                  killsLoseNothing,
 }
 
 // versionCases also run on the oldest and the newest PostgreSQL.
@@ -125,6 +128,45 @@ func unfittingRowsAreConflict(b *backend) {
 		b.do("DELETE FROM orders WHERE id = 9")
 		b.run("undo", "--yes")
 		equal(b, b.ask("SELECT count(*) FROM users"), "3")
+	}
+}
+
+func laterRowsAreNotBent(b *backend) {
+	b.do("CREATE TABLE t (id int PRIMARY KEY, v varchar(9) NOT NULL); CREATE TABLE notes (n int); INSERT INTO t VALUES (1, 'a')")
+	before := b.dump()
+	b.script(b.pick("ALTER TABLE t ALTER v DROP NOT NULL", "ALTER TABLE t MODIFY v varchar(9) NULL"))
+	b.do("INSERT INTO t VALUES (2, NULL); INSERT INTO notes VALUES (1)")
+	mine := b.dump()
+	contains(b, b.exits(1, "undo", "--yes"), "if later rows turn out not to fit", "--force drops ALL rows")
+	b.hasDump(mine)
+	contains(b, b.run("undo", "--yes", "--force"), "notes")
+	b.hasDump(before)
+	b.run("redo", "--yes")
+	b.hasDump(mine)
+}
+
+func countersStayAhead(b *backend) {
+	b.stock()
+	b.do("INSERT INTO users (email) VALUES ('gone'); DELETE FROM users WHERE id = 4")
+	before := b.dump()
+	b.script(b.pick("ALTER SEQUENCE users_id_seq RESTART", "ALTER TABLE users AUTO_INCREMENT = 1"))
+	contains(b, b.isUndoneAndRedone(before), "1 counter")
+	b.prompt("rename")
+	b.script(b.pick("ALTER SEQUENCE users_id_seq RENAME TO other", "ALTER TABLE users COMMENT 'other'"))
+	b.do("INSERT INTO users (email) VALUES ('later')")
+	b.run("undo", "--yes")
+	b.do("INSERT INTO users (email) VALUES ('last')")
+	equal(b, b.ask("SELECT max(id) FROM users"), "6")
+}
+
+func brokenViewIsNoObstacle(b *backend) {
+	b.stock()
+	b.do("CREATE VIEW v AS SELECT u.email, total FROM users u JOIN orders ON buyer = u.id")
+	before := b.dump()
+	for _, migration := range []string{"ALTER TABLE orders DROP COLUMN total" + b.pick(" CASCADE", ""), "ALTER TABLE orders RENAME TO sales"} {
+		b.prompt("migrate")
+		b.script(migration)
+		b.isUndoneAndRedone(before)
 	}
 }
 

@@ -18,11 +18,13 @@ type decision struct {
 	conflicts []string
 	// hasLaterRows is set if a rebuild keeps rows that have been written since the step.
 	hasLaterRows bool
+	// onlyMovesCounters is set if that is all that the step did, and they have to go back.
+	onlyMovesCounters bool
 }
 
 func (d decision) isRebuild() bool { return !d.to.IsPart }
 
-func (d decision) acts() bool { return d.isRebuild() || len(d.to.Tables) > 0 }
+func (d decision) acts() bool { return d.isRebuild() || len(d.to.Tables) > 0 || d.onlyMovesCounters }
 
 // A decider has what goes into a decision.
 type decider struct {
@@ -61,6 +63,7 @@ func (d decider) decideRows(now Image) (decision, error) {
 	result := nothingToDo
 	result.from.Counters = now.Counters
 	result.to.Counters = countersAfterUndo(made, now)
+	result.onlyMovesCounters = len(made.from.Tables) == 0 && len(result.movedCounters()) > 0
 	mustReload := false
 	for _, went := range made.from.Tables {
 		table := now.Table(went.Name)
@@ -160,6 +163,11 @@ func (d decider) decideRebuild(now Image) (decision, error) {
 	if differing != "" {
 		result.note(differing + " has been made, changed or dropped since")
 	}
+	for _, name := range (change{after, now}).movedCounters() {
+		if _, wasThere := before.Counters[name]; !wasThere && now.Counters[name].Column == "" && !now.Table(name).exists() {
+			result.note("the sequence " + name + ", which it made or renamed, has been used since")
+		}
+	}
 	for _, name := range (change{after, now}).changedTables() {
 		old, left, table := before.Table(name), after.Table(name), now.Table(name)
 		if !old.hasShapeOf(left) || !old.hasShapeOf(table) || d.dropsLaterRows {
@@ -214,6 +222,11 @@ func (d decider) firstDifference(now Image, c change) (string, error) {
 	if differing, err := d.differingDefinition(now, c.to); differing != "" || err != nil {
 		return differing, err
 	}
+	for _, table := range c.to.Tables {
+		if !now.Table(table.Name).hasShapeOf(table) {
+			return "the table " + table.Name, nil
+		}
+	}
 	for _, name := range c.changedTables() {
 		if !now.Table(name).Equal(c.to.Table(name)) {
 			return "the table " + name, nil
@@ -258,11 +271,26 @@ func countersAfterUndo(made change, now Image) map[string]Counter {
 func furthest(wanted, now, left map[string]Counter) map[string]Counter {
 	counters := maps.Clone(wanted)
 	for name, counter := range wanted {
-		if present, isThere := now[name]; isThere && present != left[name] && present.IsAheadOf(counter) {
-			counters[name] = present
+		presentName := nameAmong(now, name, counter)
+		if present, isThere := now[presentName]; isThere && present != left[presentName] && present.IsAheadOf(counter) {
+			counter.Value, counter.IsUsed = present.Value, present.IsUsed
+			counters[name] = counter
 		}
 	}
 	return counters
+}
+
+// nameAmong returns the name that a counter has among others, where it may have been renamed.
+func nameAmong(others map[string]Counter, name string, counter Counter) string {
+	if _, isThere := others[name]; isThere || counter.Column == "" {
+		return name
+	}
+	for otherName, other := range others {
+		if other.Column == counter.Column {
+			return otherName
+		}
+	}
+	return name
 }
 
 // unforcible is a conflict that --force does not override.

@@ -2,6 +2,7 @@ package dbimage
 
 import (
 	"hash/maphash"
+	"maps"
 	"slices"
 )
 
@@ -21,6 +22,14 @@ func (c change) keepsDefinitions() bool {
 // changedTables returns the names of those whose rows or columns differ.
 func (c change) changedTables() []string {
 	return slices.DeleteFunc(tableNames(c.from, c.to), func(name string) bool { return c.from.Table(name).Equal(c.to.Table(name)) })
+}
+
+// movedCounters returns the names of those that both images have, in different positions.
+func (c change) movedCounters() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.to.Counters)), func(name string) bool {
+		from, isThere := c.from.Counters[name]
+		return !isThere || from == c.to.Counters[name]
+	})
 }
 
 // narrowed returns a change of rows as two parts: the rows that went, and those that came.

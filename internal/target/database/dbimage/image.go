@@ -20,6 +20,8 @@ type Image struct {
 	Counters    map[string]Counter `json:"counters,omitempty"`
 	// Obstacle says why the database cannot be rebuilt, or is "".
 	Obstacle string `json:"obstacle,omitempty"`
+	// RowsRemark says what an undo of rows leaves as it is, or is "".
+	RowsRemark string `json:"rowsRemark,omitempty"`
 	// Unmakeable has the titles of the definitions that this login could not make again if they went.
 	Unmakeable []string `json:"unmakeable,omitempty"`
 }
@@ -167,6 +169,8 @@ type Counter struct {
 	// IsUsed is set if Value has been handed out already.
 	IsUsed   bool `json:"used,omitzero"`
 	Descends bool `json:"descends,omitzero"`
+	// Column is the one that it belongs to, or "". That stays the same if the counter is renamed.
+	Column string `json:"column,omitempty"`
 }
 
 // IsAheadOf reports whether the counter has handed out more than another.

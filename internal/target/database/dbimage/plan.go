@@ -102,7 +102,7 @@ func (p *plan) take(before state, err error) {
 		p.NoUndo = "there is no image of " + p.title() + ": " + err.Error()
 	case !p.Writes:
 	case shortfall != "":
-		p.Loss = "it writes to " + p.title() + ", and " + shortfall
+		p.Loss = "it writes to " + p.title() + ", where " + shortfall
 	case image.Unmakeable != nil && p.intent.MayDrop:
 		p.Loss = "it may drop " + image.Unmakeable[0] + ", which this login could not make again"
 	case image.Unmakeable != nil:
@@ -234,6 +234,11 @@ func (p *plan) touchesOf(c change) (names []string) {
 	}
 	for _, name := range c.changedTables() {
 		names = append(names, p.resource(name))
+	}
+	for _, name := range c.movedCounters() { // one that has only gone forward harms nothing
+		if c.from.Counters[name].IsAheadOf(c.to.Counters[name]) && !slices.Contains(names, p.resource(name)) {
+			names = append(names, p.resource(name))
+		}
 	}
 	return names
 }

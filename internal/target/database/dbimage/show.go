@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -63,6 +64,11 @@ func (p *plan) describe(content *Content, c change) (text string, err error) {
 			return "", err
 		}
 		samples.Tables = append(samples.Tables, table)
+	}
+	if c.from.IsPart && len(c.from.Tables) == 0 {
+		for _, name := range c.movedCounters() {
+			text += plain.Line(fmt.Sprintf("move the counter of %s from %d to %d", name, c.from.Counters[name].Value, c.to.Counters[name].Value)) + "\n"
+		}
 	}
 	definitions, err := diffOfDefinitions(content, c)
 	if definitions == "" && len(counts.Tables) == 1 {
@@ -138,6 +144,8 @@ func (a *attempt) tally() string {
 	switch {
 	case a.to.IsMissing:
 		return a.title() + " dropped"
+	case a.to.IsPart && len(a.to.Tables) == 0:
+		return plain.Count(len(a.movedCounters()), "counter") + " of " + a.title() + " " + a.undo.Verb()
 	case !a.keepsDefinitions():
 		return a.title() + " rebuilt from its image"
 	}

@@ -100,15 +100,15 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 // Shortfall says what cannot be undone in a database, given what a refresh has returned. It returns "" if all can.
 func Shortfall(image Image, err error) string {
 	if err != nil {
-		return "nothing there can be undone: " + err.Error()
+		return "nothing can be undone: " + err.Error()
 	}
 	for _, table := range image.Tables {
 		if table.Obstacle != "" {
-			return "not all rows there can be put back: " + table.Name + " " + table.Obstacle
+			return "not all rows can be put back: " + table.Name + " " + table.Obstacle
 		}
 	}
 	if image.Obstacle != "" {
-		return "only rows can be put back there, and no change of the schema: " + image.Obstacle
+		return "only rows can be put back, and no change of the schema: " + image.Obstacle
 	}
 	return ""
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 
@@ -103,7 +102,9 @@ func (a *attempt) verdict(fault error, done string) (saga.Status, string) {
 	switch {
 	case errors.As(fault, new(unforcible)):
 		return saga.Conflict, fault.Error() + ", so it was left alone"
-	case errors.As(fault, new(database.Conflict)) && (!a.undo.Force || a.isRebuild() && !a.dropsLaterRows):
+	case errors.As(fault, new(database.Conflict)) && a.step.Progress.Stage == laterRowsDidNotFit && !a.dropsLaterRows:
+		return saga.Conflict, fault.Error() + ", so it was left alone; from now on --force drops ALL rows that have been written since, and `redo` brings them back"
+	case errors.As(fault, new(database.Conflict)) && !a.undo.Force && (a.conflicts != nil || a.Doubt != ""):
 		return saga.Conflict, fault.Error() + ", so it was left alone; --force overwrites that, and `redo` brings it back"
 	case errors.As(fault, new(database.Conflict)):
 		return saga.Conflict, fault.Error() + ", so it was left alone"
@@ -196,9 +197,12 @@ func (p *plan) forecast(ctx context.Context, content *Content, undo target.Undo)
 		switch {
 		case !a.acts():
 			remark = p.title() + alreadyBack
+		case a.isRebuild() && a.hasLaterRows:
+			remark = joined([]string{"others wait while " + p.title() + " is rebuilt", "if later rows turn out not to fit, it stays as it is", a.sideEffects()})
 		case a.isRebuild():
-			remark = "others wait while " + p.title() + " is rebuilt"
+			remark = joined([]string{"others wait while " + p.title() + " is rebuilt", a.sideEffects()})
 		case fault == nil:
+			remark = a.sideEffects()
 			fault = p.database.Engine.ChangeRows(ctx, Job{From: a.from, To: a.to, Content: content, IsTrial: true, IsForced: undo.Force})
 		}
 	}
@@ -256,21 +260,34 @@ func (a *attempt) carryOut(ctx context.Context) (done string, err error) {
 	case !a.acts() && a.earlier == nil:
 		return a.title() + alreadyBack, nil
 	case !a.acts():
-		a.moveCounters(ctx)
+		err = a.moveCounters(ctx)
 		a.decision.change = *a.earlier
 	case a.isRebuild():
 		err = a.rebuild(ctx)
 	default:
 		if err = a.database.Engine.ChangeRows(ctx, a.job(ctx)); err == nil {
-			a.moveCounters(ctx)
+			err = a.moveCounters(ctx)
 		}
 	}
-	if err != nil {
+	if err != nil && !errors.As(err, new(database.Difference)) {
 		return "", err
 	}
 	done = a.tally()
-	remark, err := a.verify(context.WithoutCancel(ctx))
-	return done + remark, err
+	if err := cmp.Or(err, a.verify(context.WithoutCancel(ctx))); err != nil {
+		return done, err
+	}
+	return joined([]string{done + ", verified", a.sideEffects()}), nil
+}
+
+// sideEffects says what else a person should know of the decision, or returns "".
+func (a *attempt) sideEffects() string {
+	switch {
+	case !a.isRebuild():
+		return a.now.RowsRemark
+	case len(a.now.signs.Sessions) > 0:
+		return "a program that is connected may have to be restarted"
+	}
+	return ""
 }
 
 func (a *attempt) job(ctx context.Context) Job {
@@ -337,7 +354,7 @@ func (a *attempt) rebuild(ctx context.Context) error {
 		return revised.to, nil
 	}
 	err := engine.Rebuild(ctx, job)
-	if errors.As(err, new(database.Conflict)) && a.conflicts == nil {
+	if errors.As(err, new(database.Conflict)) && (a.conflicts == nil || a.undo.Force) && !a.made.keepsDefinitions() {
 		a.step.Progress.Stage = laterRowsDidNotFit
 	}
 	return err
@@ -359,21 +376,25 @@ func (a *attempt) create(ctx context.Context) (Image, error) {
 	return empty.Image, err
 }
 
-func (a *attempt) moveCounters(ctx context.Context) {
-	for _, name := range slices.Sorted(maps.Keys(a.to.Counters)) {
-		if from, isThere := a.from.Counters[name]; isThere && from != a.to.Counters[name] {
-			if err := a.database.Engine.MoveCounter(ctx, name, from, a.to.Counters[name]); err != nil {
-				slog.Warn("the counter of "+name+" stays where it is", "error", err)
-			}
+// moveCounters fails only if one could not be moved forward, since it would then hand out numbers that rows have.
+func (a *attempt) moveCounters(ctx context.Context) (fault error) {
+	for _, name := range a.movedCounters() {
+		from, to := a.from.Counters[name], a.to.Counters[name]
+		err := a.database.Engine.MoveCounter(ctx, name, from, to)
+		if err != nil && (to.IsAheadOf(from) || a.onlyMovesCounters) {
+			fault = database.Difference("the counter of " + name + " is NOT put back (" + err.Error() + ")")
+		} else if err != nil {
+			slog.Warn("the counter of "+name+" stays where it is", "error", err)
 		}
 	}
+	return fault
 }
 
 // verify takes a new image, and compares it with what the undo was to leave.
-func (a *attempt) verify(ctx context.Context) (remark string, err error) {
+func (a *attempt) verify(ctx context.Context) error {
 	after, err := a.database.refresh(ctx, a.content)
 	if err != nil {
-		return "", database.Difference("the result could not be read (" + err.Error() + ")")
+		return database.Difference("the result could not be read (" + err.Error() + ")")
 	}
 	var differing string
 	if a.isRebuild() {
@@ -383,11 +404,11 @@ func (a *attempt) verify(ctx context.Context) (remark string, err error) {
 	}
 	switch {
 	case err != nil:
-		return "", database.Difference("the result could not be read (" + err.Error() + ")")
+		return database.Difference("the result could not be read (" + err.Error() + ")")
 	case differing != "":
-		return "", database.Difference(differing + " is NOT quite as it was, or has been written to since")
+		return database.Difference(differing + " is NOT quite as it was, or has been written to since")
 	}
-	return ", verified", nil
+	return nil
 }
 
 func (a *attempt) firstRowsNotBack(now Image) (string, error) {

@@ -139,7 +139,7 @@ func lockAll(ctx context.Context, s *session, mode string) error {
 
 // copyRows returns an image that has last's definitions. The session has to have locked the tables.
 func copyRows(ctx context.Context, s *session, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
-	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable}
+	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable, RowsRemark: last.RowsRemark}
 	tables, err := structs[imagedTable](ctx, s, imagedTablesQuery)
 	if err != nil {
 		return image, err
@@ -187,13 +187,16 @@ func allCounters(ctx context.Context, s *session) (map[string]dbimage.Counter, e
 	sequences, err := structs[struct {
 		Name     string
 		Descends bool
-	}](ctx, s, `SELECT format('%I.%I', n.nspname, c.relname), (SELECT seqincrement < 0 FROM pg_sequence WHERE seqrelid = c.oid) FROM `+ownRelations+` AND c.relkind = 'S'`)
+		Column   string
+	}](ctx, s, `SELECT format('%I.%I', n.nspname, c.relname), (SELECT seqincrement < 0 FROM pg_sequence WHERE seqrelid = c.oid),
+		coalesce((SELECT min(pg_describe_object(refclassid, refobjid, refobjsubid)) FROM pg_depend
+			WHERE classid = 'pg_class'::regclass AND objid = c.oid AND refobjsubid > 0), '') FROM `+ownRelations+` AND c.relkind = 'S'`)
 	if err != nil {
 		return nil, err
 	}
 	known := map[string]dbimage.Counter{}
 	for _, sequence := range sequences {
-		known[sequence.Name] = dbimage.Counter{Descends: sequence.Descends}
+		known[sequence.Name] = dbimage.Counter{Descends: sequence.Descends, Column: sequence.Column}
 	}
 	return readCounters(ctx, s, known)
 }

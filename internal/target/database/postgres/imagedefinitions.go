@@ -66,11 +66,16 @@ var obstacleQuery = `SELECT CASE
 	WHEN EXISTS (SELECT FROM pg_roles WHERE rolname = ANY($1) AND NOT pg_has_role(oid, 'USAGE'))
 		THEN 'some of it belongs to ' || (SELECT min(rolname::text) FROM pg_roles WHERE rolname = ANY($1) AND NOT pg_has_role(oid, 'USAGE')) || ', and not to this role'
 	WHEN EXISTS (SELECT FROM pg_extension WHERE extname IN ('timescaledb', 'citus')) THEN 'an extension manages its tables'
+	WHEN EXISTS (SELECT FROM pg_class c JOIN pg_attribute own ON own.attrelid = c.oid JOIN pg_attribute inherited ON inherited.attrelid = c.oid
+			WHERE c.oid IN (SELECT inhrelid FROM pg_inherits) AND c.relkind = 'r' AND own.attnum > 0 AND NOT own.attisdropped
+			AND own.attinhcount = 0 AND inherited.attinhcount > 0 AND inherited.attnum > own.attnum)
+		THEN 'a table has inherited a column after its own, and would get them in another order'
 	WHEN EXISTS (SELECT FROM pg_subscription_rel) THEN 'it subscribes to another database'
 	WHEN EXISTS (SELECT FROM pg_largeobject_metadata WHERE lomacl IS NOT NULL OR NOT pg_has_role(lomowner, 'USAGE')) THEN '` + largeObjectsTooBig + `'
 	WHEN (SELECT sum(length(lo_get(oid, 0, $2 + 1))) FROM pg_largeobject_metadata) > $2 THEN '` + largeObjectsTooBig + `'
 	WHEN 4 * (SELECT count(*) FROM pg_class WHERE oid >= 16384) > current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int
-		THEN 'it has more tables than one transaction can lock; raise max_locks_per_transaction'
+		THEN 'it has more tables than one transaction can lock; raise max_locks_per_transaction to ' ||
+			8 * (SELECT count(*) FROM pg_class WHERE oid >= 16384) / current_setting('max_connections')::int
 	ELSE '' END`
 
 const unmakeableQuery = `
@@ -107,6 +112,10 @@ func (e *Engine) copyDefinitions(ctx context.Context, s *session, image *dbimage
 	all, err := withSurroundings(ctx, s, dumped, image.Obstacle == "")
 	if err != nil {
 		return err
+	}
+	image.RowsRemark = ""
+	if slices.ContainsFunc(all, func(d dbimage.Definition) bool { return d.Kind == materializedKind }) {
+		image.RowsRemark = "materialized views are not refreshed"
 	}
 	image.Definitions, err = content.PutDefinitions(all)
 	return err

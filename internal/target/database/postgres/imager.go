@@ -86,7 +86,9 @@ func readCounters(ctx context.Context, s *session, known map[string]dbimage.Coun
 			return nil, err
 		}
 		for _, p := range positions {
-			counters[names[p.Place]] = dbimage.Counter{Value: p.Value, IsUsed: p.IsUsed, Descends: known[names[p.Place]].Descends}
+			counter := known[names[p.Place]]
+			counter.Value, counter.IsUsed = p.Value, p.IsUsed
+			counters[names[p.Place]] = counter
 		}
 	}
 	return counters, nil
