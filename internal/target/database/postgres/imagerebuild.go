@@ -42,11 +42,7 @@ func (e *Engine) Rebuild(ctx context.Context, job dbimage.Job) error {
 // lock gives way after a moment, since others queue behind it, and then tries again.
 func (r *rebuilding) lock() error {
 	for began := time.Now(); ; {
-		err := r.run(fmt.Sprintf("%s; SET LOCAL statement_timeout = %d", imageSettings, 2*maxWait.Milliseconds()))
-		if err == nil {
-			err = lockAll(r.ctx, r.session, "ACCESS EXCLUSIVE")
-		}
-		switch {
+		switch err := r.tryToLock(); {
 		case err == nil:
 			return r.run("SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '5s'; SET LOCAL check_function_bodies = off; SET LOCAL xmloption = content")
 		case failureWith(err, lockNotAvailable, deadlockDetected, queryCanceled) == nil || r.ctx.Err() != nil:
@@ -59,6 +55,20 @@ func (r *rebuilding) lock() error {
 		}
 		time.Sleep(maxWait / 4)
 	}
+}
+
+// tryToLock first takes a lock that holds up no reader or writer. It can wait long enough for that to make autovacuum give way.
+func (r *rebuilding) tryToLock() error {
+	if err := r.run(imageSettings + "; SET LOCAL lock_timeout = '5s'"); err != nil {
+		return err
+	}
+	if err := lockAll(r.ctx, r.session, "SHARE UPDATE EXCLUSIVE"); err != nil {
+		return err
+	}
+	if err := r.run(fmt.Sprint("SET LOCAL statement_timeout = ", 2*maxWait.Milliseconds())); err != nil {
+		return err
+	}
+	return lockAll(r.ctx, r.session, "ACCESS EXCLUSIVE")
 }
 
 func (r *rebuilding) run(statements string) error { return r.session.run(r.ctx, statements) }

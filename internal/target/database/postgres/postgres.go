@@ -15,6 +15,8 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -67,7 +69,7 @@ func open(address string, rows database.Store) (database.Connection, error) {
 	if err != nil {
 		return nil, errors.New("the address is not a URL; write a password's special characters as %40 and the like")
 	}
-	config, err := pgx.ParseConfig(address)
+	config, err := pgx.ParseConfig(withoutNeedlessTLS(*parsed))
 	if err != nil {
 		return nil, errors.New(redact.Text(err.Error()))
 	}
@@ -92,3 +94,11 @@ func (e *Engine) Address() string { return e.address }
 
 // Close ends the idle connections.
 func (e *Engine) Close() { e.pool.closeIdle() }
+
+// withoutNeedlessTLS has a plain connection tried first on this machine, unless a person has chosen. A hook makes one for each command.
+func withoutNeedlessTLS(address url.URL) string {
+	if query := address.Query(); database.IsLocal(address.String()) && !query.Has("sslmode") && os.Getenv("PGSSLMODE") == "" {
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&sslmode=allow", "&")
+	}
+	return address.String()
+}
