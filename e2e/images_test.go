@@ -173,7 +173,6 @@ func brokenViewIsNoObstacle(b *backend) {
 func secondWriterNeedsForce(b *backend) {
 	b.stock()
 	application := b.connect(b.address)
-	defer func() { check(application.Close()) }()
 	check(application.Ping())
 	call := b.begin(b.shellCall("./tidy"))
 	b.do("DELETE FROM orders")
@@ -186,6 +185,15 @@ func secondWriterNeedsForce(b *backend) {
 	equal(b, b.ask("SELECT count(*) FROM orders"), "3")
 	b.run("redo", "--yes")
 	b.hasDump(both)
+
+	check(application.Close())
+	b.awaitsNoSession()
+	b.prompt("beside a short session")
+	call = b.begin(b.shellCall("./tidy"))
+	b.do("UPDATE users SET plan = 'paid' WHERE id = 1")
+	b.do("INSERT INTO users (email) VALUES ('from a cron job')")
+	b.end(call)
+	contains(b, b.exits(1, "undo", "--yes"), "2 connections were made meanwhile")
 
 	b.prompt("beside another agent")
 	other := *b.agent

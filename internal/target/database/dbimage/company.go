@@ -27,6 +27,8 @@ type visit struct {
 	// Instance and Others are from the signs at its start.
 	Instance string    `json:"instance"`
 	Others   []Session `json:"others,omitempty"`
+	// Connections is the count at its start, and those of our glances since.
+	Connections int64 `json:"connections,omitzero"`
 	// Activity is that of the latest glance, which was at Glanced. Commits are the times between two glances in which it moved.
 	Activity string    `json:"activity"`
 	Glanced  time.Time `json:"glanced"`
@@ -105,6 +107,9 @@ func (d *Database) glance(ctx context.Context, call string) error {
 		}
 		v.Activity = signs.Activity
 		v.Glanced = began
+		if v.Connections > 0 {
+			v.Connections++
+		}
 		return d.saveVisit(call, v)
 	})
 }
@@ -174,4 +179,26 @@ func (p *plan) doubt(ctx context.Context, v visit, overlaps bool, now Signs, res
 		return fmt.Sprintf("another session (%s) may have been at work meanwhile", plain.Clip(others[0].Name, 60))
 	}
 	return ""
+}
+
+// manyConnections is more than a framework's task makes.
+const manyConnections = 12
+
+// usualConnections returns how many a call can be taken to have made itself. A script that only changes rows makes one as a rule.
+func (p *plan) usualConnections(made change, result target.Result) int64 {
+	each := int64(1)
+	if p.Writes || !made.from.IsPart {
+		each = manyConnections
+	}
+	commands := slices.DeleteFunc(slices.Clone(result.Work), func(work target.Work) bool { return !mayRunPrograms(work) })
+	return each * int64(max(1, len(commands)))
+}
+
+// tooManyConnections says so if more have come and gone than the call explains, and returns "" otherwise.
+func (v visit) tooManyConnections(now Signs, usual int64) string {
+	made := now.Connections - v.Connections - 1 // the last one is ours
+	if v.Connections == 0 || now.Instance != v.Instance || made <= usual {
+		return ""
+	}
+	return fmt.Sprintf("%d connections were made meanwhile, and nothing shows that all were the command's", made)
 }

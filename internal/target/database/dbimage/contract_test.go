@@ -45,7 +45,7 @@ func keepsTheContract(t *testing.T, address string, open func() (*sql.DB, error)
 					Open: func() target.Target {
 						db, err := setup.Open(address)
 						targettest.Must(t, err)
-						return &dbimage.Target{Finder: setup.Finder(), Database: db, Read: func(target.Call) (dbimage.Intent, bool) { return dbimage.Intent{}, true }}
+						return &dbimage.Target{Finder: setup.Finder(), Database: db, Read: func(target.Call) (dbimage.Intent, bool) { return dbimage.Intent{Writes: true}, true }}
 					},
 					Write:     func() { do(write.statement) },
 					Overwrite: func() { do(write.overwrite) },

@@ -32,6 +32,7 @@ type head struct {
 	Version int    `json:"version"`
 	Image   ID     `json:"image"`
 	Mark    string `json:"mark"`
+	Outline Image  `json:"outline"`
 	// Login is the address by which it was taken. What one login may do, another may not.
 	Login string `json:"login"`
 }
@@ -49,6 +50,8 @@ type state struct {
 	Image
 	id    ID
 	signs Signs
+	// wasCopied is set if the refresh has made more connections than that of its glance.
+	wasCopied bool
 }
 
 // with runs work while no other process refreshes or restores the database.
@@ -80,36 +83,42 @@ func (d *Database) look(ctx context.Context) (now state, err error) {
 	return now, err
 }
 
+// refresh returns the whole image of the present state.
 func (d *Database) refresh(ctx context.Context, content *Content) (now state, err error) {
+	if now, err = d.refreshOutline(ctx, content); err != nil {
+		return now, err
+	}
+	now.Image, err = content.image(now.id)
+	return now, err
+}
+
+// refreshOutline returns only the image's outline. If nothing has been committed, it takes the same time at any size.
+func (d *Database) refreshOutline(ctx context.Context, content *Content) (now state, err error) {
 	last := readHead(d.folder())
-	if now.Image, err = content.image(last.Image); err != nil {
-		last = head{}
-	}
-	if last.Login != d.Engine.Address() {
+	if _, err := os.Stat(content.path(last.Image)); err != nil || last.Image == "" || last.Login != d.Engine.Address() {
 		last.Mark = ""
-		now.Catalog = ""
 	}
-	if now.signs, err = d.Engine.Glance(ctx, &now.Image); err != nil {
+	if now.signs, err = d.Engine.Glance(ctx, &last.Outline); err != nil {
 		return now, explained(ctx, err)
 	}
-	switch {
-	case now.signs.IsMissing:
-		now.Image = Image{IsMissing: true}
-	case last.Mark != "" && now.signs.Mark == last.Mark:
-		now.id = last.Image
-		return now, nil
-	default:
-		if now.Image, err = d.copy(ctx, now.Image, content); err != nil {
+	if last.Mark != "" && now.signs.Mark == last.Mark {
+		return state{Image: last.Outline, id: last.Image, signs: now.signs}, nil
+	}
+	image := Image{IsMissing: true}
+	if !now.signs.IsMissing {
+		known, _ := content.image(last.Image) // without it, all is copied anew
+		if last.Login != d.Engine.Address() {
+			known.Catalog = ""
+		}
+		if image, err = d.copy(ctx, known, content); err != nil {
 			return now, explained(ctx, err)
 		}
 	}
-	if now.id, err = content.putImage(now.Image); err != nil {
+	if now.id, err = content.putImage(image); err != nil {
 		return now, err
 	}
-	next := head{Version: 1, Image: now.id, Mark: now.signs.Mark, Login: d.Engine.Address()}
-	if next == last {
-		return now, nil
-	}
+	now.Image, now.wasCopied = image.outline(), true
+	next := head{Version: 1, Image: now.id, Outline: now.Image, Mark: now.signs.Mark, Login: d.Engine.Address()}
 	return now, files.Replace(filepath.Join(d.folder(), "head"), []byte(rawjson.Encode(next)), 0o600)
 }
 

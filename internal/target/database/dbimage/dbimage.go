@@ -18,7 +18,7 @@ import (
 type Engine interface {
 	// Address returns its URL without a password.
 	Address() string
-	// Glance takes a few milliseconds, whatever the size of the database. last is the newest image.
+	// Glance takes a few milliseconds, whatever the size of the database. last is the outline of the newest image.
 	// If that is nil, no Mark is needed, and the glance locks nothing.
 	Glance(ctx context.Context, last *Image) (Signs, error)
 	// Copy takes an image of one moment. It reads only the rows that last does not have.
@@ -44,6 +44,8 @@ type Signs struct {
 	IsMissing      bool
 	// Instance differs once the database has been dropped and made again.
 	Instance string
+	// Connections counts all that have been made to it, or is 0 if the server cannot tell.
+	Connections int64
 	// Sessions are those of others that may be connected to the database.
 	Sessions []Session
 }

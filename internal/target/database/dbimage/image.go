@@ -147,6 +147,15 @@ func (i Image) With(t Table) Image {
 	return i
 }
 
+// outline returns what an image says of obstacles, without its rows.
+func (i Image) outline() Image {
+	outline := Image{IsMissing: i.IsMissing, Definitions: i.Definitions, Obstacle: i.Obstacle, Unmakeable: i.Unmakeable}
+	if at := slices.IndexFunc(i.Tables, func(t Table) bool { return t.Obstacle != "" }); at >= 0 {
+		outline.Tables = []Table{i.Tables[at].with(nil)}
+	}
+	return outline
+}
+
 // Sort puts the tables in the order that an image has to have.
 func (i Image) Sort() {
 	slices.SortFunc(i.Tables, func(a, b Table) int { return cmp.Compare(a.Name, b.Name) })

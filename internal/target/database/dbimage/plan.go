@@ -127,10 +127,17 @@ func (p *plan) Capture(ctx context.Context) {
 	var before state
 	err := p.database.with(ctx, func(content *Content) (err error) {
 		began := time.Now()
-		if before, err = p.database.refresh(ctx, content); err != nil {
+		if before, err = p.database.refreshOutline(ctx, content); err != nil {
 			return err
 		}
-		v := visit{Session: p.session, IsSpan: p.intent.IsSpan, Began: began, Instance: before.signs.Instance, Others: before.signs.Sessions, Activity: before.signs.Activity, Glanced: began}
+		if before.wasCopied { // whose connections must not count as the call's
+			later, _ := p.database.Engine.Glance(ctx, nil) // without it, they are not counted at all
+			before.signs.Connections = later.Connections
+		}
+		v := visit{
+			Session: p.session, IsSpan: p.intent.IsSpan, Began: began, Glanced: began,
+			Instance: before.signs.Instance, Others: before.signs.Sessions, Activity: before.signs.Activity, Connections: before.signs.Connections,
+		}
 		return cmp.Or(p.database.Store.keep(p.Call, before.id), p.database.saveVisit(p.Call, v))
 	})
 	p.take(before, err)
@@ -170,7 +177,7 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 	if result.NotSent || result.Work != nil && !slices.ContainsFunc(result.Work, mayRunPrograms) {
 		return p.unchanged(), nil
 	}
-	now, err := p.database.refresh(ctx, content)
+	now, err := p.database.refreshOutline(ctx, content)
 	switch {
 	case err != nil:
 		return target.Effect{}, err
@@ -180,6 +187,9 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 	case now.id == p.Before:
 		return p.unchanged(), nil
 	}
+	if now.Image, err = content.image(now.id); err != nil {
+		return target.Effect{}, err
+	}
 	made, err := p.close(content, now.Image)
 	if err != nil {
 		return target.Effect{}, err
@@ -188,6 +198,9 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 		return p.unchanged(), nil
 	}
 	p.Doubt = p.doubt(ctx, v, overlaps, now.signs, result)
+	if p.Doubt == "" && !p.IsServer {
+		p.Doubt = v.tooManyConnections(now.signs, p.usualConnections(made, result))
+	}
 	if visitErr != nil {
 		p.Doubt = "the record of its start has been lost"
 	}

@@ -14,7 +14,7 @@ import (
 
 // statusQuery needs no privilege. A statement is counted as it starts, so InnoDB's log position has to show one that ends later.
 const statusQuery = `SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Com\_%'
-	OR Variable_name IN ('Innodb_lsn_current', 'Innodb_redo_log_current_lsn', 'Threads_connected')`
+	OR Variable_name IN ('Innodb_lsn_current', 'Innodb_redo_log_current_lsn', 'Threads_connected', 'Connections')`
 
 // readingCounters are the starts of those that move although nothing is written.
 var readingCounters = strings.Fields(`Com_select Com_show_ Com_set_option Com_begin Com_rollback Com_checksum Com_change_db Com_admin_commands Com_stmt_ Com_empty_query`)
@@ -33,6 +33,8 @@ func (e *Engine) Glance(ctx context.Context, _ *dbimage.Image) (signs dbimage.Si
 			switch name, value := row[0], row[1]; {
 			case name == "Threads_connected":
 				connected, _ = strconv.Atoi(value) // the server has written it
+			case name == "Connections":
+				signs.Connections, _ = strconv.ParseInt(value, 10, 64)
 			case strings.HasPrefix(name, "Innodb"):
 				position = value
 			case !slices.ContainsFunc(readingCounters, func(start string) bool { return strings.HasPrefix(name, start) }):

@@ -253,18 +253,26 @@ func (t imagedTable) copyRanges(ctx context.Context, s *session, known map[strin
 
 // copyOut stores the rows of some ranges, and returns their chunks by their signs.
 func (t imagedTable) copyOut(ctx context.Context, s *session, numbers []int64, signs map[int64]string, content *dbimage.Content) (map[string][]dbimage.Chunk, error) {
-	if len(numbers) == 0 {
-		return nil, nil
-	}
-	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
-	query := fmt.Sprintf(`COPY (SELECT %s, * FROM ONLY %s WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)' AND %[1]s = ANY('{%[5]s}'::int[])) TO STDOUT`,
-		t.rangeOfRow(), t.Name, numbers[0]*rangePages, (numbers[len(numbers)-1]+1)*rangePages, list)
 	rows := rangeWriter{content.NewWriter(), signs}
-	if _, err := s.conn.PgConn().CopyTo(ctx, rows, query); err != nil {
-		return nil, err
+	for _, query := range t.selectRanges(numbers) {
+		if _, err := s.conn.PgConn().CopyTo(ctx, rows, "COPY ("+query+") TO STDOUT"); err != nil {
+			return nil, err
+		}
 	}
 	chunks, err := rows.Chunks()
 	return dbimage.Table{Chunks: chunks}.Signed(), err
+}
+
+// selectRanges returns the queries for the rows of some ranges, each row after its range's number.
+func (t imagedTable) selectRanges(numbers []int64) (queries []string) {
+	if !t.HasRangeScans && len(numbers) > 0 { // each query would read the whole table
+		list := strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
+		return []string{fmt.Sprintf(`SELECT %s, * FROM ONLY %s WHERE %[1]s = ANY('{%[3]s}'::int[])`, t.rangeOfRow(), t.Name, list)}
+	}
+	for _, number := range numbers {
+		queries = append(queries, fmt.Sprintf(`SELECT %d, * FROM ONLY %s WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)'`, number, t.Name, number*rangePages, (number+1)*rangePages))
+	}
+	return queries
 }
 
 // A rangeWriter takes rows that start with the number of their range.

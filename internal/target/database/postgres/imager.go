@@ -31,11 +31,20 @@ func (e *Engine) alone(ctx context.Context, mode string, work func(*session) err
 // glanceQuery takes a session whose state is hidden from this role to be at work.
 const glanceQuery = `
 SELECT txid_current_snapshot()::text, pg_postmaster_start_time() || ' ' || (SELECT oid FROM pg_database WHERE datname = current_database()),
-	coalesce(array_agg(pid::text), '{}'), coalesce(array_agg(coalesce(nullif(application_name, ''), 'of ' || pg_get_userbyid(usesysid))), '{}'),
+	CONNECTIONS, coalesce(array_agg(pid::text), '{}'), coalesce(array_agg(coalesce(nullif(application_name, ''), 'of ' || pg_get_userbyid(usesysid))), '{}'),
 	coalesce(array_agg(CASE WHEN state LIKE 'idle%' THEN extract(epoch FROM clock_timestamp() - state_change)::float8 ELSE 0 END), '{}')
 FROM pg_stat_get_activity(NULL)
 WHERE datid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
 	AND coalesce(backend_type, 'client backend') = 'client backend' AND application_name <> '` + ownName + `'`
+
+// connectionsOf returns the SQL for how many have been made. Before version 15, that is unknown or lags behind.
+func connectionsOf(s *session) string {
+	var major int
+	if _, err := fmt.Sscanf(s.conn.PgConn().ParameterStatus("server_version"), "%d", &major); err != nil || major < 15 {
+		return "0::bigint"
+	}
+	return "(SELECT pg_stat_get_db_sessions(oid) FROM pg_database WHERE datname = current_database())"
+}
 
 // sequencesQuery is needed since a sequence can move without a transaction.
 const sequencesQuery = `SELECT md5(concat(array_agg(pg_sequence_last_value(seqrelid) ORDER BY seqrelid))) FROM pg_sequence
@@ -46,7 +55,8 @@ func (e *Engine) Glance(ctx context.Context, last *dbimage.Image) (signs dbimage
 	err = e.alone(ctx, reading, func(s *session) error {
 		var ids, names []string
 		var idleSeconds []float64
-		if err := s.conn.QueryRow(ctx, glanceQuery, pgx.QueryExecModeExec).Scan(&signs.Activity, &signs.Instance, &ids, &names, &idleSeconds); err != nil {
+		query := strings.Replace(glanceQuery, "CONNECTIONS", connectionsOf(s), 1)
+		if err := s.conn.QueryRow(ctx, query, pgx.QueryExecModeExec).Scan(&signs.Activity, &signs.Instance, &signs.Connections, &ids, &names, &idleSeconds); err != nil {
 			return err
 		}
 		signs.Activity += " " + signs.Instance
