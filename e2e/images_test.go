@@ -16,17 +16,18 @@ import (
 
 // imageCases run on PostgreSQL, MariaDB and MySQL.
 var imageCases = map[string]func(*backend){
-	"a script's DELETE is undone by rows":           deleteIsUndoneByRows,
-	"later rows outlast the undo of a migration":    laterRowsOutlastRebuild,
-	"later work on the same data is a conflict":     laterWorkIsConflict,
-	"later rows that do not fit are a conflict":     unfittingRowsAreConflict,
-	"a second writer's rows go only with --force":   secondWriterNeedsForce,
-	"a command that never ended is undone":          unendedCommandIsUndone,
-	"a reset that drops the database is undone":     resetIsUndone,
-	"an odd schema comes back whole":                oddSchemaComesBack,
-	"no counter stays behind the rows":              countersStayAhead,
-	"later rows are never bent to fit":              laterRowsAreNotBent,
-	"a view that a migration breaks is no obstacle": brokenViewIsNoObstacle,
+	"a script's DELETE is undone by rows":              deleteIsUndoneByRows,
+	"later rows outlast the undo of a migration":       laterRowsOutlastRebuild,
+	"later work on the same data is a conflict":        laterWorkIsConflict,
+	"later rows that do not fit are a conflict":        unfittingRowsAreConflict,
+	"a second writer's rows go only with --force":      secondWriterNeedsForce,
+	"a command that never ended is undone":             unendedCommandIsUndone,
+	"a reset that drops the database is undone":        resetIsUndone,
+	"an odd schema comes back whole":                   oddSchemaComesBack,
+	"no counter stays behind the rows":                 countersStayAhead,
+	"later rows are never bent to fit":                 laterRowsAreNotBent,
+	"a view that a migration breaks is no obstacle":    brokenViewIsNoObstacle,
+	"only what has changed in a large table is stored": largeTableIsStoredOnce,
 	"knex":                                   knexIsUndone,
 	"drizzle-kit":                            drizzleIsUndone,
 	"Django":                                 djangoIsUndone,
@@ -36,7 +37,10 @@ var imageCases = map[string]func(*backend){
 }
 
 // versionCases also run on the oldest and the newest PostgreSQL.
-var versionCases = []string{"a script's DELETE is undone by rows", "a reset that drops the database is undone", "an odd schema comes back whole"}
+var versionCases = []string{
+	"a script's DELETE is undone by rows", "a reset that drops the database is undone", "an odd schema comes back whole",
+	"only what has changed in a large table is stored",
+}
 
 // The cases on one server run one after another, since a MySQL account cannot tell what another's connections do.
 func TestImages(t *testing.T) {
@@ -129,6 +133,26 @@ func unfittingRowsAreConflict(b *backend) {
 		b.run("undo", "--yes")
 		equal(b, b.ask("SELECT count(*) FROM users"), "3")
 	}
+}
+
+func largeTableIsStoredOnce(b *backend) {
+	// PostgreSQL's table gets many pages with few rows in each, and MySQL's is long enough to be judged by its checksum.
+	b.do("CREATE TABLE large (id int PRIMARY KEY, body text)"+b.pick(" WITH (fillfactor = 10)", ""), "INSERT INTO large VALUES (1, repeat('x', 600))")
+	for rows := 1; rows < 32000; rows *= 2 {
+		b.do(fmt.Sprintf("INSERT INTO large SELECT id + %d, body FROM large", rows))
+	}
+	b.do(b.pick("SELECT 1", "ANALYZE TABLE large"))
+	const digest = "SELECT concat(count(*), ' ', sum(id), ' ', sum(length(body))) FROM large"
+	before := b.ask(digest)
+	b.bash("./nothing")
+	chunks := func() int { return len(must(os.ReadDir(filepath.Join(b.home, "images/content")))) }
+	first := chunks()
+	b.script("DELETE FROM large WHERE id = 2; UPDATE large SET body = 'short' WHERE id = 16000")
+	if added := chunks() - first; added > 10 {
+		b.Fatalf("%d files have been added to %d", added, first)
+	}
+	contains(b, b.run("undo", "--yes"), "2 rows of the database", "verified")
+	equal(b, b.ask(digest), before)
 }
 
 func laterRowsAreNotBent(b *backend) {

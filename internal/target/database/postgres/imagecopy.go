@@ -1,25 +1,16 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
 )
 
-// This file takes an image. It cuts each table into ranges of pages, and copies a range only if
-// the places or the transaction ids of its rows have changed. No row changes without one of those.
-
-const rangePages = 256
+// This file takes an image. imageranges.go finds the rows that have to be copied for it.
 
 // ownSchema is the SQL for whether a row n of pg_namespace is not the system's.
 const ownSchema = `n.nspname <> 'information_schema' AND n.nspname !~ '^pg_'`
@@ -106,7 +97,7 @@ func (e *Engine) Copy(ctx context.Context, last dbimage.Image, content *dbimage.
 		if err := lockAll(ctx, s, "ACCESS SHARE"); err != nil {
 			return err
 		}
-		if image, err = copyRows(ctx, s, last, content); err != nil {
+		if image, err = copyRows(ctx, scanner{s, e.pool}, last, content); err != nil {
 			return err
 		}
 		if image.Catalog == last.Catalog && last.Definitions != "" {
@@ -138,13 +129,13 @@ func lockAll(ctx context.Context, s *session, mode string) error {
 }
 
 // copyRows returns an image that has last's definitions. The session has to have locked the tables.
-func copyRows(ctx context.Context, s *session, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
+func copyRows(ctx context.Context, s scanner, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
 	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable, RowsRemark: last.RowsRemark}
-	tables, err := structs[imagedTable](ctx, s, imagedTablesQuery)
+	tables, err := structs[imagedTable](ctx, s.session, imagedTablesQuery)
 	if err != nil {
 		return image, err
 	}
-	if err := s.run(ctx, "SET LOCAL enable_seqscan = off"); err != nil { // with stale statistics, each range would scan its whole table
+	if err := s.run(ctx, withoutWholeScans); err != nil {
 		return image, err
 	}
 	var size int64
@@ -167,10 +158,10 @@ func copyRows(ctx context.Context, s *session, last dbimage.Image, content *dbim
 	if err := s.run(ctx, "SET LOCAL enable_seqscan = on"); err != nil {
 		return image, err
 	}
-	if image.Counters, err = allCounters(ctx, s); err != nil {
+	if image.Counters, err = allCounters(ctx, s.session); err != nil {
 		return image, err
 	}
-	image.Catalog, err = value[string](ctx, s, catalogQuery())
+	image.Catalog, err = value[string](ctx, s.session, catalogQuery())
 	return image, err
 }
 
@@ -199,95 +190,4 @@ func allCounters(ctx context.Context, s *session) (map[string]dbimage.Counter, e
 		known[sequence.Name] = dbimage.Counter{Descends: sequence.Descends, Column: sequence.Column}
 	}
 	return readCounters(ctx, s, known)
-}
-
-// rangeOfRow is the SQL for the number of a row's range.
-func (t imagedTable) rangeOfRow() string {
-	starts := []string{}
-	for page := int64(rangePages); page < t.Pages; page += rangePages {
-		starts = append(starts, fmt.Sprintf(`"(%d,0)"`, page))
-	}
-	return "width_bucket(ctid, '{" + strings.Join(starts, ",") + "}'::tid[])"
-}
-
-// A pageRange has a digest of the versions of its rows.
-type pageRange struct {
-	Number   int64
-	Versions string
-}
-
-// rangesQuery gives a pageRange for each that has rows.
-func (t imagedTable) rangesQuery() string {
-	// age is the quickest way from a transaction id to a number. Taking another age away makes that the same at all times.
-	versions := `count(*) || ' ' || sum(hashtidextended(ctid, (age(xmin) - (SELECT age('3'::xid)::bigint)) & 4294967295)) AS versions FROM ONLY ` + t.Name
-	if !t.HasRangeScans || t.Pages <= rangePages {
-		return `SELECT ` + t.rangeOfRow() + `, ` + versions + ` GROUP BY 1 ORDER BY 1`
-	}
-	return fmt.Sprintf(`SELECT ranges.number, versions FROM generate_series(0, %[1]d) ranges (number), LATERAL (SELECT %[2]s
-		WHERE ctid >= format('(%%s,0)', ranges.number * %[3]d)::tid AND ctid < format('(%%s,0)', (ranges.number + 1) * %[3]d)::tid) found
-		WHERE versions IS NOT NULL ORDER BY 1`, (t.Pages-1)/rangePages, versions, rangePages)
-}
-
-// copyRanges returns the table's chunks. known has those of the last image, by their signs.
-func (t imagedTable) copyRanges(ctx context.Context, s *session, known map[string][]dbimage.Chunk, content *dbimage.Content) (chunks []dbimage.Chunk, err error) {
-	if t.Pages == 0 {
-		return nil, nil
-	}
-	ranges, err := structs[pageRange](ctx, s, t.rangesQuery(), pgx.QueryExecModeExec)
-	if err != nil {
-		return nil, err
-	}
-	signs, fresh := map[int64]string{}, []int64{}
-	for _, r := range ranges {
-		signs[r.Number] = ident.Digest(t.Layout, r.Versions)[:20]
-		if known[signs[r.Number]] == nil {
-			fresh = append(fresh, r.Number)
-		}
-	}
-	copied, err := t.copyOut(ctx, s, fresh, signs, content)
-	for _, r := range ranges {
-		chunks = slices.Concat(chunks, known[signs[r.Number]], copied[signs[r.Number]])
-	}
-	return chunks, err
-}
-
-// copyOut stores the rows of some ranges, and returns their chunks by their signs.
-func (t imagedTable) copyOut(ctx context.Context, s *session, numbers []int64, signs map[int64]string, content *dbimage.Content) (map[string][]dbimage.Chunk, error) {
-	rows := rangeWriter{content.NewWriter(), signs}
-	for _, query := range t.selectRanges(numbers) {
-		if _, err := s.conn.PgConn().CopyTo(ctx, rows, "COPY ("+query+") TO STDOUT"); err != nil {
-			return nil, err
-		}
-	}
-	chunks, err := rows.Chunks()
-	return dbimage.Table{Chunks: chunks}.Signed(), err
-}
-
-// selectRanges returns the queries for the rows of some ranges, each row after its range's number.
-func (t imagedTable) selectRanges(numbers []int64) (queries []string) {
-	if !t.HasRangeScans && len(numbers) > 0 { // each query would read the whole table
-		list := strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ",")
-		return []string{fmt.Sprintf(`SELECT %s, * FROM ONLY %s WHERE %[1]s = ANY('{%[3]s}'::int[])`, t.rangeOfRow(), t.Name, list)}
-	}
-	for _, number := range numbers {
-		queries = append(queries, fmt.Sprintf(`SELECT %d, * FROM ONLY %s WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)'`, number, t.Name, number*rangePages, (number+1)*rangePages))
-	}
-	return queries
-}
-
-// A rangeWriter takes rows that start with the number of their range.
-type rangeWriter struct {
-	*dbimage.Writer
-	signs map[int64]string
-}
-
-// Write gets one whole row, since the server sends each in a message of its own:
-// https://www.postgresql.org/docs/current/protocol-flow.html#PROTOCOL-COPY
-func (w rangeWriter) Write(row []byte) (int, error) {
-	field, line, _ := bytes.Cut(bytes.TrimSuffix(row, []byte{'\n'}), []byte{'\t'})
-	number, err := strconv.ParseInt(string(field), 10, 64)
-	if err != nil {
-		return 0, err
-	}
-	return len(row), w.Add(line, w.signs[number])
 }

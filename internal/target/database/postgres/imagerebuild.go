@@ -75,7 +75,7 @@ func (r *rebuilding) run(statements string) error { return r.session.run(r.ctx, 
 
 // revise takes in what has been written since the image From.
 func (r *rebuilding) revise() error {
-	now, err := copyRows(r.ctx, r.session, r.From, r.Content)
+	now, err := copyRows(r.ctx, scanner{session: r.session}, r.From, r.Content)
 	if err != nil {
 		return explainCopy(err)
 	}
