@@ -254,7 +254,7 @@ func resetIsUndone(b *backend) {
 	for _, steps := range []string{"", client + " 'CREATE DATABASE " + b.name + "'"} {
 		b.write("steps", client+" 'DROP DATABASE "+b.name+"'\n"+steps)
 		b.prompt("start afresh")
-		contains(b, b.approved("bin/npm run db:reset"), "destroys data in the database "+b.name, "can be undone")
+		contains(b, b.approved("bin/npm run db:reset"), "destroys data in the database "+b.name, "can be undone", "!only what")
 		b.isUndoneAndRedone(before)
 	}
 }

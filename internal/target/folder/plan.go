@@ -100,7 +100,7 @@ func (p *plan) Facts() target.Facts {
 		facts.Reversibility, facts.InPart = compensate.Unknown, p.hasSnapshot()
 		facts.NeedsPerson = p.whyOutside
 		facts.Gaps = append([]string{p.beyondGap()}, facts.Gaps...)
-	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked:
+	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked && !p.intent.HasDatabaseImages:
 		facts.Gaps = append(facts.Gaps, "only what it changes in "+p.Root+" can be put back")
 	}
 	if p.IsPartial {
