@@ -122,7 +122,7 @@ func (f folder) read(name string) string {
 		return ""
 	}
 	text, _ := files.ReadText(filepath.Join(f.dir, name))
-	return strings.ReplaceAll(text, "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 }
 
 func (f folder) found(address, file string, use Use) Found {
