@@ -232,11 +232,15 @@ func secondWriterNeedsForce(b *backend) {
 func unendedCommandIsUndone(b *backend) {
 	b.stock()
 	before := b.dump()
-	b.begin(b.shellCall("./tidy"))
+	call := b.begin(b.shellCall("./tidy"))
 	b.do("DELETE FROM users")
+	after := b.dump()
 	contains(b, b.exits(1, "undo", "--yes"), "nothing said when the call ended")
 	b.run("undo", "--yes", "--force")
 	b.hasDump(before)
+	b.end(call) // word of its end comes after all
+	b.run("redo", "--yes")
+	b.hasDump(after)
 }
 
 func resetIsUndone(b *backend) {

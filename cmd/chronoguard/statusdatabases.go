@@ -52,6 +52,8 @@ func (a *app) readDatabases(ctx context.Context, h *home.Home) (all []databaseSt
 			status.Remark = dbimage.Shortfall(image, err)
 			if status.IsCovered = status.Remark == ""; status.IsCovered {
 				status.Remark = "can be undone; its image has " + plain.Count(len(image.Tables), "table")
+			} else if ctx.Err() != nil {
+				status.Remark = "its image takes longer than this command waits; it is refreshed when a session starts"
 			}
 		}
 		all = append(all, status)

@@ -118,7 +118,7 @@ func (p *Pipeline) saveOutcomes(t *Ticket, outcomes []journal.Outcome) {
 
 // dropsTentative removes the step of a target that the call has not reached, and reports whether it has. Any other gets its audit record now.
 func (p *Pipeline) dropsTentative(t *Ticket, one *part, outcome journal.Outcome) bool {
-	if outcome.Harmless && p.Home.Store.DropStep(p.work.Context(), *one.step) == nil {
+	if outcome.Harmless && one.step.Status == saga.Running && p.Home.Store.DropStep(p.work.Context(), *one.step) == nil {
 		return true
 	}
 	p.journal.LogConsent(*one.step, t.parts.firstStep().Consent)

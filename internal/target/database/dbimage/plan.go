@@ -204,7 +204,7 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 	if visitErr != nil {
 		p.Doubt = "the record of its start has been lost"
 	}
-	p.database.Store.release(p.Call) // a change of rows does not need the whole image
+	p.database.Store.releaseFirst(p.Call) // a change of rows does not need the whole image
 	if err := p.database.Store.keep(p.Call, p.Before, p.After); err != nil {
 		return target.Effect{}, err
 	}
@@ -214,7 +214,7 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 
 func (p *plan) unchanged() target.Effect {
 	p.After = p.Before
-	p.database.Store.release(p.Call)
+	p.database.Store.releaseFirst(p.Call)
 	return target.Effect{Change: compensate.Unchanged, Harmless: true}
 }
 

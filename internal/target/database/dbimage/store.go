@@ -73,6 +73,13 @@ func (s Store) release(call string) {
 	_ = os.Remove(s.stepFile(call)) // there may be none
 }
 
+// releaseFirst lets go of the image from before a call, unless an undo that did not wait for its end has added others.
+func (s Store) releaseFirst(call string) {
+	if ids, _ := os.ReadFile(s.stepFile(call)); len(strings.Fields(string(ids))) == 1 { // without the file, there is nothing to release
+		s.release(call)
+	}
+}
+
 // A census finds the content that some images need.
 type census struct {
 	content  *Content
