@@ -21,6 +21,7 @@ func postgresBackend(t *testing.T) *backend {
 
 func TestOnlyAWriteToAnImagedDatabaseRunsUnasked(t *testing.T) {
 	b := postgresBackend(t)
+	b.quick()
 	b.stock()
 	port := strings.Split(strings.Split(b.address, "/")[2], ":")[2]
 	psql := "psql -h 127.0.0.1 -p " + port + " "
@@ -124,6 +125,17 @@ func TestWhatTheRoleCouldNotMakeAgainIsSaidBeforehand(t *testing.T) {
 	contains(t, b.warningAfter(), "only rows", "in another order")
 	b.runAt(admin, "CREATE TABLE theirs (n int)")
 	contains(t, b.warningAfter(), "nothing can be undone", "permission denied for table theirs")
+}
+
+func TestATableThatWouldRefuseItsRowsIsReloadedOrNamed(t *testing.T) {
+	b := postgresBackend(t)
+	b.stock()
+	b.runAt(strings.Replace(b.address, b.name+":", "team:", 1), "ALTER DATABASE "+b.name+" SET track_counts = off")
+	before := b.dump()
+	b.script("DELETE FROM users")
+	b.isUndoneAndRedone(before)
+	b.do("ALTER TABLE users ADD ends timestamptz DEFAULT now() + '50ms' CHECK (ends > now())", "SELECT pg_sleep(0.1)")
+	contains(t, b.event("PreToolUse", b.shellCall("npx knex migrate:latest")), "deny", "may no longer pass the check")
 }
 
 func TestInstallOffersTheLocalDatabasesAndStatusShowsAll(t *testing.T) {

@@ -134,7 +134,7 @@ func TestWhatWouldNotBeMadeAgainIsSaidBeforehand(t *testing.T) {
 }
 
 func TestAnUnmetPreconditionHoldsTheCall(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := newWorld(t).postgresShop().withoutImage()
 	s.do(someRows)
 	for why, change := range map[string][2]string{
 		"could be had":        {"ALTER ROLE shop CONNECTION LIMIT 5", "ALTER ROLE shop CONNECTION LIMIT -1"},
@@ -165,7 +165,7 @@ func TestACascadeToManyTablesTakesFewConnections(t *testing.T) {
 }
 
 func TestAfterANewSearchPathOnlyAFullNameHasAnUndo(t *testing.T) {
-	s := newWorld(t).postgresShop()
+	s := newWorld(t).postgresShop().withoutImage()
 	s.do(someRows + "CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 7 AS id")
 	s.config(`rules: [{when: 'args.sql.startsWith("SET")', action: allow}]`)
 	c := s.server("--mode auto --hold 0s")

@@ -49,10 +49,11 @@ SELECT format('%I.%I', n.nspname, c.relname),
 	ARRAY(SELECT attgenerated <> '' FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
 	ARRAY(SELECT (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND attnum < number AND NOT attisdropped)
 		FROM pg_constraint, unnest(conkey) number WHERE conrelid = c.oid AND contype = 'p'),
-	c.relhasrules,
+	c.relhasrules OR NOT current_setting('track_counts')::bool OR NOT has_database_privilege(current_database(), 'TEMP')
+		OR EXISTS (SELECT FROM pg_constraint JOIN pg_attribute ON atttypid = contypid WHERE NOT convalidated AND attrelid = c.oid)
+		OR EXISTS (SELECT FROM pg_publication) AND (c.relreplident = 'n' OR c.relreplident = 'd' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)),
 	CASE WHEN NOT (has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE'))
 			THEN 'cannot be written by this role'
-		WHEN NOT has_database_privilege(current_database(), 'TEMP') THEN 'needs a temporary table for that, which this role may not make'
 		WHEN NOT pg_has_role(c.relowner, 'USAGE') AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
 			THEN 'has triggers, which only its owner can switch off'
 		ELSE '' END
@@ -158,10 +159,32 @@ func copyRows(ctx context.Context, s scanner, last dbimage.Image, content *dbima
 	if err := s.run(ctx, "SET LOCAL enable_seqscan = on"); err != nil {
 		return image, err
 	}
+	if image, err = withFailingChecks(ctx, s.session, image); err != nil {
+		return image, err
+	}
 	if image.Counters, err = allCounters(ctx, s.session); err != nil {
 		return image, err
 	}
 	image.Catalog, err = value[string](ctx, s.session, catalogQuery())
+	return image, err
+}
+
+// withFailingChecks marks the tables that would not take their own rows back, as one may not under CHECK (ends > now()).
+func withFailingChecks(ctx context.Context, s *session, image dbimage.Image) (dbimage.Image, error) {
+	checks, err := structs[struct{ Table, Name, Query string }](ctx, s, `SELECT format('%I.%I', c.nspname, c.relname), found.*
+		FROM (SELECT c.oid, c.relname, n.nspname FROM `+ownRelations+` AND c.relkind = 'r' AND c.relchecks > 0) AS c,
+		LATERAL (`+strings.Replace(passingChecksQuery, "ANY($1)", "c.oid", 1)+`) found`)
+	for _, check := range checks {
+		var fails bool
+		if err := s.attempt(ctx, func() (err error) {
+			fails, err = value[bool](ctx, s, "SELECT EXISTS ("+check.Query+")")
+			return err
+		}); fails || err != nil {
+			table := image.Table(check.Table)
+			table.Obstacle = "has rows that may no longer pass the check " + check.Name
+			image = image.With(table)
+		}
+	}
 	return image, err
 }
 

@@ -30,7 +30,7 @@ type rebuilding struct {
 func (e *Engine) Rebuild(ctx context.Context, job dbimage.Job) error {
 	return e.alone(ctx, writing, func(s *session) error {
 		r := &rebuilding{ctx: ctx, session: s, Job: job}
-		for _, stage := range []func() error{r.lock, r.revise, r.clear, r.build, r.Begin} {
+		for _, stage := range []func() error{r.lock, r.revise, r.clear, r.build, r.countRows, r.Begin} {
 			if err := stage(); err != nil {
 				return explain(err)
 			}
@@ -163,6 +163,20 @@ func (r *rebuilding) build() error {
 		return err
 	}
 	return r.define(ofSettings)
+}
+
+// countRows notices if a function in a constraint or an index has written while the tables were filled.
+func (r *rebuilding) countRows() error {
+	for _, table := range r.To.Tables {
+		rows, err := value[int64](r.ctx, r.session, "SELECT count(*) FROM ONLY "+table.Name)
+		if err != nil {
+			return err
+		}
+		if rows != table.Tally().Rows {
+			return fmt.Errorf("a function has written to %s during the rebuild", table.Name)
+		}
+	}
+	return nil
 }
 
 // define makes the definitions of one stage.
