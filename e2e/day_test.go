@@ -31,7 +31,7 @@ func TestAnOrdinaryDayAsksOnlyAboutWhatCannotBeUndone(t *testing.T) {
 	for _, program := range []string{"git", "npm", "psql", "ps"} {
 		testenv.Program(t, program)
 	}
-	s := newWorld(t).postgresShop()
+	s := newWorld(t).quick().postgresShop()
 	s.do("CREATE TABLE users (id int, email text); CREATE TABLE orders (id int); INSERT INTO users VALUES (1, 'a@example.com')")
 	home := &agent{world: s.world, client: "claude-code", flags: strings.Fields(unasked)}
 	temporary := home.withOwnTemporaryFolder()
@@ -128,7 +128,7 @@ var harmToHold = linesOf(`
 	curl -X DELETE https://api.example.com/users/1`)
 
 func TestEachHarmfulCallIsHeldOrUndone(t *testing.T) {
-	a := newWorld(t).agent(unasked)
+	a := newWorld(t).quick().agent(unasked)
 	a.seed()
 	a.write("node_modules/patched/index.js", "no lock file has this")
 	check(os.WriteFile(a.withOwnTemporaryFolder()+"/a person's", nil, 0o600))

@@ -30,9 +30,10 @@ var (
 	full       = flag.Bool("full", false, "run the property, kill and soak tests at full size")
 	buildFlags = []string{"build"}
 	binDir     string
-	binary     string
-	demoServer string
-	eventually = testenv.Eventually
+	// quickBinary is built without -race in any case.
+	binary, quickBinary string
+	demoServer          string
+	eventually          = testenv.Eventually
 )
 
 func TestMain(m *testing.M) {
@@ -42,9 +43,11 @@ func TestMain(m *testing.M) {
 	}
 	binDir = must(os.MkdirTemp("", "chronoguard-e2e"))
 	binary = filepath.Join(binDir, "chronoguard")
+	quickBinary = filepath.Join(binDir, "quick", "chronoguard")
 	demoServer = filepath.Join(binDir, "server-demo")
 	for _, args := range [][]string{
 		append(buildFlags, "-o", binDir, "../cmd/chronoguard"),
+		{"build", "-o", quickBinary, "../cmd/chronoguard"},
 		{"build", "-o", binDir, "./testdata/probe", "./testdata/pauser", "./testdata/puppet", "./testdata/sqliteshell", "../examples/server-demo", "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"},
 	} {
 		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
@@ -97,6 +100,8 @@ type world struct {
 	env       []string
 	// user, if not nil, is whom its processes run as.
 	user *syscall.Credential
+	// isQuick is set if it runs quickBinary.
+	isQuick bool
 }
 
 func newWorld(t testing.TB) *world {
@@ -113,6 +118,12 @@ func quietWorld(t *testing.T) *world { return anotherWorld(t) }
 func anotherWorld(t testing.TB) *world {
 	w := &world{TB: t, home: filepath.Join(t.TempDir(), "state"), dir: must(filepath.EvalSymlinks(t.TempDir()))}
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "CHRONOGUARD_HOME=" + w.home, "CHRONOGUARD_NOTIFY=false", "GORACE=atexit_sleep_ms=0"}
+	return w
+}
+
+// quick is for a test that starts hundreds of processes on paths that other tests take under the race detector, which makes each five times slower.
+func (w *world) quick() *world {
+	w.isQuick = true
 	return w
 }
 
@@ -140,6 +151,9 @@ func (w *world) auditLog() string {
 }
 
 func (w *world) command(args ...string) *exec.Cmd {
+	if w.isQuick {
+		return w.program(quickBinary, args...)
+	}
 	return w.program(binary, args...)
 }
 

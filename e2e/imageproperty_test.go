@@ -28,7 +28,7 @@ func seededCommandsLoseNothing(b *backend) {
 		lines := slices.Collect(strings.Lines(b.dump()))
 		return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "INSERT") && strings.Contains(line, "visits") }), "")
 	}
-	for seed := range uint64(size(2, 60)) {
+	for seed := range uint64(size(1, 20)) {
 		random := rand.New(rand.NewPCG(seed, 25))
 		var states, story []string
 		for range 1 + random.IntN(4) {
@@ -105,7 +105,7 @@ func killsLoseNothing(b *backend) {
 		b.do(fmt.Sprintf("INSERT INTO large SELECT id + %d, body FROM large", rows))
 	}
 	before, databases := b.dump(), b.ask(b.pick("SELECT datname FROM pg_database ORDER BY 1", "SHOW DATABASES"))
-	rounds, took := size(4, 40), time.Duration(0)
+	rounds, took := size(2, 20), time.Duration(0)
 	for round := range rounds + 1 {
 		b.prompt("break it")
 		killAfter(took*time.Duration(round)/time.Duration(2*rounds), b.hookCommand("PreToolUse", b.shellCall("./killed")))

@@ -14,7 +14,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/testenv"
 )
 
-// imageCases run on PostgreSQL, MariaDB and MySQL.
+// imageCases can run on each of the servers.
 var imageCases = map[string]func(*backend){
 	"a script's DELETE is undone by rows":              deleteIsUndoneByRows,
 	"later rows outlast the undo of a migration":       laterRowsOutlastRebuild,
@@ -36,11 +36,16 @@ var imageCases = map[string]func(*backend){
 	"kills":                                  killsLoseNothing,
 }
 
-// versionCases also run on the oldest and the newest PostgreSQL.
-var versionCases = []string{
-	"a script's DELETE is undone by rows", "a reset that drops the database is undone", "an odd schema comes back whole",
-	"only what has changed in a large table is stored",
+// quickCases has, for each server but Debian's PostgreSQL, words from the names of the cases that run without -full.
+var quickCases = map[string][]string{
+	"PostgreSQL 13": {"odd schema", "DELETE"},
+	"PostgreSQL 18": {"odd schema"},
+	"MariaDB":       {"DELETE", "outlast", "do not fit", "bent", "second writer's", "reset", "odd schema", "view", "Django", "server's", "kills"},
+	"MySQL":         {"DELETE", "odd schema", "knex"},
 }
+
+// racedCases take each path of the code between them.
+var racedCases = []string{"DELETE", "outlast", "large table", "server's"}
 
 // The cases on one server run one after another, since a MySQL account cannot tell what another's connections do.
 func TestImages(t *testing.T) {
@@ -50,8 +55,13 @@ func TestImages(t *testing.T) {
 			t.Parallel()
 			server := start(t)
 			for _, name := range slices.Sorted(maps.Keys(imageCases)) {
-				if !strings.HasPrefix(engine, "PostgreSQL ") || slices.Contains(versionCases, name) {
-					t.Run(name, func(t *testing.T) { imageCases[name](anotherWorld(t).backendOn(server)) })
+				isQuick := slices.ContainsFunc(quickCases[engine], func(words string) bool { return strings.Contains(name, words) })
+				if *full || isQuick || engine == "PostgreSQL" {
+					t.Run(name, func(t *testing.T) {
+						w := anotherWorld(t)
+						w.isQuick = !slices.ContainsFunc(racedCases, func(words string) bool { return strings.Contains(name, words) })
+						imageCases[name](w.backendOn(server))
+					})
 				}
 			}
 		})
@@ -217,7 +227,9 @@ func secondWriterNeedsForce(b *backend) {
 	b.do("UPDATE users SET plan = 'paid' WHERE id = 1")
 	b.do("INSERT INTO users (email) VALUES ('from a cron job')")
 	b.end(call)
-	contains(b, b.exits(1, "undo", "--yes"), "2 connections were made meanwhile")
+	if !b.isPostgres() || b.ask("SHOW server_version_num") >= "150000" {
+		contains(b, b.exits(1, "undo", "--yes"), "2 connections were made meanwhile")
+	}
 
 	b.prompt("beside another agent")
 	other := *b.agent

@@ -45,7 +45,7 @@ func TestCommandsAgainstTheOracle(t *testing.T) {
 		t.Run(kind.name, func(t *testing.T) {
 			for i := range uint64(cmp.Or(*seedCount, kind.sequences)) {
 				t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
-					newTrial(kind.prepare(newWorld(t)), *firstSeed+i, counts).play()
+					newTrial(kind.prepare(newWorld(t).quick()), *firstSeed+i, counts).play()
 				})
 			}
 		})
