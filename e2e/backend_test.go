@@ -171,18 +171,19 @@ func (b *backend) hasDump(want string) {
 }
 
 // isUndoneAndRedone takes a turn that has led on from a dump. It leaves the turn undone, and returns what the first undo has said.
-func (b *backend) isUndoneAndRedone(before string) (said string) {
+func (b *backend) isUndoneAndRedone(before string, undoFlags ...string) (said string) {
 	b.Helper()
 	after := b.dump()
 	if after == before {
 		b.Fatal("the turn has changed nothing")
 	}
-	said = b.run("undo", "--yes")
+	undo := append([]string{"undo", "--yes"}, undoFlags...)
+	said = b.run(undo...)
 	contains(b, said, "verified")
 	b.hasDump(before)
 	b.run("redo", "--yes")
 	b.hasDump(after)
-	b.run("undo", "--yes")
+	b.run(undo...)
 	b.hasDump(before)
 	return said
 }

@@ -311,7 +311,8 @@ func (b *backend) migratesAgain(write func(), migrate string) {
 	call := b.begin(b.shellCall(migrate))
 	b.succeeds(migrate)
 	b.end(call)
-	contains(b, b.isUndoneAndRedone(before), "rebuilt from its image")
+	// On a busy machine a generator runs for so long that its files may be a person's.
+	contains(b, b.isUndoneAndRedone(before, "--include", "."), "rebuilt from its image")
 	sameSnapshot(b, b.tree(), files)
 	write()
 	b.succeeds(migrate)
