@@ -58,6 +58,14 @@ func Contains(folder, path string) bool {
 	return strings.HasPrefix(filepath.ToSlash(path)+"/", strings.TrimSuffix(filepath.ToSlash(folder), "/")+"/")
 }
 
+// Around returns the deepest folder that holds two others, which are on one volume.
+func Around(one, other string) string {
+	for !Contains(one, other) && !IsRoot(one) {
+		one = filepath.Dir(one)
+	}
+	return one
+}
+
 // IsKnown reports whether a step's project is a folder.
 func IsKnown(project string) bool { return project != None && project != Unrecorded }
 

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"fmt"
 	"io/fs"
-	"strings"
 	"time"
 )
 
@@ -83,6 +82,9 @@ func newEntry(mode fs.FileMode, size int64, stamp Stamp) Entry {
 	return e
 }
 
+// IsLarge reports whether the entry has the content of a file that a walk of the folder would leave out for its size.
+func (e Entry) IsLarge() bool { return e.Kind == File && e.Size > MaxFile }
+
 // HasContent reports whether the entry has a digest.
 func (e Entry) HasContent() bool { return e.Kind == File || e.Kind == Link }
 
@@ -105,12 +107,21 @@ func (e Entry) HasOtherNames() bool { return e.Kind == File && e.Stamp.OtherName
 // IsStillAt reports whether lstat finds at a path the very file that the entry was made from.
 func (e Entry) IsStillAt(path string) bool {
 	now, err := lstat(path)
+	if e.IsLarge() && now.Kind == Huge {
+		now.Kind = File
+	}
 	return err == nil && e.sameStamp(now)
 }
 
 func (e Entry) sameStamp(other Entry) bool {
 	e.Stamp.IsFresh, other.Stamp.IsFresh = false, false
 	return e.Kind == other.Kind && e.Mode == other.Mode && e.Size == other.Size && e.Stamp == other.Stamp
+}
+
+// AsOf returns an entry that has just been read, with the mark of a file that could change again unnoticed.
+func (e Entry) AsOf(now time.Time) Entry {
+	e.Stamp.IsFresh = e.Stamp.isFresh(now)
+	return e
 }
 
 // isFresh reports whether a file could be written again after now, and keep its times.
@@ -149,15 +160,10 @@ const (
 	// Observed changes came about while a short step ran, or are among those that its command names.
 	// They may hold a person's saves.
 	Observed Trust = iota
-	// Explained changes are just what the call asked for.
+	// Explained changes are just what the call asked for, or were seen to be made by its processes.
 	Explained
 	// Doubtful changes may well be someone else's.
 	Doubtful
 	// Disputed changes are likely those of a step that has not ended yet, and which takes them over when it does.
 	Disputed
 )
-
-// Within reports whether a path is another, or lies in it. The folder itself is ".".
-func Within(inner, outer string) bool {
-	return outer == "." || inner == outer || strings.HasPrefix(inner, outer) && inner[len(outer)] == '/'
-}

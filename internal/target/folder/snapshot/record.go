@@ -29,8 +29,9 @@ type Record struct {
 	Named []Change
 	// Saved are the states, as the step began, of the paths that it names within folders that are left out.
 	Saved []Change
-	// GitFolder is that of the rules by which Tree was taken.
+	// GitFolder and Places are those of the rules by which Tree was taken.
 	GitFolder string
+	Places    []Place
 	// Repository and Index are set only in an open record of format 1, whose Tree lacks the files of git.
 	Repository gitstate.State
 	Index      Entry
@@ -54,6 +55,10 @@ type Record struct {
 	LeftOut []Change
 	// Unwatched names some of the dependency folders, in which a change need not show.
 	Unwatched string
+	// IsWatched is set if the watcher saw the command. Hidden then says why it may not have seen all, and Caches are those that were written to.
+	IsWatched bool
+	Hidden    string
+	Caches    []string
 	// Losses say what else cannot be put back, and Notes what more a person should know.
 	Losses, Notes []string
 	// IsLate is set if the changes were looked for without word that the call had ended.

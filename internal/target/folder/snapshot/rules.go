@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -40,6 +39,8 @@ type Rules struct {
 	// GitFolder is the path from Root to the folder in which its repository has its refs and objects, or "".
 	// All of it but the objects is covered, even if it lies outside Root, as it does for a linked work tree.
 	GitFolder string
+	// Places are looked at besides the folder.
+	Places []Place
 	// IsTracked reports whether git has files in a folder, which is then never left out. It may be nil.
 	IsTracked func(folder string) bool
 
@@ -61,15 +62,10 @@ func (r Rules) Check() error {
 	return nil
 }
 
-// Abs returns where a path of the folder is on the disk.
-func (r Rules) Abs(path string) string { return filepath.Join(r.Root, filepath.FromSlash(path)) }
-
-// IsOutside reports whether a path leads out of the folder, as only those of a git folder may.
-func IsOutside(at string) bool { return at == ".." || strings.HasPrefix(at, "../") }
-
 // IsInGit reports whether a path is that of a .git, of the folder's own git folder, or of something in one.
 func (r Rules) IsInGit(at string) bool {
-	return strings.Contains("/"+at+"/", "/.git/") || r.IsInOwnGit(at)
+	mayBeBare := IsElsewhere(at) && strings.Contains(at+"/", ".git/")
+	return strings.Contains("/"+at+"/", "/.git/") || r.IsInOwnGit(at) || mayBeBare
 }
 
 // IsInOwnGit reports whether a path is that of the folder's own git folder, or of something in it.
@@ -98,6 +94,9 @@ func (r Rules) kindOf(parent, name string, seen Kind) Kind {
 	return kind
 }
 
+// KindOfFolder says whether snapshots hold a folder at this path, and otherwise why not.
+func (r Rules) KindOfFolder(at string) Kind { return r.kindOf(path.Dir(at), path.Base(at), Folder) }
+
 // isObjects reports whether a path in the git folder has history in it. The packs and the
 // folders of loose objects are listed one by one, so that it shows if any of them goes.
 func (r Rules) isObjects(parent, name string) bool {
@@ -120,17 +119,16 @@ func (r Rules) hasHead(folder string) bool {
 // isIgnored reports whether a .gitignore at or above parent has a line for just this folder, and none that excepts it.
 func (r Rules) isIgnored(parent, name string) bool {
 	ignored := false
-	for folder, rest := parent, name; !IsOutside(folder); folder, rest = path.Dir(folder), path.Join(path.Base(folder), rest) {
+	for folder, rest := parent, name; ; folder, rest = path.Dir(folder), path.Join(path.Base(folder), rest) {
 		patterns := r.ignoredIn(folder)
 		if patterns["!"+name] {
 			return false
 		}
 		ignored = ignored || patterns.Any([]string{name, "**/" + name, rest, "/" + rest})
-		if folder == "." {
-			break
+		if IsTop(folder) {
+			return ignored
 		}
 	}
-	return ignored
 }
 
 // ignoredIn returns the patterns of a folder's .gitignore. Of one that excepts a path, it has each name with a "!" before it.
@@ -168,8 +166,8 @@ func (r Rules) coveredKind(parent, name string, seen Kind) Kind {
 
 // LeftOut returns the path at or above this one whose content snapshots leave out, and its kind. It returns "" if there is none.
 func (r Rules) LeftOut(at string) (string, Kind) {
-	parent := "."
-	for name := range strings.SplitSeq(at, "/") {
+	parent, names := namesOf(at)
+	for _, name := range names {
 		here := path.Join(parent, name)
 		seen := Stat(r.Abs(here)).Kind
 		if seen == Absent {
@@ -193,7 +191,7 @@ func (r Rules) LeftOutBelow(folder string, isSought func(at string, kind Kind) b
 	if err != nil && isSought(folder, Unreadable) {
 		return folder, Unreadable
 	}
-	slices.SortFunc(entries, func(a, b named) int { return strings.Compare(a.name, b.name) })
+	entries.sort()
 	for _, e := range entries {
 		here, kind := path.Join(folder, e.name), r.coveredKind(folder, e.name, e.Kind)
 		if kind == Folder {

@@ -31,15 +31,21 @@ type Scan struct {
 	LikeEarlier bool
 	// Covers, if not nil, reports whether a folder that Earlier lacks is covered, whatever its name.
 	Covers func(folder string) bool
+	// OnlyPlaces leaves the folder itself out. The tree is then not stored.
+	OnlyPlaces bool
 }
 
 // A scanner first lists every folder, and then reads the files that it has to.
 type scanner struct {
 	Scan
-	ctx     context.Context
-	began   time.Time
-	workers chan struct{}
-	running sync.WaitGroup
+	ctx   context.Context
+	began time.Time
+	// isLarge has the places of that depth, and skipsObjects is set while one is looked at for which git's objects are
+	// not listed. A file among them counts as any other then.
+	isLarge      map[string]bool
+	skipsObjects bool
+	workers      chan struct{}
+	running      sync.WaitGroup
 
 	mu           sync.Mutex // guards the fields below
 	found        [shards]shard
@@ -59,21 +65,19 @@ func workers() int { return min(max(runtime.NumCPU(), 2), 8) }
 
 // Scan returns the state of a folder. It is kept once a record that has it is saved.
 func (a *Access) Scan(ctx context.Context, scan Scan) (*Tree, error) {
-	if err := scan.Check(); err != nil {
-		return nil, err
-	}
-	s := &scanner{Scan: scan, ctx: ctx, began: time.Now(), workers: make(chan struct{}, workers()-1)}
+	s := &scanner{Scan: scan, ctx: ctx, began: time.Now(), workers: make(chan struct{}, workers()-1), isLarge: map[string]bool{}}
 	for i := range s.found {
 		s.found[i] = shard{}
 	}
-	err := s.walk(".")
-	if err == nil && IsOutside(s.GitFolder) {
-		err = s.walk(s.GitFolder)
+	for _, place := range s.Places {
+		s.isLarge[place.Path] = s.isLarge[place.Path] || place.Depth == Large
 	}
-	s.running.Wait()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	if !scan.OnlyPlaces {
+		if err := s.walkFolder(); err != nil {
+			return nil, err
+		}
 	}
+	s.addPlaces()
 	if s.err == nil && s.bytes > a.store.Limit {
 		s.err = fmt.Errorf("%s has %s to store, which is over the limit of %s; raise --snapshot-size", scan.Root,
 			humanize.IBytes(uint64(s.bytes)), humanize.IBytes(uint64(a.store.Limit)))
@@ -84,6 +88,13 @@ func (a *Access) Scan(ctx context.Context, scan Scan) (*Tree, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
+	if scan.OnlyPlaces {
+		tree := &Tree{}
+		for i, found := range s.found {
+			tree.setShard(i, found)
+		}
+		return tree, nil
+	}
 	tree, err := a.newTree(s.found, scan.Earlier)
 	if err != nil {
 		return nil, err
@@ -92,8 +103,26 @@ func (a *Access) Scan(ctx context.Context, scan Scan) (*Tree, error) {
 	return tree, nil
 }
 
+func (s *scanner) walkFolder() error {
+	if err := s.Check(); err != nil {
+		return err
+	}
+	err := s.walk(".")
+	if err == nil && IsOutside(s.GitFolder) {
+		err = s.walk(s.GitFolder)
+	}
+	s.running.Wait()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
 // walk lists a folder and those below it. It returns an error only if it cannot list that folder itself.
 func (s *scanner) walk(folder string) error {
+	if s.skipsObjects && s.IsObjectStore(folder) {
+		return nil
+	}
 	entries, err := list(s.Abs(folder))
 	if err != nil {
 		return err
@@ -108,7 +137,7 @@ func (s *scanner) walk(folder string) error {
 		top, _ := lstat(s.Root) // it has just been listed
 		entries = append(entries, named{itself, Entry{Kind: Folder, Mode: top.Mode}})
 	}
-	slices.SortFunc(entries, func(a, b named) int { return strings.Compare(a.name, b.name) })
+	entries.sort()
 	if !s.add(folder, entries) {
 		return nil
 	}
@@ -121,6 +150,9 @@ func (s *scanner) walk(folder string) error {
 }
 
 func (s *scanner) entryFor(folder, name string, e, cached Entry) Entry {
+	if e.Kind == Huge && s.isLarge[path.Join(folder, name)] {
+		e.Kind = File
+	}
 	if e.HasContent() && !cached.Stamp.IsFresh && cached.sameStamp(e) {
 		return cached
 	}
@@ -136,6 +168,9 @@ func (s *scanner) entryFor(folder, name string, e, cached Entry) Entry {
 }
 
 func (s *scanner) kindFor(folder, name string, e Entry, earlier Kind) Kind {
+	if s.skipsObjects && e.Kind != Folder {
+		return e.Kind
+	}
 	if s.LikeEarlier && (earlier == Repository || e.Kind == Folder && (earlier == Folder || earlier == Dependencies || earlier == Cache)) {
 		return earlier
 	}
@@ -215,11 +250,12 @@ func (s *scanner) fail(err error) {
 // read stores the content of a file or a link. If that cannot be read, the entry
 // says so. It returns an error only if the store fails.
 func (a *Access) read(path string, e *Entry) (err error) {
+	limit := max(MaxFile, e.Size)
 	content, err := open(path, e.Kind)
 	if err == nil {
-		e.Digest, e.Size, err = a.putAll(io.LimitReader(content, MaxFile+1))
+		e.Digest, e.Size, err = a.putAll(io.LimitReader(content, limit+1))
 		_ = content.Close() // it was only read
-		if !errors.As(err, &readError{}) && e.Size <= MaxFile {
+		if !errors.As(err, &readError{}) && e.Size <= limit {
 			return err
 		}
 	}
@@ -243,6 +279,17 @@ func (a *Access) Look(path string) (Entry, error) {
 	if !e.HasContent() {
 		return e, nil
 	}
+	err := a.read(path, &e)
+	return e, err
+}
+
+// LookAtLarge is Look for a file of any size that the store has room for.
+func (a *Access) LookAtLarge(path string) (Entry, error) {
+	e := Stat(path)
+	if e.Kind != Huge || e.Size > a.store.Limit {
+		return a.Look(path)
+	}
+	e.Kind = File
 	err := a.read(path, &e)
 	return e, err
 }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -22,7 +21,7 @@ func SpellingsIn(root string) Spellings {
 	return Spellings{root: root, listings: map[string]map[string]bool{}}
 }
 
-func (s Spellings) abs(at string) string { return filepath.Join(s.root, filepath.FromSlash(at)) }
+func (s Spellings) abs(at string) string { return Abs(s.root, at) }
 
 func (s Spellings) listing(folder string) map[string]bool {
 	if known, isKnown := s.listings[folder]; isKnown {
@@ -63,8 +62,8 @@ func (s Spellings) NameOf(at string) string {
 
 // Of returns a path with each of its names as it is listed.
 func (s Spellings) Of(at string) string {
-	spelled := "."
-	for name := range strings.SplitSeq(at, "/") {
+	spelled, names := namesOf(at)
+	for _, name := range names {
 		spelled = path.Join(spelled, s.NameOf(path.Join(spelled, name)))
 	}
 	return spelled

@@ -64,8 +64,8 @@ func (s *Store) Close() {
 }
 
 const (
-	// Format 2 has the tables of format 1. Its trees hold the files of git, and its records mean more.
-	format = 2
+	// All formats have the same tables. From 2 on, trees hold the files of git. From 3 on, paths may be absolute.
+	format = 3
 	schema = `
 CREATE TABLE chunks (digest BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE heads (root TEXT PRIMARY KEY, tree BLOB NOT NULL, scanned INTEGER NOT NULL);
@@ -158,6 +158,9 @@ func (s *Store) Use(ctx context.Context) (*Access, error) {
 	}
 	return a, nil
 }
+
+// Limit returns the size of the store in bytes.
+func (a *Access) Limit() int64 { return a.store.Limit }
 
 // Close drops whatever has not been saved.
 func (a *Access) Close() { _ = a.inUse.Unlock() } // closing the file releases it in any case

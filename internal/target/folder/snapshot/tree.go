@@ -30,6 +30,10 @@ const itself = "."
 // A listing is the entries of one folder, in the order of their names.
 type listing []named
 
+func (l listing) sort() {
+	slices.SortFunc(l, func(a, b named) int { return strings.Compare(a.name, b.name) })
+}
+
 func (l listing) find(name string) Entry {
 	if at, found := slices.BinarySearchFunc(l, name, func(e named, name string) int { return strings.Compare(e.name, name) }); found {
 		return l[at].Entry
@@ -79,6 +83,22 @@ func (t *Tree) At(at string) Entry {
 // Below yields each path in a folder, at any depth, with its state. A folder comes before what is in it.
 func (t *Tree) Below(folder string) iter.Seq2[string, Entry] {
 	return func(yield func(string, Entry) bool) { t.walk(folder, yield) }
+}
+
+// All yields each path with its state, in no order. That includes the places, to which no walk from the top need lead.
+func (t *Tree) All() iter.Seq2[string, Entry] {
+	return func(yield func(string, Entry) bool) {
+		for _, read := range t.shards {
+			s, _ := read() // [Diff] reports a fault
+			for folder, entries := range s {
+				for _, e := range entries {
+					if !yield(path.Join(folder, e.name), e.Entry) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 func (t *Tree) walk(folder string, yield func(string, Entry) bool) bool {
