@@ -42,6 +42,8 @@ type Reach struct {
 	MakesTemporary bool
 	// Unbounded is a destructive part whose paths are not all known, or "".
 	Unbounded string
+	// MayDestroyMore is set if what such a part destroys may be more than files, or may be all of them.
+	MayDestroyMore bool
 	// Unresolved is any other part that writes to a path which is not known, or "".
 	Unresolved string
 	// RunsProgram is set if a part may change more than Writes, Destroys and Git have.
@@ -64,13 +66,13 @@ func ReachOf(text, dir string) Reach { return newTracer(dir).reachOf(text) }
 
 func (t *tracer) reachOf(text string) Reach {
 	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
-		return Reach{Unbounded: "the command is too large to examine", RunsProgram: true}
+		return Reach{Unbounded: "the command is too large to examine", MayDestroyMore: true, RunsProgram: true}
 	}
 	t.script(withEnvironment(text))
 	if len(t.Destroys) > 0 && (strings.Contains(text, "shopt") || strings.Contains(text, "setopt") || strings.Contains(text, "CDPATH")) {
-		t.unbounded("it changes how the shell finds paths")
+		t.unlisted("it changes how the shell finds paths")
 	}
-	if e := Classify(text); e.Level == effect.Destroys && len(t.Destroys) == 0 && !t.isAccountedFor {
+	if e := Classify(text); e.Level == effect.Destroys && len(t.Destroys) == 0 && !t.isAccountedFor && t.Unbounded == "" {
 		t.unbounded(e.Reason)
 	}
 	t.RunsProgram = t.RunsProgram || t.Outside+t.Unbounded+t.Unresolved != ""
@@ -135,7 +137,14 @@ func (t *tracer) beyond(c call, why string) {
 	}
 }
 
-func (t *tracer) unbounded(why string)  { t.Unbounded = cmp.Or(t.Unbounded, plain.Clip(why, 100)) }
+// unlisted takes a part that destroys only files, whose paths are not known.
+func (t *tracer) unlisted(why string) { t.Unbounded = cmp.Or(t.Unbounded, plain.Clip(why, 100)) }
+
+func (t *tracer) unbounded(why string) {
+	t.unlisted(why)
+	t.MayDestroyMore = true
+}
+
 func (t *tracer) unresolved(why string) { t.Unresolved = cmp.Or(t.Unresolved, plain.Clip(why, 100)) }
 
 func (t *tracer) script(text string) {
@@ -334,11 +343,24 @@ func (t *tracer) destroy(word string, follows bool, what string) {
 	}
 	for _, name := range names {
 		if strings.Contains(name, computed) || t.relinks {
-			t.unbounded(what)
+			t.unlisted(what)
+			t.MayDestroyMore = t.MayDestroyMore || isAllIfEmpty(word)
 			continue
 		}
 		t.Destroys = append(t.Destroys, Path{Name: name, Follows: follows})
 	}
+}
+
+// isAllIfEmpty recognises a word such as "$BUILD"/*, which is the root or the home folder if its variable is not set.
+func isAllIfEmpty(word string) bool {
+	home, _ := os.UserHomeDir() // without it, only the root counts
+	rest := strings.Map(func(r rune) rune {
+		if r >= firstPart || string(r) == computed {
+			return -1
+		}
+		return r
+	}, word)
+	return slices.Contains([]string{"", "~", home}, strings.TrimRight(rest, "/*")) && strings.Contains(rest, "/")
 }
 
 func (t *tracer) command(argv []string, input string) {
@@ -383,6 +405,8 @@ func (t *tracer) command(argv []string, input string) {
 		t.RunsProgram = true // one of them may still turn out to be an option that writes
 	case c.name == "git":
 		t.git(c, level)
+	case level == effect.Destroys && destroysOnlyFiles(c, input):
+		t.unlisted(c.String())
 	default:
 		t.program(c, level)
 	}

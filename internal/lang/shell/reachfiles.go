@@ -56,7 +56,7 @@ func (t *tracer) fileProgram(c call, level effect.Level, program fileProgram) {
 	switch {
 	case level == effect.Destroys:
 		if line.Unknown != "" {
-			t.unbounded(c.String())
+			t.unlisted(c.String())
 		}
 		if program.hasDestination && c.name != "mv" {
 			operands = operands[max(len(operands)-1, 0):]
@@ -185,7 +185,7 @@ func (t *tracer) findThatDestroys(c call) {
 		t.destroy(start, false, c.String())
 	}
 	if len(starts) == 0 {
-		t.unbounded(c.String())
+		t.unlisted(c.String())
 	}
 	inCommand := false
 	for i, arg := range c.args {
@@ -194,8 +194,8 @@ func (t *tracer) findThatDestroys(c call) {
 			inCommand = true
 		case arg == ";" || arg == "+":
 			inCommand = false
-		case arg == "-follow" || findOutputs[arg] || strings.Contains(arg, computed):
-			t.unbounded(c.String())
+		case arg == "-follow" || findOutputs[arg] || strings.Contains(arg, computed) && !inCommand:
+			t.unlisted(c.String())
 		case inCommand && arg != "{}" && !strings.HasPrefix(arg, "-") && (arg != "rm" || !strings.HasPrefix(c.args[i-1], "-exec")):
 			t.unbounded(c.String())
 		}
@@ -215,4 +215,20 @@ func (t *tracer) findThatWrites(c call) {
 			t.command(replaceIn(rest[:len(execWords(rest))], "{}", t.mark(t.foundBy(c.args[:i]))), "")
 		}
 	}
+}
+
+var deletesFiles = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(?:rmtree|rmSync|rmdirSync|unlinkSync|rm_rf|rm_r|os\.remove|unlink)\b`)
+})
+
+// destroysOnlyFiles reports whether a destructive command would be none without the calls in its code that remove files.
+func destroysOnlyFiles(c call, input string) bool {
+	if c.name == "rsync" || c.name == "tar" {
+		return true
+	}
+	argv := []string{c.name}
+	for _, word := range c.args {
+		argv = append(argv, deletesFiles().ReplaceAllString(word, "x"))
+	}
+	return runners[c.name] && reader{input: deletesFiles().ReplaceAllString(input, "x")}.command(argv).Level < effect.Destroys
 }
