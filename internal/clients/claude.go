@@ -30,6 +30,7 @@ disable-model-invocation: true
 Do nothing but tell the user that chronoguard's hook has not run, and that "chronoguard doctor" says why.
 `},
 	},
+	Watch: Watch{WayIn: AsShell, Place: "${CLAUDE_CONFIG_DIR:~/.claude}/settings.json", Table: "env", Variable: "CLAUDE_CODE_SHELL", Tool: "Bash"},
 	Tools: Tools{
 		Shells:  "Bash Monitor",
 		Editors: "Write Edit MultiEdit NotebookEdit",

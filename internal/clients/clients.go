@@ -32,6 +32,8 @@ type Client struct {
 	// Hooks is the zero value if it has none.
 	Hooks Hooks
 	Tools Tools
+	// Watch is the zero value if its shell cannot be watched.
+	Watch Watch
 	// Folders and Files hold the settings that can switch a guard off. Files matter in whichever folder they are.
 	Folders []Folder
 	Files   string
@@ -48,6 +50,7 @@ const (
 	TOML
 	YAML
 	Plugin
+	DotEnv
 )
 
 // Servers says how a client lists MCP servers.
@@ -115,6 +118,28 @@ type Hooks struct {
 	// ReadsAfterError is set if the model is shown our text even after a tool has failed.
 	ReadsAfterError bool
 }
+
+// Watch says how a client is given the stand-in for its shell.
+type Watch struct {
+	WayIn WayIn
+	// Place is the file in which Variable is set, within the table of that name if the file has tables.
+	Place           string
+	Syntax          Syntax
+	Table, Variable string
+	// Tool is the one that always runs the stand-in while the hook has Variable too. It is "" if the hook cannot know.
+	Tool string
+}
+
+// A WayIn is what a client takes.
+type WayIn int
+
+// The ways.
+const (
+	// AsShell is a program that it runs in the place of its shell.
+	AsShell WayIn = iota + 1
+	// AsStartUp is a file that Bash reads before each command.
+	AsStartUp
+)
 
 // A CommandFile defines a command that a person types in the chat. Its Name is "" if the client has none.
 type CommandFile struct{ Name, Text string }

@@ -20,6 +20,8 @@ var codex = Client{
 		Limit:        10 * time.Minute,
 		HeadlessMark: `"originator":"codex_exec"`, UndoesByPrompt: true,
 	},
+	// The model can name another shell for a command, and the hook is not told.
+	Watch: Watch{WayIn: AsStartUp, Place: "${CODEX_HOME:~/.codex}/config.toml", Syntax: TOML, Table: "shell_environment_policy.set", Variable: "BASH_ENV"},
 	Tools: Tools{
 		Shells: "Bash exec_command shell", Editors: "apply_patch",
 		Readers: `view_image update_plan tool_search web_search request_user_input list_mcp_resources list_mcp_resource_templates

@@ -21,6 +21,8 @@ var gemini = Client{
 prompt = "chronoguard undo {{args}}"
 `},
 	},
+	// It reads only the first .env that it finds, so a project's own takes the place of this one.
+	Watch: Watch{WayIn: AsStartUp, Place: "${GEMINI_CLI_HOME:~}/.gemini/.env", Syntax: DotEnv, Variable: "BASH_ENV", Tool: "run_shell_command"},
 	Tools: Tools{
 		Shells: "run_shell_command", Editors: "write_file replace",
 		Readers: `read_file read_many_files list_directory glob grep_search search_file_content web_fetch google_web_search write_todos

@@ -115,3 +115,20 @@ func SettingsIn(project string) (paths []string) {
 	}
 	return append(paths, filepath.Join(project, ".mcp.json"), filepath.Join(project, "opencode.json"))
 }
+
+// HookSettings returns the files by which the hooks can be switched off, for a person and in a project. They may be missing.
+func HookSettings(project string) (paths []string) {
+	for _, client := range clients.All {
+		for _, place := range []string{client.Hooks.Place, client.Watch.Place} {
+			if place = files.ExpandHome(clients.FillIn(place)); filepath.IsAbs(place) {
+				paths = append(paths, place)
+			}
+		}
+	}
+	const inProject = `.claude/settings.json .claude/settings.local.json .codex/config.toml .codex/hooks.json .gemini/settings.json .gemini/.env
+		.cursor/hooks.json .chronoguard.yaml .chronoguard.yml`
+	for name := range strings.FieldsSeq(inProject) {
+		paths = append(paths, filepath.Join(project, name))
+	}
+	return paths
+}
