@@ -98,6 +98,12 @@ type Refresher interface {
 	Refresh(ctx context.Context) error
 }
 
+// A LateCapturer is a [Plan] whose Capture may leave work until a watcher sees that the write is about to need it.
+type LateCapturer interface {
+	// CaptureLate does that work on a loaded plan, unless it has been done. An error says why the state has no before-image.
+	CaptureLate(ctx context.Context) error
+}
+
 // A TextEdit is a [Plan] that may have the text of one file, for `diff` and `restore`.
 type TextEdit interface {
 	// EditedText returns the file's absolute path, or "". Each state is a JSON string, or null for no file.

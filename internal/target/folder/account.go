@@ -33,12 +33,12 @@ func (s patternSet) has(at string) bool {
 
 // holds reports whether the set has a path, or a folder that it lies in.
 func (s patternSet) holds(at string) bool {
-	for ; at != "." && at != ".."; at = path.Dir(at) {
-		if s.has(at) {
+	for folder := range snapshot.Above(at) {
+		if s.has(folder) {
 			return true
 		}
 	}
-	return s.names["."]
+	return s.has(at) || s.names["."] && !snapshot.IsElsewhere(at)
 }
 
 func newExplainer(account snapshot.Account) explainer {
@@ -50,7 +50,7 @@ func newExplainer(account snapshot.Account) explainer {
 				set.patterns = append(set.patterns, at)
 			}
 			set.names[at] = true
-			for folder := path.Dir(at); folder != "."; folder = path.Dir(folder) {
+			for folder := range snapshot.Above(at) {
 				e.folders[folder] = true
 			}
 		}

@@ -3,7 +3,6 @@ package folder
 import (
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -32,7 +31,7 @@ func (d *decision) isAssumed(at string) bool {
 
 // isTop reports whether a path is one of the folders in which a snapshot starts.
 func (d *decision) isTop(at string) bool {
-	return at == "." || at == d.record.GitFolder && snapshot.IsOutside(at)
+	return snapshot.IsTop(at) || at == d.record.GitFolder && snapshot.IsOutside(at)
 }
 
 // look returns the present state of a path.
@@ -54,11 +53,13 @@ func (d *decision) lookInParent(at string) (snapshot.Entry, error) {
 			return snapshot.Entry{}, err
 		}
 	}
-	switch name := filepath.Join(d.Root, at); {
+	switch name := d.abs(at); {
 	case !d.isOnDisk(at):
 		return snapshot.Entry{}, nil
 	case d.databases[at]:
 		return databaseOnDisk(d.ctx, d.access, name), nil
+	case d.isLarge[at]:
+		return d.access.LookAtLarge(name)
 	default:
 		return d.access.Look(name)
 	}
@@ -74,7 +75,7 @@ func (d *decision) isOnDisk(at string) bool {
 
 func (d *decision) isFolderOnDisk(folder string) bool {
 	if _, isKnown := d.realFolders[folder]; !isKnown {
-		d.realFolders[folder] = d.isOnDisk(folder) && snapshot.Stat(filepath.Join(d.Root, folder)).Kind == snapshot.Folder
+		d.realFolders[folder] = d.isOnDisk(folder) && snapshot.Stat(d.abs(folder)).Kind == snapshot.Folder
 	}
 	return d.realFolders[folder]
 }
@@ -102,7 +103,7 @@ func (d *decision) assumption(at string) (e snapshot.Entry, isAssumed bool, err 
 	if exact, isOurs := strings.CutPrefix(assumption.Exact, assumedEntry); isOurs {
 		return e, true, rawjson.Decode(exact, &e)
 	}
-	e, err = entryOfText(d.access, filepath.Join(d.Root, at), assumption.Text)
+	e, err = entryOfText(d.access, d.abs(at), assumption.Text)
 	return e, assumption.Text != "", err
 }
 
@@ -121,7 +122,7 @@ func entryOfText(a *snapshot.Access, name string, state compensate.State) (snaps
 
 // isUnknowable reports whether an undo before this one changes a path in a way that its target could not foresee.
 func (d *decision) isUnknowable(at string) bool {
-	for ; len(d.assumed) > 0 && at != "." && at != ".."; at = path.Dir(at) {
+	for ; len(d.assumed) > 0 && !snapshot.IsTop(at); at = path.Dir(at) {
 		if assumption, isAssumed := d.assumed[d.resource(at)]; isAssumed {
 			return assumption == target.Assumption{}
 		}
@@ -141,7 +142,7 @@ func (d *decision) children(folder string) (paths []string) {
 	}
 	names := slices.Clone(d.assumedChildren[d.resource(folder)])
 	if d.isFolderOnDisk(folder) {
-		entries, _ := os.ReadDir(filepath.Join(d.Root, folder)) // if it cannot be listed, its removal will say so
+		entries, _ := os.ReadDir(d.abs(folder)) // if it cannot be listed, its removal will say so
 		for _, entry := range entries {
 			if !snapshot.IsDisposable(entry) {
 				names = append(names, entry.Name())

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +33,12 @@ func (p *plan) Capture(ctx context.Context) {
 		p.NoSnapshot = err.Error()
 		return
 	}
+	if p.IsWatched {
+		if err := p.leaveTicket(); err != nil {
+			p.NoSnapshot = "the watcher could not be told of the command: " + err.Error()
+			return
+		}
+	}
 	p.Store.KeepReserve()
 	p.markTemporary(p.session, p.Temporary)
 }
@@ -54,25 +59,37 @@ func (p *plan) capture(ctx context.Context, a *snapshot.Access) (err error) {
 	var tree *snapshot.Tree
 	if p.IsWhole {
 		rules := p.rules(ctx, p.Root)
-		if tree, err = scan(ctx, a, rules); err != nil {
-			return err
-		}
+		rules.Places = p.places
+		record.GitFolder, record.Places = rules.GitFolder, rules.Places
 		if record.Saved, err = p.lookAtSaved(a); err != nil {
 			return err
 		}
-		if err := p.mendCopies(a, tree); err != nil {
-			return err
+		if p.needsSnapshotNow() {
+			if tree, err = scan(ctx, a, rules); err != nil {
+				return err
+			}
+			if err := p.mendCopies(a, tree); err != nil {
+				return err
+			}
+			record.Tree = tree.ID
 		}
-		record.Tree, record.GitFolder = tree.ID, rules.GitFolder
 	}
 	record.Released = time.Now()
 	return a.Save(record, tree)
 }
 
+// needsSnapshotNow is false if the watcher will ask for one when it needs it.
+func (p *plan) needsSnapshotNow() bool {
+	if !p.isWatchExpected() || p.SharesCall || p.places != nil {
+		return true
+	}
+	return !p.watching.IsProven && snapshot.Rules{Root: p.Root}.Check() == nil
+}
+
 // lookAtSaved returns the states of the files that the call names in folders that are left out, and of the folders that it will have to make for them.
 func (p *plan) lookAtSaved(a *snapshot.Access) (saved []snapshot.Change, err error) {
 	for _, at := range p.saved {
-		before, err := a.Look(filepath.Join(p.Root, at))
+		before, err := a.Look(p.abs(at))
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +102,7 @@ func (p *plan) lookAtSaved(a *snapshot.Access) (saved []snapshot.Change, err err
 }
 
 func (p *plan) missingFolders(at string) (missing []string) {
-	for parent := path.Dir(at); parent != "." && snapshot.Stat(filepath.Join(p.Root, parent)).Kind == snapshot.Absent; parent = path.Dir(parent) {
+	for parent := path.Dir(at); !snapshot.IsTop(parent) && snapshot.Stat(p.abs(parent)).Kind == snapshot.Absent; parent = path.Dir(parent) {
 		missing = append(missing, parent)
 	}
 	return missing
@@ -105,7 +122,7 @@ func (p *plan) mendCopies(a *snapshot.Access, tree *snapshot.Tree) error {
 		if a.Has(e) {
 			continue
 		}
-		if _, err := a.Look(filepath.Join(p.Root, at)); err != nil {
+		if _, err := a.Look(p.abs(at)); err != nil {
 			return err
 		}
 	}
@@ -117,7 +134,7 @@ const maxText = 4 << 20
 
 // appendNamed adds the present state of an edit's path, and of the folders that it will have to make.
 func (p *plan) appendNamed(a *snapshot.Access, named []snapshot.Change, edit Edit) ([]snapshot.Change, error) {
-	before, err := a.Look(filepath.Join(p.Root, edit.Path))
+	before, err := a.Look(p.abs(edit.Path))
 	if err != nil {
 		return nil, err
 	}
@@ -164,6 +181,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 	defer p.keepWithinLimit()
 	err := p.with(ctx, p.Root, func(a *snapshot.Access) error {
 		if result.NotSent {
+			p.closeTrace(result)
 			return a.Forget(p.Record)
 		}
 		record, err := a.Record(p.Record)
@@ -171,7 +189,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 			return err
 		}
 		wasLookedAt := !record.Ended.IsZero() // by an undo that did not wait for the call's end
-		if wasLookedAt && (result.IsLate || result.Status == saga.Unknown) {
+		if wasLookedAt && (result.IsLate || result.Status == saga.Unknown || record.IsWatched && !p.traces().Has(p.Call)) {
 			return nil
 		}
 		found, err := p.findChanges(ctx, a, record, result, ended)
@@ -180,11 +198,16 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 		}
 		effect = found.effect(wasLookedAt)
 		if wasLookedAt && effect.Change == compensate.Unchanged { // a redo still needs the record as it is
+			p.closeTrace(result)
 			return nil
 		}
 		p.learn(found.Record)
 		p.reviewTemporary(found.Record)
-		return found.save()
+		if err := found.save(); err != nil {
+			return err
+		}
+		p.closeTrace(result)
+		return nil
 	})
 	if err != nil && !result.NotSent { // the record stays open, and an undo looks for itself
 		slog.Warn(fmt.Sprintf("what a call changed in %s could not be recorded, so its undo may need --force", p.Root), "error", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -23,6 +24,11 @@ type finding struct {
 	spells []spell
 	// before and after are the folder's states, if all of it is watched.
 	before, after *snapshot.Tree
+	// head is a scan of the whole folder that has been taken on the way, or nil.
+	head *snapshot.Tree
+	// traced is nil unless the command was watched, and sharesCall is set if other folders have steps for it too.
+	traced     *tracing
+	sharesCall bool
 	// hasForeign is set if a change was seen that is not the step's.
 	hasForeign bool
 	// movedByOthers has the git folders of the work trees whose branch someone else may have moved.
@@ -48,7 +54,7 @@ func (f *finding) effect(wasUndoneEarly bool) target.Effect {
 }
 
 func (f *finding) save() error {
-	if err := f.access.Save(f.Record, f.after); err != nil {
+	if err := f.access.Save(f.Record, f.head); err != nil {
 		return err
 	}
 	for _, other := range f.narrowed {
@@ -66,17 +72,26 @@ func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snaps
 		Record: record, ctx: ctx, access: a, rules: p.rules(ctx, p.Root),
 		movedByOthers: map[string]bool{}, staged: map[string]gitstate.State{}, gitFolders: map[string]string{},
 	}
-	f.rules.GitFolder = record.GitFolder
+	f.rules.GitFolder, f.rules.Places = record.GitFolder, record.Places
+	f.sharesCall = p.SharesCall
 	f.IsLate = result.IsLate || result.Status == saga.Unknown
 	f.IsBrief = !f.IsLate && result.Work == nil && ended.Sub(record.Released) <= briefCall
-	f.spells = p.spellsOf(ctx, f.Record, result)
 	f.Changes, f.Git, f.Made, f.Packs, f.LeftOut, f.Losses, f.Notes = nil, nil, nil, nil, nil, nil, nil
 
-	compare := f.compareNamed
-	if p.IsWhole {
-		compare = f.compareAll
+	seen, err := p.traces().Read(p.Call)
+	if err != nil {
+		return nil, err
 	}
-	if err := compare(); err != nil {
+	f.noteHowWatched(p, seen)
+	f.spells = p.spellsOf(ctx, f.Record, result)
+	f.spells[0].seesAll = f.seesAll()
+
+	if p.IsWhole {
+		err = f.compareAll(seen)
+	} else {
+		err = f.compareNamed()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if p.IsWhole || f.IsLate {
@@ -129,12 +144,26 @@ func (f *finding) changesTo(earlier []snapshot.Change) (changes []snapshot.Chang
 	return changes, nil
 }
 
-func (f *finding) compareAll() (err error) {
-	if f.before, err = f.access.Tree(f.Tree); err != nil {
+// treesOfSnapshot finds the folder's states before and after. If no snapshot was taken, they are empty.
+func (f *finding) treesOfSnapshot() (err error) {
+	if f.before, err = f.access.Tree(f.Tree); err != nil || f.Tree == (snapshot.Digest{}) {
+		f.after = f.before
 		return err
 	}
 	scan := snapshot.Scan{Rules: f.rules, Earlier: f.before, LikeEarlier: true, Covers: f.spells[0].leadsInto}
-	if f.after, err = f.access.Scan(f.ctx, scan); err != nil {
+	f.after, err = f.access.Scan(f.ctx, scan)
+	f.head = f.after
+	return err
+}
+
+// compareAll takes the command's trace, or nil.
+func (f *finding) compareAll(seen *trace.Trace) (err error) {
+	if seen != nil {
+		err = f.treesOfTrace(seen)
+	} else {
+		err = f.treesOfSnapshot()
+	}
+	if err != nil {
 		return err
 	}
 	if f.Changes, err = snapshot.Diff(f.before, f.after); err != nil {
@@ -146,10 +175,17 @@ func (f *finding) compareAll() (err error) {
 		return err
 	}
 	f.splitOffLeftOut()
-	f.Changes = append(f.Changes, saved...)
+	for _, c := range saved {
+		if f.before.At(c.Path).Equal(f.after.At(c.Path)) || !slices.ContainsFunc(f.Changes, func(other snapshot.Change) bool { return other.Path == c.Path }) {
+			f.Changes = append(f.Changes, c)
+		}
+	}
 	f.splitOffLeftOut() // a saved file may have grown too large
 	f.findGitChanges()
 	f.joinDatabases()
+	if f.traced != nil {
+		f.traced.claim()
+	}
 	return nil
 }
 

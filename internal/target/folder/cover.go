@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/chronoguard/chronoguard/classify"
-	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/policy/guardfiles"
 	"github.com/chronoguard/chronoguard/internal/project"
@@ -27,8 +26,8 @@ type coverage struct {
 	dir       string
 	plan      *plan
 	spellings snapshot.Spellings
-	// others are the folders that have plans of their own for this call.
-	others []string
+	// isWatched is set if the plan may count on the watcher, and copiesNamed if it may copy what lies outside the folder.
+	isWatched, copiesNamed bool
 	// fillsProject is set if the call writes into the top folder without saying which files.
 	fillsProject bool
 }
@@ -106,21 +105,8 @@ func (c *coverage) beyond(what, why string) {
 	}
 }
 
-// outside takes a real path that the call changes, and that is not in the folder.
-func (c *coverage) outside(real string) {
-	switch {
-	case c.isOthers(real):
-	case c.plan.IsWhole && c.plan.isOwnTemporary(c.plan.session, real):
-		c.plan.Temporary = append(c.plan.Temporary, temporaryTop(real))
-	case c.plan.IsWhole && clients.OwnFolderOf(real) != "" && snapshot.Stat(real).Kind == snapshot.Absent:
-		c.plan.Stays = append(c.plan.Stays, project.Abbreviated(real))
-	default:
-		c.beyond("it writes to "+real, "it changes "+project.Abbreviated(real)+", which is outside the project and of which no copy is kept")
-	}
-}
-
 func (c *coverage) isOthers(real string) bool {
-	return slices.ContainsFunc(c.others, func(root string) bool { return project.Contains(root, real) })
+	return slices.ContainsFunc(c.plan.others, func(root string) bool { return project.Contains(root, real) })
 }
 
 func (c *coverage) beyondLeftOut(leftOut string, kind snapshot.Kind) {
@@ -142,8 +128,9 @@ func (c *coverage) edit(edit Edit) {
 		c.plan.writes = append(c.plan.writes, real)
 		at, isInside := c.within(real)
 		if !isInside {
-			c.outside(real)
-			continue
+			if at, isInside = c.elsewhere(real, depthOf(edit.IsWhole)); !isInside {
+				continue
+			}
 		}
 		if edit.IsWhole { // a move may be meant to change just the spelling
 			at = path.Join(path.Dir(at), filepath.Base(real))
@@ -167,6 +154,10 @@ func (c *coverage) command(reach shell.Reach) {
 	c.plan.Stays = reach.Stays
 	c.plan.MakesTemporary = reach.MakesTemporary
 	c.beyond(reach.Outside, reach.Why)
+	if c.isWatched && !reach.MayDestroyMore && reach.Unbounded+reach.Unresolved != "" {
+		c.plan.NeedsWatcher = true
+		reach.Unbounded, reach.Unresolved = "", ""
+	}
 	if reach.Unbounded != "" {
 		c.beyond("nothing shows that this destroys only files there: "+reach.Unbounded, "it may destroy what no snapshot holds: "+reach.Unbounded)
 	}
@@ -197,16 +188,23 @@ func (c *coverage) command(reach shell.Reach) {
 	}
 }
 
-// inside returns the paths of the folder that a pattern stands for. Any other is beyond the plan.
-func (c *coverage) inside(pattern shell.Path) (paths []string, anywhereBelow string) {
+func depthOf(isWhole bool) snapshot.Depth {
+	if isWhole {
+		return snapshot.Below
+	}
+	return snapshot.Itself
+}
+
+// covered returns the paths that a pattern stands for, as far as the plan covers them.
+func (c *coverage) covered(pattern shell.Path) (paths []string, anywhereBelow string) {
 	reals, anywhereBelow := c.expand(pattern)
 	for _, real := range reals {
 		at, isInside := c.within(real)
 		if isInside {
 			// The command may give the path the spelling that it names it by.
 			paths = append(paths, slices.Compact([]string{at, pathFrom(c.Root, real)})...)
-		} else {
-			c.outside(real)
+		} else if at, isCovered := c.elsewhere(real, depthOf(pattern.IsWhole || anywhereBelow != "")); isCovered {
+			paths = append(paths, at)
 		}
 		if anywhereBelow != "" {
 			real = filepath.Join(real, anywhereBelow)
@@ -217,7 +215,7 @@ func (c *coverage) inside(pattern shell.Path) (paths []string, anywhereBelow str
 }
 
 func (c *coverage) written(pattern shell.Path) {
-	paths, anywhereBelow := c.inside(pattern)
+	paths, anywhereBelow := c.covered(pattern)
 	account := &c.plan.account
 	for _, at := range paths {
 		if leftOut, kind := c.LeftOut(at); leftOut != "" && (anywhereBelow != "" || !isRemade(kind) || !c.save(at)) {
@@ -247,7 +245,7 @@ func (c *coverage) checkNamesBelow(folder, pattern string) {
 		}
 	}
 	isNamed := func(at string, kind snapshot.Kind) bool {
-		return isUnsavedFile(kind) && matches(pattern, path.Base(at))
+		return isUnsavedFile(kind) && matches(pattern, path.Base(at)) && !c.watcherKeeps(at, kind)
 	}
 	if leftOut, kind := c.LeftOutBelow(folder, isNamed); leftOut != "" {
 		c.noteLeftOut(leftOut, kind)
@@ -259,8 +257,13 @@ func isUnsavedFile(kind snapshot.Kind) bool {
 }
 
 func (c *coverage) destroyed(pattern shell.Path) {
-	paths, anywhereBelow := c.inside(pattern)
+	pattern.IsWhole = true
+	paths, anywhereBelow := c.covered(pattern)
 	for _, at := range paths {
+		if project.HoldsHome(c.Abs(at)) {
+			c.object("it removes your home folder")
+			continue
+		}
 		leftOut, kind := c.LeftOut(at)
 		if leftOut == "" && snapshot.Stat(c.Abs(at)).Kind == snapshot.Folder {
 			leftOut, kind = c.LeftOutBelow(at, c.isLostIfRemoved)
@@ -273,7 +276,7 @@ func (c *coverage) destroyed(pattern shell.Path) {
 		}
 		c.plan.account.Removed = append(c.plan.account.Removed, at)
 	}
-	if c.plan.Temporary == nil {
+	if c.plan.Temporary == nil || c.isWatched {
 		return
 	}
 	reals, _ := c.expand(pattern)
@@ -301,7 +304,7 @@ func (c *coverage) save(at string) bool {
 func (c *coverage) noteLeftOut(leftOut string, kind snapshot.Kind) {
 	gap := fmt.Sprintf("%s is %s, which snapshots leave out", leftOut, kind)
 	switch {
-	case kind == snapshot.Cache:
+	case kind == snapshot.Cache, c.watcherKeeps(leftOut, kind):
 	case kind != snapshot.Dependencies:
 		c.beyondLeftOut(leftOut, kind)
 	case !slices.Contains(c.plan.Gaps, gap) && len(c.plan.Gaps) < maxNamed:

@@ -25,6 +25,10 @@ func (c *coverage) git(command shell.GitCommand, folder string) {
 		return
 	}
 	if !isInside || leftOut != "" || !isStoredInside && !c.IsInOwnGit(gitFolder) {
+		if c.isWatched {
+			c.plan.NeedsWatcher = true
+			return
+		}
 		c.beyond("it writes to the git repository at "+workTree, "it changes the repository at "+project.Abbreviated(workTree)+", of which no copy is kept")
 		return
 	}
@@ -37,7 +41,7 @@ func (c *coverage) git(command shell.GitCommand, folder string) {
 	}
 	overwritten := c.overwrittenBy(command, top)
 	isLost := func(at string, kind snapshot.Kind) bool {
-		if !isUnsavedFile(kind) {
+		if !isUnsavedFile(kind) || c.watcherKeeps(at, kind) {
 			return false
 		}
 		name := pathFrom(workTree, c.Abs(at))

@@ -113,7 +113,7 @@ func haveSameData(a *snapshot.Access, one, other snapshot.Entry) bool {
 // databaseOnDisk returns the present state of the database in a file.
 func databaseOnDisk(ctx context.Context, a *snapshot.Access, name string) snapshot.Entry {
 	whole, _ := wholeDatabase(ctx, a, name, func(part string) snapshot.Entry { // with a fault, it is like no stored state
-		e, _ := a.Look(part)
+		e, _ := a.LookAtLarge(part)
 		return e
 	})
 	return whole
@@ -132,7 +132,7 @@ func (d *decision) asOfNow(c snapshot.Change, now snapshot.Entry) snapshot.Chang
 
 // objectionToDatabase says why a database cannot get a state, or returns "".
 func (d *decision) objectionToDatabase(at string, now, want snapshot.Entry) string {
-	isOpen, _ := sqlitefile.IsOpenElsewhere(filepath.Join(d.Root, at))
+	isOpen, _ := sqlitefile.IsOpenElsewhere(d.abs(at))
 	if isOpen && now.Kind == snapshot.File && (!isDatabase(d.access, now) || !isDatabase(d.access, want)) {
 		return "is open in another program, which would go on with the old file; end that, and undo again"
 	}

@@ -60,6 +60,8 @@ type present struct {
 	spellings snapshot.Spellings
 	// databases are the paths that are looked at as SQLite databases.
 	databases map[string]bool
+	// isLarge has the files that are read although they are over the limit of a snapshot.
+	isLarge map[string]bool
 
 	now             map[string]snapshot.Entry
 	realFolders     map[string]bool
@@ -82,7 +84,7 @@ func (p *plan) decide(ctx context.Context, a *snapshot.Access, record snapshot.R
 			wanted: map[string]snapshot.Entry{}, left: map[string][]string{}, remains: map[string]bool{}, doubted: map[string]bool{},
 		}
 		d.present = present{
-			ctx: ctx, access: a, assumed: assumed, spellings: snapshot.SpellingsIn(p.Root), databases: map[string]bool{},
+			ctx: ctx, access: a, assumed: assumed, spellings: snapshot.SpellingsIn(p.Root), databases: map[string]bool{}, isLarge: map[string]bool{},
 			now: map[string]snapshot.Entry{}, realFolders: map[string]bool{}, heads: map[string]string{},
 		}
 		known := len(blocked)
@@ -99,6 +101,7 @@ func (p *plan) decide(ctx context.Context, a *snapshot.Access, record snapshot.R
 func (d *decision) decideFiles() error {
 	for _, c := range d.record.Changes {
 		d.databases[c.Path] = c.IsDatabase
+		d.isLarge[c.Path] = c.Before.IsLarge() || c.After.IsLarge()
 	}
 	if err := d.liftMoved(); err != nil {
 		return err
@@ -144,7 +147,7 @@ func (d *decision) leave(at, why string) {
 
 // isInDoubtedFolder reports whether a path lies in a new folder that is named as a whole.
 func (d *decision) isInDoubtedFolder(at string) bool {
-	for folder := path.Dir(at); folder != "." && folder != ".."; folder = path.Dir(folder) {
+	for folder := range snapshot.Above(at) {
 		if d.doubted[d.resource(folder)] {
 			return true
 		}

@@ -37,6 +37,8 @@ type spell struct {
 	// began and ended are zero if the spell takes in all of the step.
 	began, ended time.Time
 	isBrief      bool
+	// seesAll is set if only the step's own changes are looked at.
+	seesAll bool
 }
 
 func (s spell) includes(moment time.Time, early, late time.Duration) bool {
@@ -44,12 +46,12 @@ func (s spell) includes(moment time.Time, early, late time.Duration) bool {
 }
 
 // ownsAll reports whether whatever changes during the spell is taken for the step's.
-func (s spell) ownsAll() bool { return s.isBrief && !s.IsComplete }
+func (s spell) ownsAll() bool { return s.seesAll || s.isBrief && !s.IsComplete }
 
 // spellsOf returns when a step that has just ended was at work.
 func (p *plan) spellsOf(ctx context.Context, record snapshot.Record, result target.Result) []spell {
 	whole := spell{explainer: newExplainer(record.Account), isBrief: record.IsBrief}
-	if record.IsLate {
+	if record.IsLate && (!record.IsWatched || record.Hidden != "") {
 		whole.began, whole.ended = record.Began, record.Began.Add(namedWithin)
 	}
 	spells := []spell{whole}
@@ -58,7 +60,7 @@ func (p *plan) spellsOf(ctx context.Context, record snapshot.Record, result targ
 		newCoverage(ctx, said, work.Dir).examine(Intent{Command: work.Command, Paths: work.Paths}, classify.Mutating)
 		// A command is read here after it has run, when its paths may lead elsewhere than they did.
 		said.account.IsComplete = work.Command == "" && work.Paths != nil
-		spells = append(spells, spell{newExplainer(said.account), work.Began, work.Ended, work.Ended.Sub(work.Began) <= briefCall})
+		spells = append(spells, spell{explainer: newExplainer(said.account), began: work.Began, ended: work.Ended, isBrief: work.Ended.Sub(work.Began) <= briefCall})
 	}
 	return spells
 }
@@ -110,7 +112,7 @@ func (f *finding) timeOf(c snapshot.Change) time.Time {
 		changed = max(changed, snapshot.Stat(f.rules.Abs(c.Path+"-wal")).Stamp.Changed)
 	}
 	// What has been moved here with its folder keeps its own times.
-	for folder := path.Dir(c.Path); changed < f.Began.UnixNano() && folder != "." && folder != ".."; folder = path.Dir(folder) {
+	for folder := path.Dir(c.Path); changed < f.Began.UnixNano() && !snapshot.IsTop(folder); folder = path.Dir(folder) {
 		changed = snapshot.Stat(f.rules.Abs(folder)).Stamp.Changed
 	}
 	return time.Unix(0, changed)

@@ -2,8 +2,10 @@
 // snapshots before and after it. It serves a client's own shell and editor, and
 // any local server under --folder.
 //
-// Before a call, intent.go and edits.go read it, and cover.go says what a snapshot
-// covers of it. After it, changes.go finds what differs, and doubt.go, gitowners.go
+// Under the watcher, a trace of what the command's processes touched stands in for the snapshots.
+//
+// Before a call, intent.go and edits.go read it, and cover.go and elsewhere.go say what
+// is covered of it. After it, changes.go and traced.go find what differs, and doubt.go, gitowners.go
 // and overlap.go say whose work that is. For an undo, decide.go and git.go work out
 // what goes back, verdict.go puts that into words, and restore.go does it.
 package folder
@@ -14,11 +16,13 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"time"
 
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
@@ -105,6 +109,10 @@ type Target struct {
 	Session string
 	// Read says what a call is about to do, or returns false if it is none of this target's business.
 	Read func(target.Call) (Intent, bool)
+	// CopiesNamed is set if the calls run on this machine's files, so that those which they name outside the folder can be copied.
+	CopiesNamed bool
+	// Watching is nil unless the call's command may run under the watcher.
+	Watching *Watching
 
 	// These are set by [Target.WithOthers].
 	others  []string
@@ -128,17 +136,28 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	p.intent, p.session = intent, t.Session
 	p.project = t.project
 	p.IsNewRoot = t.isNew
+	p.others = t.others
+	if t.Watching != nil && intent.Command != "" && !t.isNew && !ignoresCase(t.Root) {
+		p.watching = t.Watching
+		p.IsWatched = true
+		p.SharesCall = len(t.others) > 1
+	}
 	c := newCoverage(ctx, p, t.Dir)
-	c.others = t.others
+	c.copiesNamed = t.CopiesNamed
+	// The step of a command in the background ends with the turn, and the watcher keeps nothing after that.
+	c.isWatched = p.isWatchExpected() && !intent.InBackground && !intent.reachFrom(t.Dir).InBackground
 	isOwnEdit := intent.OnlyEdits && t.others != nil // it reads only its own files, however much the folder holds
 	if err := c.Check(); err != nil && !isOwnEdit {
-		p.NoSnapshot = err.Error()
-		return p
+		if !c.isWatched {
+			p.NoSnapshot = err.Error()
+			return p
+		}
+		p.NeedsWatcher = true
 	}
 	c.examine(intent, call.Class)
 	for _, name := range p.writes {
 		if isOwnEdit && t.isOwnTemporary(t.Session, name) {
-			p.Temporary = append(p.Temporary, temporaryTop(name))
+			p.Temporary = append(p.Temporary, trace.TemporaryTop(name))
 		}
 	}
 	return p
@@ -147,6 +166,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 // Warm takes a snapshot that no step needs, so that the first one which does finds little to read.
 func (t *Target) Warm(ctx context.Context) error {
 	defer t.keepWithinLimit()
+	t.DropOldTraces(ctx, time.Now().Add(-24*time.Hour))
 	return t.with(ctx, t.Root, func(a *snapshot.Access) error {
 		tree, err := scan(ctx, a, t.rules(ctx, t.Root))
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 )
 
 // An agent also works outside its project's folder: in another work tree of the same
@@ -40,7 +41,10 @@ func (t *Target) WithOthers(call target.Call) (targets []target.Target) {
 	for _, one := range found {
 		roots = append(roots, one.Root)
 	}
-	for _, one := range found {
+	for i, one := range found {
+		if i > 0 { // the trace goes to one step
+			one.Watching = nil
+		}
 		one.others = roots
 		targets = append(targets, one)
 	}
@@ -90,7 +94,7 @@ func (t *Target) otherFor(real string, newWorkTrees []string, isEdit bool) *Targ
 	case isEdit && own != "":
 		other.Root = nearestFolder(filepath.Dir(own))
 	case isEdit && t.isOwnTemporary(t.Session, real):
-		other.Root = filepath.Dir(temporaryTop(real))
+		other.Root = filepath.Dir(trace.TemporaryTop(real))
 	case own != "" && own != real && snapshot.Stat(own).Kind == snapshot.Folder:
 		other.Root = own
 	default:

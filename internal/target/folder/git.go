@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 func values(m map[string]string) []string { return slices.Collect(maps.Values(m)) }
 
 func (p *plan) repository(gitFolder string) gitstate.Repository {
-	return gitstate.Repository{Dir: filepath.Join(p.Root, gitFolder)}
+	return gitstate.Repository{Dir: p.abs(gitFolder)}
 }
 
 // refsOf is the resource that stands for the refs and the index in a git folder.

@@ -36,7 +36,7 @@ func (f *finding) workTreesFolder(gitFolder string) string {
 func (f *finding) ownGitFolder() string { return pathFrom(f.Root, files.GitDirOf(f.Root)) }
 
 func (f *finding) ownerOf(gitFolder string) owner {
-	if !f.rules.IsInOwnGit(gitFolder) {
+	if !f.rules.IsInOwnGit(gitFolder) || f.seesAll() {
 		return thisProject
 	}
 	folder, own := f.workTreesFolder(gitFolder), f.ownGitFolder()
@@ -179,6 +179,8 @@ func (f *finding) attributeRefs(common string, changes gitstate.Changes) (own gi
 		switch {
 		case isRemoteRef(c) && f.anySpell(func(s spell) bool { return s.runsGit("push") }):
 			continue // it mirrors the remote, which stays as it is
+		case f.seesAll() || snapshot.IsElsewhere(c.Dir) && f.traced != nil:
+			c.IsDoubtful = f.traced.hasOthersRefs(c.Dir)
 		case isExplained:
 			c.IsDoubtful = isCurrent && c.IsShared() && f.hasOthersCommits(folder)
 		case owners[folder] == anotherWorkTree:

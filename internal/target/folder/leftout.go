@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -79,7 +80,7 @@ func hasLosses(record snapshot.Record) bool {
 func gapsOf(record snapshot.Record) (gaps []string) {
 	var lost, remade []string
 	for _, c := range record.LeftOut {
-		name := fmt.Sprintf("%s (%s)", c.Path, max(c.Before.Kind, c.After.Kind))
+		name := fmt.Sprintf("%s (%s)", project.Abbreviated(c.Path), max(c.Before.Kind, c.After.Kind))
 		if isLoss(c) {
 			lost = append(lost, name)
 		} else if c.Twin == "" {

@@ -1,10 +1,10 @@
 package folder
 
 import (
-	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -28,7 +28,7 @@ func (f *finding) findTwins() {
 		case namesAfter[inode] != nil:
 			f.Changes[i].Twin = namesAfter[inode][0]
 		case len(namesBefore[inode]) <= int(c.Before.Stamp.OtherNames) && !f.isInDependencies(c.Path):
-			f.Losses = append(f.Losses, c.Path+" is NOT one file again with its other hard links")
+			f.Losses = append(f.Losses, project.Abbreviated(c.Path)+" is NOT one file again with its other hard links")
 		}
 	}
 }
@@ -44,10 +44,13 @@ func namesByInode(tree *snapshot.Tree) map[uint64][]string {
 	if tree == nil {
 		return names
 	}
-	for at, e := range tree.Below(".") {
+	for at, e := range tree.All() {
 		if e.Kind == snapshot.File {
 			names[e.Stamp.Inode] = append(names[e.Stamp.Inode], at)
 		}
+	}
+	for _, paths := range names {
+		slices.Sort(paths)
 	}
 	return names
 }
@@ -91,7 +94,7 @@ func (d *decision) lastingNames() func(file snapshot.Entry) string {
 		}
 		for _, at := range names()[file.Stamp.Inode] {
 			_, isReplaced := d.wanted[at]
-			if !isReplaced && snapshot.Stat(filepath.Join(d.Root, at)).Stamp.Inode == file.Stamp.Inode {
+			if !isReplaced && snapshot.Stat(d.abs(at)).Stamp.Inode == file.Stamp.Inode {
 				return at
 			}
 		}

@@ -49,7 +49,7 @@ func (k *Storage) NetDiff(ctx context.Context, writes []Write, paths []string, t
 		if h.files[name].isInGit || c.Before.Equal(c.After) || gitMode(c.Before) == "" && gitMode(c.After) == "" {
 			continue
 		}
-		file := fileDiffOf(a, pathFrom(top, filepath.FromSlash(name)), c)
+		file := fileDiffOf(a, strings.TrimPrefix(snapshot.Rules{Root: top}.NameOf(filepath.FromSlash(name)), "/"), c)
 		file.Path = name
 		if isMixed {
 			file.Note = "someone else changed it between two steps, and that shows here too"

@@ -38,7 +38,7 @@ type rival struct {
 func newRival(record snapshot.Record) *rival {
 	r := &rival{Record: record, explainer: newExplainer(record.Account), byPath: map[string]int{}}
 	for i, c := range record.Changes {
-		r.byPath[filepath.Join(record.Root, c.Path)] = i
+		r.byPath[snapshot.Abs(record.Root, c.Path)] = i
 	}
 	return r
 }
@@ -67,7 +67,7 @@ func (f *finding) shareWithOthers() error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(others, f.ranBeside) {
+	if !f.seesAll() && slices.ContainsFunc(others, f.ranBeside) {
 		f.Notes = append(f.Notes, "it ran beside another command, and either step may hold changes of the other")
 	}
 	for _, other := range others {
@@ -97,7 +97,7 @@ func (f *finding) shareChanges(r *rival) {
 		ourClaim, theirClaim := claimOf(f.Record, f.spells[0].explainer, *ours, r.Root), claimOf(r.Record, r.explainer, *theirs, f.Root)
 		isSame := ours.Before.Equal(theirs.Before) && ours.After.Equal(theirs.After)
 		switch {
-		case f.IsLate || ourClaim < theirClaim || ourClaim == theirClaim && !isSame:
+		case f.IsLate && !f.seesAll() || ourClaim < theirClaim || ourClaim == theirClaim && !isSame:
 			*ours = withoutPartOf(*ours, *theirs, r.Began.Before(f.Began))
 		case ourClaim > theirClaim && r.Began.Before(f.Began):
 			theirs.After, r.isNarrowed = ours.Before, true
@@ -126,7 +126,7 @@ func (f *finding) shareGitChanges(r *rival) {
 	type identity struct{ dir, name, before, after string }
 	places := map[identity]int{}
 	for i, c := range r.Git {
-		places[identity{filepath.Join(r.Root, c.Dir), c.Name, c.Before, c.After}] = i
+		places[identity{snapshot.Abs(r.Root, c.Dir), c.Name, c.Before, c.After}] = i
 	}
 	taken := map[gitstate.Change]bool{}
 	f.Git = slices.DeleteFunc(f.Git, func(ours gitstate.Change) bool {
@@ -135,8 +135,8 @@ func (f *finding) shareGitChanges(r *rival) {
 			return false
 		}
 		theirs := r.Git[at]
-		weExplain := !ours.IsDoubtful && f.spells[0].explainsRef(ours, true)
-		theyExplain := !theirs.IsDoubtful && r.explainer.explainsRef(theirs, true)
+		weExplain := !ours.IsDoubtful && (f.seesAll() || f.spells[0].explainsRef(ours, true))
+		theyExplain := !theirs.IsDoubtful && (r.IsWatched || r.explainer.explainsRef(theirs, true))
 		taken[theirs] = weExplain && !theyExplain || theirs.IsDoubtful && !ours.IsDoubtful
 		r.isNarrowed = r.isNarrowed || taken[theirs]
 		return !taken[theirs] && !weExplain && !theirs.IsDoubtful
@@ -149,7 +149,7 @@ func (f *finding) shareGitChanges(r *rival) {
 func (f *finding) shareWithRunning(r *rival) {
 	for i, c := range f.Changes {
 		c.Path = pathFrom(r.Root, f.rules.Abs(c.Path))
-		if snapshot.IsOutside(c.Path) || f.Named != nil {
+		if snapshot.IsOutside(c.Path) || f.Named != nil || c.Trust == snapshot.Explained {
 			continue
 		}
 		asked := namedFor(r.Named, c.Path)

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"context"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -37,6 +36,11 @@ type stored struct {
 	IsNewRoot bool `json:"newRoot,omitzero"`
 	// RunsProgram is set if the call runs something whose writes outside the folder nothing would show.
 	RunsProgram bool `json:"runsProgram,omitzero"`
+	// IsWatched is set if the command has a ticket for the watcher, and NeedsWatcher if the plan promises what only that can keep.
+	IsWatched    bool `json:"watched,omitzero"`
+	NeedsWatcher bool `json:"needsWatcher,omitzero"`
+	// SharesCall is set if other folders have steps of their own for the call.
+	SharesCall bool `json:"sharesCall,omitzero"`
 	// IsPartial is set if the call has changed something in the folder, and an undo would leave some of its effect.
 	IsPartial bool `json:"partial,omitzero"`
 	// Touches are known once IsChecked is set, and from the start for edits.
@@ -55,6 +59,11 @@ type plan struct {
 	edits   []Edit
 	account snapshot.Account
 	saved   []string
+	places  []snapshot.Place
+	// watching is nil if the command cannot be watched.
+	watching *Watching
+	// others are the folders that have plans of their own for this call.
+	others []string
 	// writes are the real paths that the call names, wherever they are.
 	writes []string
 	// whyOutside says to a person what Outside does, and objection why they are asked for any other reason.
@@ -74,7 +83,10 @@ const maxNamed = 5
 func (p *plan) Encode() string { return rawjson.Encode(p.stored) }
 
 // resource returns the name that a path has in the journal.
-func (p *plan) resource(at string) string { return path.Join(filepath.ToSlash(p.Root), at) }
+func (p *plan) resource(at string) string { return filepath.ToSlash(p.abs(at)) }
+
+// abs returns where a path is on the disk.
+func (p *plan) abs(at string) string { return snapshot.Abs(p.Root, at) }
 
 // names reports whether the step's command has this word.
 func (p *plan) names(word string) bool { return slices.Contains(p.Command, wordDigest(word)) }
@@ -100,7 +112,7 @@ func (p *plan) Facts() target.Facts {
 		facts.Reversibility, facts.InPart = compensate.Unknown, p.hasSnapshot()
 		facts.NeedsPerson = p.whyOutside
 		facts.Gaps = append([]string{p.beyondGap()}, facts.Gaps...)
-	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked && !p.intent.HasDatabaseImages:
+	case p.IsWhole && len(p.edits) == 0 && !p.IsChecked && !p.intent.HasDatabaseImages && !p.isWatchExpected() && p.places == nil:
 		facts.Gaps = append(facts.Gaps, "only what it changes in "+p.Root+" can be put back")
 	}
 	if p.IsPartial {
@@ -109,9 +121,14 @@ func (p *plan) Facts() target.Facts {
 	return facts
 }
 
+func (p *plan) isWatchExpected() bool { return p.watching != nil && p.watching.IsExpected }
+
 func (p *plan) beyondGap() string {
 	if !p.hasSnapshot() {
 		return "no snapshot of " + p.Root + " holds this: " + p.Outside
+	}
+	if p.isWatchExpected() {
+		return "only what it changes in files can be put back, and not this: " + p.Outside
 	}
 	return "only what it changes in " + p.Root + " can be put back, and not this: " + p.Outside
 }

@@ -55,7 +55,7 @@ func (k *Storage) PlanPutBack(ctx context.Context, all []Chosen, options saga.Op
 				byRoot[root] = k.newPutBack(root, call)
 			}
 			c, isMixed := h.net(name, options.Merge)
-			c.Path = pathFrom(root, filepath.FromSlash(name))
+			c.Path = snapshot.Rules{Root: root}.NameOf(filepath.FromSlash(name))
 			if name == chosen.Path { // whoever names a file means it, whoever has changed it
 				c.Trust = snapshot.Explained
 			}

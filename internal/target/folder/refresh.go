@@ -25,11 +25,11 @@ func (p *plan) Refresh(ctx context.Context) error {
 	}
 	return p.with(ctx, p.Root, func(a *snapshot.Access) error {
 		record, err := a.Record(p.Record)
-		if err != nil || !record.Ended.IsZero() || len(record.Later) == maxStretches {
+		if err != nil || !record.Ended.IsZero() || len(record.Later) == maxStretches || record.Tree == (snapshot.Digest{}) {
 			return err
 		}
 		rules := p.rules(ctx, p.Root)
-		rules.GitFolder = record.GitFolder
+		rules.GitFolder, rules.Places = record.GitFolder, record.Places
 		began := time.Now()
 		tree, err := scan(ctx, a, rules)
 		if err != nil {

@@ -37,7 +37,7 @@ func (c *coverage) canBeMadeAgain(leftOut string) bool {
 		if slices.ContainsFunc(patterns, isThere) {
 			return true
 		}
-		if folder == "." {
+		if snapshot.IsTop(folder) {
 			return false
 		}
 	}
@@ -45,7 +45,7 @@ func (c *coverage) canBeMadeAgain(leftOut string) bool {
 
 // isLostIfRemoved reports whether something that snapshots leave out would be gone for good.
 func (c *coverage) isLostIfRemoved(leftOut string, kind snapshot.Kind) bool {
-	return kind != snapshot.Cache && (kind != snapshot.Dependencies || !c.canBeMadeAgain(leftOut))
+	return kind != snapshot.Cache && (kind != snapshot.Dependencies || !c.canBeMadeAgain(leftOut)) && !c.watcherKeeps(leftOut, kind)
 }
 
 // removedLeftOut takes such a thing that a call removes.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -23,8 +24,13 @@ type writer struct {
 	ctx    context.Context
 	access *snapshot.Access
 	root   *os.Root
-	faults []string
-	failed map[string]bool
+	// project is the way from root to the folder of the step, and rules name its paths.
+	project string
+	rules   snapshot.Rules
+	faults  []string
+	failed  map[string]bool
+	// cleared has the paths that are removed before their wanted states are made.
+	cleared map[string]bool
 	// held has a temporary name for each file that is to have hard links again.
 	held map[fileIdentity]string
 	// opened has the modes of the folders that had to be made writable.
@@ -40,30 +46,91 @@ func identityOf(e snapshot.Entry) fileIdentity { return fileIdentity{e.Stamp.Ino
 
 // restoreFiles makes the decision's changes to files, and returns what went wrong.
 func (d *decision) restoreFiles(ctx context.Context) (faults []string) {
-	var inside, outside []snapshot.Change
+	ownVolume := filepath.VolumeName(d.Root)
+	byVolume := map[string][]snapshot.Change{ownVolume: nil}
 	for _, action := range d.actions {
-		if snapshot.IsOutside(action.Path) {
-			action.Path = pathFrom(d.record.GitFolder, action.Path)
-			outside = append(outside, action)
-		} else {
-			inside = append(inside, action)
-		}
+		volume := filepath.VolumeName(d.abs(action.Path))
+		byVolume[volume] = append(byVolume[volume], action)
 	}
-	faults = restore(ctx, d.access, d.Root, inside, d.moves)
-	return append(faults, restore(ctx, d.access, filepath.Join(d.Root, d.record.GitFolder), outside, nil)...)
+	for volume, actions := range byVolume {
+		var moves []snapshot.Change
+		if volume == ownVolume {
+			moves = d.moves
+		}
+		faults = append(faults, d.restore(ctx, actions, moves)...)
+	}
+	return faults
 }
 
-// restore makes the actions, which are in order, and the moves. It goes on past a fault, and returns what went wrong.
-func restore(ctx context.Context, a *snapshot.Access, folder string, actions, moves []snapshot.Change) (faults []string) {
-	if len(actions)+len(moves) == 0 {
+// topOf returns the deepest folder that has all the paths of some changes, and that the writer can start from.
+func (d *decision) topOf(changes []snapshot.Change) (top string, err error) {
+	isMade := map[string]bool{}
+	for _, c := range changes {
+		for _, at := range []string{c.Path, cmp.Or(c.Twin, c.Path)} {
+			folder := d.startOf(at)
+			if !snapshot.IsElsewhere(at) && !isMade[folder] { // the step may have removed the folder itself
+				isMade[folder] = true
+				err = errors.Join(err, os.MkdirAll(folder, 0o755))
+			}
+			if at == "." && c.Before.Kind != c.After.Kind {
+				folder = filepath.Dir(folder)
+			}
+			top = project.Around(cmp.Or(top, folder), folder)
+		}
+	}
+	return top, err
+}
+
+// startOf returns the folder in which the snapshot of a path starts.
+func (d *decision) startOf(at string) string {
+	switch {
+	case snapshot.IsElsewhere(at):
+		return filepath.Dir(d.abs(at))
+	case snapshot.IsOutside(at):
+		return d.abs(d.record.GitFolder)
+	}
+	return d.Root
+}
+
+// seenFrom returns changes with paths that start from a folder, in order.
+func (d *decision) seenFrom(top string, changes []snapshot.Change) []snapshot.Change {
+	changes = slices.Clone(changes)
+	for i, c := range changes {
+		changes[i].Path = pathFrom(top, d.abs(c.Path))
+		if c.Twin != "" {
+			changes[i].Twin = pathFrom(top, d.abs(c.Twin))
+		}
+	}
+	snapshot.SortChanges(changes)
+	return changes
+}
+
+// restore makes the actions and the moves. It goes on past a fault, and returns what went wrong.
+func (d *decision) restore(ctx context.Context, actions, moves []snapshot.Change) (faults []string) {
+	all := slices.Concat(actions, moves)
+	if len(all) == 0 {
 		return nil
 	}
-	root, err := openRoot(folder)
+	if len(moves) > 0 { // they wait in the folder itself
+		all = append(all, snapshot.Change{Path: "."})
+	}
+	top, err := d.topOf(all)
 	if err != nil {
 		return []string{err.Error()}
 	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	actions, moves = d.seenFrom(top, actions), d.seenFrom(top, moves)
 	defer func() { _ = root.Close() }() // it holds nothing that is not written
-	w := &writer{ctx: ctx, access: a, root: root, failed: map[string]bool{}, held: map[fileIdentity]string{}, opened: map[string]fs.FileMode{}}
+	w := &writer{
+		ctx: ctx, access: d.access, root: root, project: pathFrom(top, d.Root), rules: snapshot.Rules{Root: d.Root},
+		failed: map[string]bool{}, held: map[fileIdentity]string{}, opened: map[string]fs.FileMode{}, cleared: map[string]bool{},
+	}
+	for _, action := range actions {
+		w.cleared[action.Path] = isCleared(action)
+	}
 	w.openFolders(slices.Concat(actions, moves))
 	w.each(slices.All(actions), w.holdTwin)
 	w.each(slices.All(moves), w.park)
@@ -78,20 +145,13 @@ func restore(ctx context.Context, a *snapshot.Access, folder string, actions, mo
 	return w.faults
 }
 
-func openRoot(folder string) (*os.Root, error) {
-	if err := os.MkdirAll(folder, 0o755); err != nil { // the step may have removed the folder itself
-		return nil, err
-	}
-	return os.OpenRoot(folder)
-}
-
 func (w *writer) each(actions iter.Seq2[int, snapshot.Change], do func(snapshot.Change) error) {
 	for _, action := range actions {
 		if w.failed[action.Path] || w.failed[path.Dir(action.Path)] {
 			w.failed[action.Path] = true
 		} else if err := do(action); err != nil {
 			w.failed[action.Path] = true
-			w.faults = append(w.faults, action.Path+" was NOT put back: "+err.Error())
+			w.faults = append(w.faults, w.rules.NameOf(filepath.Join(w.root.Name(), action.Path))+" was NOT put back: "+err.Error())
 		}
 	}
 }
@@ -100,7 +160,7 @@ func (w *writer) each(actions iter.Seq2[int, snapshot.Change], do func(snapshot.
 func (w *writer) openFolders(actions []snapshot.Change) {
 	isSeen := map[string]bool{}
 	for _, action := range actions {
-		for _, folder := range []string{".", path.Dir(action.Path), path.Dir(action.Twin)} {
+		for _, folder := range []string{w.project, path.Dir(action.Path), path.Dir(cmp.Or(action.Twin, action.Path))} {
 			if isSeen[folder] {
 				continue
 			}
@@ -122,11 +182,11 @@ func (w *writer) closeFolders() {
 }
 
 func (w *writer) park(move snapshot.Change) error {
-	return w.root.Rename(move.Path, parkingPlace(move.Before))
+	return w.root.Rename(move.Path, path.Join(w.project, parkingPlace(move.Before)))
 }
 
 func (w *writer) unpark(move snapshot.Change) error {
-	parked := parkingPlace(move.Before)
+	parked := path.Join(w.project, parkingPlace(move.Before))
 	if _, err := w.root.Lstat(move.Twin); err == nil {
 		return fmt.Errorf("its old place has just been taken, so it is at %s", parked)
 	}
@@ -148,7 +208,7 @@ func (w *writer) isUnchanged(action snapshot.Change) bool {
 		return true
 	}
 	// A change to another name of the same file changes its stamp, so the content has the last word.
-	now, err := w.access.Look(name)
+	now, err := w.access.LookAtLarge(name)
 	return err == nil && (now.Equal(was) || now.Equal(action.After))
 }
 
@@ -184,7 +244,8 @@ func (w *writer) create(action snapshot.Change) error {
 	case action.After.Kind == snapshot.Absent || action.After.Kind == snapshot.Folder && action.Before.Kind == snapshot.Folder:
 		return nil
 	case action.After.Kind == snapshot.Folder:
-		if err := w.root.Mkdir(action.Path, whileWriting); err != nil {
+		isMadeAlready := snapshot.Within(w.project, action.Path) // on the way to the step's own folder
+		if err := w.root.Mkdir(action.Path, whileWriting); err != nil && (!isMadeAlready || !errors.Is(err, fs.ErrExist)) {
 			return err
 		}
 		w.giveOwner(action.Path, action.Path)
@@ -244,8 +305,20 @@ func (w *writer) holdTwin(action snapshot.Change) error {
 	return w.hold(action.Twin, action.After)
 }
 
+// lastingFolderOf returns a folder on the same file system as a path, which is there for all of the restore.
+func (w *writer) lastingFolderOf(at string) string {
+	if snapshot.Within(at, w.project) {
+		return w.project
+	}
+	folder := path.Dir(at)
+	for w.cleared[folder] {
+		folder = path.Dir(folder)
+	}
+	return folder
+}
+
 func (w *writer) hold(present string, wanted snapshot.Entry) error {
-	name := fmt.Sprint(snapshot.TemporaryPrefix, "link-", len(w.held))
+	name := path.Join(w.lastingFolderOf(present), fmt.Sprint(snapshot.TemporaryPrefix, "link-", len(w.held)))
 	_ = w.root.Remove(name) // a kill may have left it
 	err := w.root.Link(present, name)
 	if err == nil {
@@ -256,7 +329,7 @@ func (w *writer) hold(present string, wanted snapshot.Entry) error {
 
 // overwrite changes a file in place, so that all of its names get the wanted content.
 func (w *writer) overwrite(held string, action snapshot.Change) error {
-	now, err := w.access.Look(filepath.Join(w.root.Name(), held))
+	now, err := w.access.LookAtLarge(filepath.Join(w.root.Name(), held))
 	switch {
 	case err != nil || now.Equal(action.After):
 		return err

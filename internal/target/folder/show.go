@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
@@ -45,6 +45,9 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 		view.Diff = err.Error()
 	case side == target.Made:
 		view.Diff = describe(a, record.Changes, record.LeftOut, record.Git) + sentences(append(doubtsOf(record), gapsOf(record)...))
+		if sentence := howFarWatched(record); sentence != "" && p.IsWatched && p.RunsProgram {
+			view.Diff += sentences([]string{sentence})
+		}
 	default:
 		for i, c := range record.Changes {
 			record.Changes[i].Before, record.Changes[i].After = c.After, c.Before
@@ -76,14 +79,14 @@ func doubtsOf(record snapshot.Record) []string {
 	if names == nil {
 		return nil
 	}
-	return []string{some(names, ", ") + " " + mayBeYours + ", and an undo leaves that unless you include it"}
+	return []string{some(abbreviated(names), ", ") + " " + mayBeYours + ", and an undo leaves that unless you include it"}
 }
 
 // foreseen shows the edits against the files as they are now.
 func (p *plan) foreseen(view target.View) target.View {
 	var states []string
 	for _, edit := range p.edits {
-		name := filepath.Join(p.Root, edit.Path)
+		name := p.abs(edit.Path)
 		info, err := os.Lstat(name)
 		if edit.Result == nil || err == nil && (!info.Mode().IsRegular() || info.Size() > maxText) {
 			continue
@@ -91,7 +94,7 @@ func (p *plan) foreseen(view target.View) target.View {
 		content, _ := os.ReadFile(name) // a new file has none
 		states = append(states, string(content))
 		if text, isKnown := edit.Result(string(content)); isKnown && isText(string(content)) {
-			view.Diff += diff.Text(plain.Line(edit.Path), string(content), text)
+			view.Diff += diff.Text(plain.Line(project.Abbreviated(edit.Path)), string(content), text)
 		}
 	}
 	if p.intent.Patch != "" {
@@ -176,10 +179,11 @@ func diffOf(a *snapshot.Access, c snapshot.Change) string {
 	if !wasText || !isText {
 		return ""
 	}
-	return diff.Text(plain.Line(c.Path), before, after)
+	return diff.Text(plain.Line(project.Abbreviated(c.Path)), before, after)
 }
 
 func sentenceOf(c snapshot.Change, filesInside int) string {
+	c.Path = project.Abbreviated(c.Path)
 	what := func(e snapshot.Entry) string {
 		switch e.Kind {
 		case snapshot.Folder:

@@ -6,32 +6,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/project"
-	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 )
 
 // A session owns what it has made at the top of a folder for temporary files, with all that is
 // in it. It may change and remove that unasked. An empty file in the state folder marks each such path.
-
-func temporaryFolders() []string { return []string{files.Real(os.TempDir()), files.Real("/tmp")} }
-
-// temporaryTop returns the path at the top of a folder for temporary files that a real path lies in, or "".
-func temporaryTop(real string) string {
-	for _, folder := range temporaryFolders() {
-		if real != folder && project.Contains(folder, real) {
-			name, _, _ := strings.Cut(real[len(folder)+1:], string(filepath.Separator))
-			return filepath.Join(folder, name)
-		}
-	}
-	return ""
-}
 
 func (k *Storage) markOf(session, top string) string {
 	return filepath.Join(home.SessionsIn(k.StateFolder), ident.Digest(session, top)[:24]+".temporary")
@@ -39,7 +24,7 @@ func (k *Storage) markOf(session, top string) string {
 
 // isOwnTemporary reports whether a real path lies in a temporary one that is new, or that the session has made.
 func (k *Storage) isOwnTemporary(session, real string) bool {
-	top := temporaryTop(real)
+	top := trace.TemporaryTop(real)
 	exists := func(name string) bool { return snapshot.Stat(name).Kind != snapshot.Absent }
 	return top != "" && (!exists(top) || session != "" && exists(k.markOf(session, top)))
 }
@@ -47,7 +32,7 @@ func (k *Storage) isOwnTemporary(session, real string) bool {
 // removedTemporary takes a real path among the session's temporary ones that a call removes.
 // A file there that came or changed while none of the session's calls ran may be a person's.
 func (c *coverage) removedTemporary(real string) {
-	mark, err := os.Stat(c.plan.markOf(c.plan.session, temporaryTop(real)))
+	mark, err := os.Stat(c.plan.markOf(c.plan.session, trace.TemporaryTop(real)))
 	if err != nil {
 		return
 	}
@@ -111,6 +96,6 @@ func (p *plan) reviewTemporary(record snapshot.Record) {
 }
 
 func madeByMktemp() []string {
-	names, _ := filepath.Glob(filepath.Join(temporaryFolders()[0], "tmp.*")) // the pattern is well formed
+	names, _ := filepath.Glob(filepath.Join(trace.TemporaryFolders()[0], "tmp.*")) // the pattern is well formed
 	return names
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // tracking asks git, once for each repository, in which folders it has files. It is safe for concurrent use.
@@ -23,7 +24,7 @@ type tracking struct {
 
 // isTracked takes a folder for tracked if git cannot say, so that it is not left out by mistake.
 func (t *tracking) isTracked(folder string) bool {
-	name := filepath.Join(t.root, folder)
+	name := snapshot.Abs(t.root, folder)
 	workTree := files.RepositoryOf(filepath.Dir(name))
 	if workTree == "" {
 		return false

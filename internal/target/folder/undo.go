@@ -113,7 +113,7 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 	step := d.Step
 	step.Progress.Remains = d.remaining()
-	step.Progress.Unwatched = (d.RunsProgram || d.Stays != nil || d.Temporary != nil || d.record.LeftOut != nil) && hasNoChanges(d.record)
+	step.Progress.Unwatched = (d.RunsProgram && howFarWatched(d.record) != "" || d.Stays != nil || d.Temporary != nil || d.record.LeftOut != nil) && hasNoChanges(d.record)
 	if !d.acts() {
 		step.Progress.Needless = step.Progress.State == ""
 		step.Status, step.Detail = d.status(), d.detail("")

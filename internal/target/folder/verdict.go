@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/saga"
@@ -93,25 +94,28 @@ func (d *decision) detail(done string) string {
 	if d.Temporary != nil && d.IsWhole {
 		remarks = append(remarks, "the agent's temporary files stay as they are")
 	}
+	if d.record.Caches != nil {
+		remarks = append(remarks, "these caches stay as they are: "+some(abbreviated(d.record.Caches), ", "))
+	}
 	if d.Outside != "" {
 		remarks = append(remarks, "NOT undone: "+d.Outside)
 	} else if d.RunsProgram {
-		remarks = append(remarks, whatWasNotWatched(d.record))
+		remarks = append(remarks, howFarWatched(d.record))
 	}
 	return strings.Join(slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" }), "; ")
 }
 
-func whatWasNotWatched(record snapshot.Record) string {
-	if record.Unwatched == "" {
-		return "its program was not watched beyond the project"
+func abbreviated(paths []string) (short []string) {
+	for _, name := range paths {
+		short = append(short, project.Abbreviated(name))
 	}
-	return "its program was not watched beyond the project, nor within " + record.Unwatched
+	return short
 }
 
 func (d *decision) remarksOnLeft() (remarks []string) {
 	for _, why := range sortedKeys(d.left) {
 		if why != mayBeYours {
-			remarks = append(remarks, some(d.left[why], ", ")+" "+why)
+			remarks = append(remarks, some(abbreviated(d.left[why]), ", ")+" "+why)
 		}
 	}
 	switch {
@@ -123,10 +127,12 @@ func (d *decision) remarksOnLeft() (remarks []string) {
 	}
 	if doubted := d.left[mayBeYours]; doubted != nil {
 		because := "the command does not explain it"
-		if d.record.IsLate {
+		if d.record.IsWatched && d.record.Hidden == "" {
+			because = "someone else changed it after the command did"
+		} else if d.record.IsLate {
 			because = "the call never reported its end"
 		}
-		remarks = append(remarks, fmt.Sprintf("%s %s, since %s; that stays, and --include PATH takes it back too", some(doubted, ", "), mayBeYours, because))
+		remarks = append(remarks, fmt.Sprintf("%s %s, since %s; that stays, and --include PATH takes it back too", some(abbreviated(doubted), ", "), mayBeYours, because))
 	}
 	return remarks
 }
