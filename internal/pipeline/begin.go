@@ -71,6 +71,7 @@ func (p *Pipeline) rule(t *Ticket) {
 		Env: p.Env, Agent: p.Agent, Scopes: slices.Concat(t.tool.Scopes, t.parts.facts().Scopes), Reversibility: "readonly",
 	}
 	facts.Command = t.commandLine()
+	facts.Risk = t.objection
 	if p.Policy.Mode == policy.Auto && t.isWrite() {
 		facts.Risk = p.risk(t)
 	}
@@ -84,7 +85,7 @@ func (p *Pipeline) rule(t *Ticket) {
 		slog.Warn(sentence, logging.Once)
 	}
 	switch {
-	case t.isOnlyAsked && t.ruling.Action == policy.Allow:
+	case t.isOnlyAsked && t.objection == "" && t.ruling.Action == policy.Allow:
 		t.ruling = policy.Ruling{Rule: policy.Rule{Action: policy.Ask}}
 	case t.Permission.answer.Approved && t.ruling.Action == policy.Ask && t.ruling.Name == "" && !t.needsFreshApproval():
 		t.ruling.Action = policy.Allow

@@ -36,8 +36,10 @@ type Ticket struct {
 	dialog *store.Request
 	// isOnlyAsked is set if the agent makes the call itself, once it has permission.
 	isOnlyAsked bool
-	answer      hold.Answer
-	shown       string // the image of the card that the answer is to
+	// objection says why a part of a running write is asked about, or is "".
+	objection string
+	answer    hold.Answer
+	shown     string // the image of the card that the answer is to
 
 	// The rest is for writes.
 	slot    *slot
@@ -124,6 +126,9 @@ func (r Running) Step() int64 {
 	}
 	return 0
 }
+
+// FirstStep returns that of a write.
+func (r Running) FirstStep() store.Step { return *r.t.parts.firstStep() }
 
 // WasApproved reports whether people have approved this very call.
 func (r Running) WasApproved() bool { return r.t.answer.Approved }

@@ -19,6 +19,7 @@ type stored struct {
 	Call    string `json:"call"`
 	Address string `json:"address"`
 	Project string `json:"project,omitempty"`
+	Session string `json:"session,omitempty"`
 	// Writes and IsServer are from the call's [Intent].
 	Writes   bool `json:"writes,omitzero"`
 	IsServer bool `json:"server,omitzero"`
@@ -39,7 +40,6 @@ type plan struct {
 
 	// The rest is known only until the call has been made.
 	intent    Intent
-	session   string
 	uncovered func(sentence string)
 	// caveat says what may yet stand in the way of an undo.
 	caveat string
@@ -122,6 +122,20 @@ func withShareOfTime(ctx context.Context) (context.Context, context.CancelFunc) 
 }
 
 func (p *plan) Capture(ctx context.Context) {
+	if !p.intent.WaitsForConnection {
+		_ = p.capture(ctx) // the facts say what is wrong
+	}
+}
+
+// CaptureLate is for [target.LateCapturer].
+func (p *plan) CaptureLate(ctx context.Context) error {
+	if p.Before != "" {
+		return nil
+	}
+	return p.capture(ctx)
+}
+
+func (p *plan) capture(ctx context.Context) error {
 	ctx, cancel := withShareOfTime(ctx)
 	defer cancel()
 	var before state
@@ -135,7 +149,7 @@ func (p *plan) Capture(ctx context.Context) {
 			before.signs.Connections = later.Connections
 		}
 		v := visit{
-			Session: p.session, IsSpan: p.intent.IsSpan, Began: began, Glanced: began,
+			Session: p.Session, IsSpan: p.intent.IsSpan, Began: began, Glanced: began,
 			Instance: before.signs.Instance, Others: before.signs.Sessions, Activity: before.signs.Activity, Connections: before.signs.Connections,
 		}
 		return cmp.Or(p.database.Store.keep(p.Call, before.id), p.database.saveVisit(p.Call, v))
@@ -144,6 +158,7 @@ func (p *plan) Capture(ctx context.Context) {
 	if err == nil {
 		p.Before = before.id
 	}
+	return err
 }
 
 // Refresh is for [target.Refresher].

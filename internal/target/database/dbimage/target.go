@@ -48,6 +48,8 @@ type Intent struct {
 	Destroys, MayDrop bool
 	// IsServer is set if a server makes the write, over a connection that it keeps.
 	IsServer bool
+	// WaitsForConnection is set if the image is refreshed only when a watcher sees the call connect.
+	WaitsForConnection bool
 	// IsSpan is set if the call is a long stretch of an agent's work, within which its commands may have steps of their own.
 	IsSpan bool
 }
@@ -87,8 +89,8 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	if !isOurs {
 		return nil
 	}
-	p := &plan{database: t.Database, intent: intent, session: t.Session, uncovered: t.Uncovered}
-	p.stored = stored{Version: 1, Call: call.ID, Address: t.Database.Engine.Address(), Project: t.Project, Writes: intent.Writes, IsServer: intent.IsServer}
+	p := &plan{database: t.Database, intent: intent, uncovered: t.Uncovered}
+	p.stored = stored{Version: 1, Call: call.ID, Address: t.Database.Engine.Address(), Project: t.Project, Session: t.Session, Writes: intent.Writes, IsServer: intent.IsServer}
 	if intent.Writes {
 		ctx, cancel := withShareOfTime(ctx)
 		defer cancel()

@@ -24,6 +24,9 @@ import (
 
 // A Project is the databases with an image, in one conversation.
 type Project struct {
+	// WaitsForConnections is set if a watcher will say when a command connects to something. No image is refreshed until then.
+	WaitsForConnections bool
+
 	setup Setup
 	// top is the project's folder, and dir the one in which commands start.
 	top, dir string
@@ -86,7 +89,9 @@ func (p *Project) intentOn(db *dbimage.Database, call target.Call) (dbimage.Inte
 	}
 	reach := p.reachOf(intent)
 	aims, _ := p.aimsOf(reach)
-	return aims[db.Identity], reach.RunsProgram
+	aim := aims[db.Identity]
+	aim.WaitsForConnection = p.WaitsForConnections && !aim.Writes
+	return aim, reach.RunsProgram
 }
 
 func (p *Project) reachOf(intent folder.Intent) shell.Reach {
