@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chronoguard/chronoguard/internal/approval/terminal/quietstart"
+	"github.com/chronoguard/chronoguard/internal/front/standin"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
@@ -22,6 +23,9 @@ import (
 func main() {
 	quietstart.Done()
 	slog.SetDefault(logging.New(os.Stderr, nil))
+	if standin.IsOneOf(os.Args[1:]) { // a shell's words are not ours to parse
+		os.Exit(standin.Main(os.Args[1:], isForAgents))
+	}
 	os.Exit(run())
 }
 

@@ -54,6 +54,12 @@ func whatNeedsAPerson(cmd *cobra.Command) string {
 	return ""
 }
 
+// isForAgents reports whether a command line is one that an agent may run.
+func isForAgents(words []string) bool {
+	cmd, rest, err := new(app).root().Find(words)
+	return err == nil && cmd.ParseFlags(rest) == nil && whatNeedsAPerson(cmd) == ""
+}
+
 // withoutAgentMarks returns the environment for a command that talks to a person on the guard's behalf.
 func withoutAgentMarks() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {

@@ -47,6 +47,7 @@ paused or not wholly rolled back is not touched until "saga commit" or
 		); err != nil {
 			return err
 		}
+		folderStorageOf(h).DropOldTraces(cmd.Context(), cutoff)
 		hook.PruneSessions(h.Dir, cutoff)
 		dropped := fmt.Sprintf("%s, %s and %s older than %s", plain.Count(p.Images, "before-image"),
 			plain.Count(p.Messages, "delivered message"), plain.Count(p.Requests, "closed request"), (*config.Duration)(&age))
