@@ -13,6 +13,7 @@ import (
 type Client struct {
 	Name string
 	clients.Hooks
+	Watch clients.Watch
 }
 
 // Names lists the clients that have hooks.
@@ -28,7 +29,7 @@ func Names() (names []string) {
 // Find returns the client of this name.
 func Find(name string) (Client, error) {
 	if c, isKnown := clients.Find(name); isKnown && c.Hooks.Place != "" {
-		return Client{c.Name, c.Hooks}, nil
+		return Client{c.Name, c.Hooks, c.Watch}, nil
 	}
 	return Client{}, fmt.Errorf("%q is not one of %s", name, strings.Join(Names(), ", "))
 }

@@ -19,6 +19,7 @@ func (c Client) HasDialog() bool {
 // IsHeadless reports whether the client is known to run with nobody at it.
 func (c Client) IsHeadless(e Event) bool {
 	switch {
+	case e.Kind == WatcherNeeds: // it has the shell's environment, and not the hook's
 	case c.AttendedVariable != "":
 		return os.Getenv(c.AttendedVariable) == "0"
 	case c.HeadlessMark != "":

@@ -23,6 +23,7 @@ func (e *handling) databaseTargets() []target.Target {
 	}
 	databases := e.Databases.In(e.session.Folder, e.Dir, builtin.IntentOf)
 	e.target.Read = databases.Read
+	databases.WaitsForConnections = e.target.Watching != nil && e.target.Watching.IsProven && e.target.CanBeWatched(target.Call{Tool: e.Tool, Arguments: e.Arguments})
 	return databases.Targets(e.Session, e.noteUncovered)
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
+	"github.com/chronoguard/chronoguard/internal/front/standin"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -36,8 +37,9 @@ const (
 	After
 	BatchEnd // the calls of one answer of the model have all ended
 	TurnEnd
-	Dialog  // the client shows a question about a call
-	Command // a person has typed a command in the chat
+	Dialog       // the client shows a question about a call
+	Command      // a person has typed a command in the chat
+	WatcherNeeds // a running command waits for the hook
 )
 
 // kinds has the names of all clients' events, in lower case and without underscores.
@@ -48,6 +50,7 @@ var kinds = map[string]Kind{
 	"posttooluse": After, "posttoolusefailure": After, "aftertool": After, "posttoolcall": After,
 	"posttoolbatch": BatchEnd, "permissionrequest": Dialog, "userpromptexpansion": Command,
 	"stop": TurnEnd, "afteragent": TurnEnd, "postllmcall": TurnEnd, "sessionend": TurnEnd,
+	strings.ToLower(standin.EventName): WatcherNeeds,
 }
 
 // An Event is what a client has sent, in the terms that all clients share.
@@ -83,6 +86,7 @@ type Event struct {
 	isToolError bool
 	// sender is the client that the event's form points to, or "".
 	sender string
+	need   standin.Need
 }
 
 // MaxEvent is the size of the largest event that is read.
@@ -130,7 +134,7 @@ func ReadEvent(r io.Reader) (Event, error) {
 	}
 	e.Arguments = argumentsOf(e.Tool, sent.Get("tool_input"))
 	e.readOutcome(sent)
-	return e, nil
+	return e, e.readNeed(sent)
 }
 
 // projectFromEnv asks Claude Code's variable last, since other clients set that too.

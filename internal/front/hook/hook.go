@@ -74,7 +74,8 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	slog.Debug("an event has come", "client", h.Client.Name, "event", event.Name, "tool", event.Tool, "folder", event.Dir)
 	work := background.New()
 	e := &handling{Hook: h, Event: event, arrived: time.Now(), session: h.sessionOf(event)}
-	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf}
+	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf, CopiesNamed: true}
+	e.target.Watching = e.watching()
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
 		Name: func() string { return name }, Key: ident.Digest("hook", name, e.session.Folder, h.Env), Project: project.Of(e.session.Folder), IsBrief: true,
@@ -92,6 +93,8 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 		return e.after(ctx)
 	case Dialog:
 		return e.waitBesideDialog(ctx)
+	case WatcherNeeds:
+		return e.serveWatcher(ctx)
 	case Command:
 		return e.runCommand(ctx)
 	case SessionStart:
@@ -197,6 +200,7 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 		e.pipeline.Pause(running)
 		return ""
 	}
+	e.noteWhetherWatched(step.Call)
 	// A command that exits with an error, such as a test that fails, is no reason to roll back.
 	outcome := pipeline.Outcome{Result: target.Result{Status: saga.Done}, Excused: builtin.RoleOf(step.Tool) == builtin.RunsCommands}
 	if e.Took > 0 {
