@@ -36,6 +36,9 @@ func (in *installer) guide(cmd *cobra.Command) error {
 	if err := in.chooseHooks(ctx, found); err != nil {
 		return err
 	}
+	if err := in.chooseWatch(ctx, found); err != nil {
+		return err
+	}
 	if err := in.chooseStatusLine(ctx, found); err != nil {
 		return err
 	}
@@ -208,6 +211,7 @@ func (in *installer) planAll(found []install.Client) (changes []install.Change, 
 			add(planner.PlanHook(client.HookFile()))
 		}
 		add(planner.PlanCommand(client.HookFile()))
+		changes = in.planWatch(client, changes)
 	}
 	return changes, faults
 }
@@ -215,12 +219,15 @@ func (in *installer) planAll(found []install.Client) (changes []install.Change, 
 func (in *installer) applyAll(ctx context.Context, changes []install.Change) error {
 	if len(changes) == 0 {
 		fmt.Println("There is nothing to change.")
-		return nil
+		return in.writeScripts() // they may name a program that has moved
 	}
 	yes, err := in.agrees(ctx, "Change "+plain.Count(len(changes), "file")+"? `chronoguard uninstall CLIENT` takes it back.")
 	if !yes {
 		fmt.Println("Nothing was changed.")
 		return cmp.Or[error](err, exitStatus(1))
+	}
+	if err := in.writeScripts(); err != nil {
+		return err
 	}
 	for _, c := range changes {
 		if err := in.apply(c); err != nil {

@@ -23,8 +23,8 @@ import (
 // An installer is one run of install or uninstall.
 type installer struct {
 	*app
-	file                           string
-	dryRun, yes, hooks, statusLine bool
+	file                                  string
+	dryRun, yes, hooks, watch, statusLine bool
 	// wrapping is nil for uninstall.
 	wrapping *install.Wrapping
 }
@@ -43,9 +43,10 @@ func (a *app) installCommand() *cobra.Command {
 	cmd := in.command("install [CLIENT] [-- GUARD_FLAGS]", "Put a guard in front of the servers of each client found, or of one",
 		`  chronoguard install                     find the clients, and set them up
   chronoguard install claude-code --hooks --dry-run
-  chronoguard install claude-code --hooks -- --mode auto --database auto
+  chronoguard install claude-code --hooks --watch -- --mode auto --database auto
   chronoguard install codex -- --mode gate --saga`)
 	cmd.Flags().BoolVar(&in.hooks, "hooks", false, "also guard the client's own shell and editor")
+	cmd.Flags().BoolVar(&in.watch, "watch", false, "with --hooks, also see what its shell's commands really write (Linux)")
 	cmd.Flags().BoolVar(&in.statusLine, "status-line", false, "with --hooks, give Claude Code a status line if you have none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		names, guardFlags := args, []string(nil)
@@ -66,6 +67,11 @@ func (a *app) installCommand() *cobra.Command {
 			return errors.New("`go run` deletes this binary when it ends; run `go install ./cmd/chronoguard` and use that one")
 		}
 		in.wrapping = &install.Wrapping{Binary: self, Flags: guardFlags, ForHook: flagsForHook, StatusLine: in.statusLine}
+		if in.watch {
+			if err := in.checkWatch(cmd.Context()); err != nil {
+				return err
+			}
+		}
 		if len(names) == 0 {
 			return in.guide(cmd)
 		}
@@ -140,6 +146,10 @@ func (in *installer) changeClient(name string) error {
 	switch {
 	case in.statusLine && (!in.hooks || !client.Hooks.HasStatusLine):
 		return usagef("--status-line goes with `install claude-code --hooks`")
+	case in.watch && !in.hooks:
+		return usagef("--watch goes with --hooks")
+	case in.watch && client.WatchFile() == "":
+		return usagef("the shell of %s cannot be watched; leave --watch out", client.Name)
 	case in.hooks && hookFile == "":
 		return usagef("%s has no hooks; leave --hooks out", client.Name)
 	case len(paths) == 0 && !in.hooks && (in.wrapping != nil || client.InstalledHook() == nil) && in.file == "":
@@ -157,11 +167,11 @@ func (in *installer) changeClient(name string) error {
 	if hookFile == "" || !in.hooks && in.wrapping != nil {
 		return nil
 	}
-	change, err := planner.PlanHook(hookFile)
-	if err != nil || !change.IsEmpty() || in.wrapping != nil {
-		if err := in.showAndApply(change, err); err != nil {
-			return err
-		}
+	if err := in.writeScripts(); err != nil {
+		return err
+	}
+	if err := in.changeHook(client, planner, hookFile); err != nil {
+		return err
 	}
 	if command, err := planner.PlanCommand(hookFile); err != nil || !command.IsEmpty() {
 		if err := in.showAndApply(command, err); err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -85,6 +86,11 @@ func (s projectStatus) clientLines() (lines []approval.Line) {
 		switch {
 		case c.Fault != "":
 			add(approval.Danger, "%s: %s", c.Name, c.Fault)
+		case c.IsWatched:
+			add(approval.Good, "%s: its shell and editor, in the mode %s; its commands are watched", c.Name, c.Mode)
+		case c.NotWatched != "":
+			add(approval.Good, "%s: its shell and editor, in the mode %s", c.Name, c.Mode)
+			add(approval.Quiet, "%s: its commands are not watched: %s", c.Name, c.NotWatched)
 		case c.Mode != "":
 			add(approval.Good, "%s: its shell and editor, in the mode %s", c.Name, c.Mode)
 		case c.canHaveHook:
@@ -100,12 +106,20 @@ func (s projectStatus) clientLines() (lines []approval.Line) {
 	switch {
 	case lines == nil:
 		add(approval.Danger, "NOT by any client's config; run `chronoguard install`")
+	case s.isAllWatched():
+		add(approval.Quiet, "What a command does to files and git can be undone, anywhere on this machine.")
 	case s.Project == project.None:
 		add(approval.Danger, "A home or root folder is never snapshot, so start agents in a project's own folder.")
 	case s.IsGuarded:
-		add(approval.Quiet, "Files and git can be undone here. What a script does to files beyond the project cannot.")
+		add(approval.Quiet, "Files and git can be undone here. What an unwatched script does to files beyond the project cannot.")
 	}
 	return lines
+}
+
+// isAllWatched reports whether some client has a hook, and the commands of each such one are watched.
+func (s projectStatus) isAllWatched() bool {
+	hooked := slices.DeleteFunc(slices.Clone(s.Clients), func(c clientStatus) bool { return c.Mode == "" })
+	return len(hooked) > 0 && !slices.ContainsFunc(hooked, func(c clientStatus) bool { return !c.IsWatched || c.Fault != "" })
 }
 
 func (s projectStatus) ruleLines() (lines []approval.Line) {

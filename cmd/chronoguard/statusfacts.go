@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -36,10 +37,13 @@ type projectStatus struct {
 type clientStatus struct {
 	Name string `json:"name"`
 	// Mode is that of its hook, or "" if it has none. Fault says why that hook will not run.
-	Mode             policy.Mode `json:"mode,omitempty"`
-	Fault            string      `json:"fault,omitempty"`
-	GuardedServers   []string    `json:"guardedServers,omitempty"`
-	UnguardedServers []string    `json:"unguardedServers,omitempty"`
+	Mode  policy.Mode `json:"mode,omitempty"`
+	Fault string      `json:"fault,omitempty"`
+	// IsWatched is set if its commands run under the watcher. NotWatched says why not, where they could.
+	IsWatched        bool     `json:"watched"`
+	NotWatched       string   `json:"notWatched,omitempty"`
+	GuardedServers   []string `json:"guardedServers,omitempty"`
+	UnguardedServers []string `json:"unguardedServers,omitempty"`
 	canHaveHook      bool
 }
 
@@ -119,6 +123,12 @@ func (a *app) statusOf(client install.Client) clientStatus {
 		c.Mode = a.modeOf(argv)
 		if err := doctor.CheckHookSettings(client); err != nil {
 			c.Fault = err.Error()
+		}
+		if client.WatchFile() != "" && runtime.GOOS == "linux" {
+			err := doctor.CheckWatchSettings(client, a.dir)
+			if c.IsWatched = err == nil; err != nil {
+				c.NotWatched = err.Error()
+			}
 		}
 	}
 	for _, path := range client.Files() {

@@ -2,9 +2,7 @@ package install
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -45,8 +43,8 @@ func (c Client) IsPresent() bool {
 
 // PlanHook works out the change that puts the hook into a file, or takes it out.
 func (p Planner) PlanHook(path string) (Change, error) {
-	change, _, err := begin(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	change, err := Unchanged(path)
+	if err != nil {
 		return change, err
 	}
 	return p.AddHook(change)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
@@ -32,5 +33,6 @@ func pluginFor(present string, argv []string) (string, error) {
 	case argv == nil:
 		return "", nil
 	}
-	return strings.Replace(plugin, commandPrefix+"[]", commandPrefix+rawjson.Encode(argv), 1), nil
+	shell := watchSetup{Syntax: clients.Plugin}
+	return shell.with(strings.Replace(plugin, commandPrefix+"[]", commandPrefix+rawjson.Encode(argv), 1), shell.valueIn(present))
 }

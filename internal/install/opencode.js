@@ -1,14 +1,18 @@
 // This plugin passes opencode's tool calls through chronoguard.
 // `chronoguard install opencode --hooks` wrote it, and `chronoguard uninstall opencode` removes it.
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 
 const command = [];
+// shell is the stand-in under which commands are watched, or "". The hook is told of it once opencode has taken it.
+const shell = "";
+const hookEnvironment = {};
 
 // run gives the hook one event. It rejects unless the hook ends well and prints JSON or nothing.
 // onWait is given the hook's own words when it holds a call.
 function run(event, onWait) {
   return new Promise((resolve, reject) => {
-    const hook = spawn(command[0], command.slice(1), { stdio: "pipe" });
+    const hook = spawn(command[0], command.slice(1), { stdio: "pipe", env: { ...process.env, ...hookEnvironment } });
     let output = "";
     let errors = "";
     hook.stdout.setEncoding("utf8").on("data", (text) => (output += text));
@@ -58,6 +62,8 @@ export const Chronoguard = async ({ client, directory }) => {
 
   return {
     config: async (config) => {
+      if (shell && existsSync(shell)) config.shell ??= shell;
+      if (shell && config.shell === shell) hookEnvironment.CHRONOGUARD_SHELL = shell;
       config.command ??= {};
       config.command["cg-undo"] ??= { template: "cg-undo $ARGUMENTS", description: "Preview and undo the last turn with chronoguard" };
     },

@@ -18,6 +18,7 @@ func (d Doctor) checkClients(ctx context.Context) (findings []Finding) {
 		findings = append(findings, checkServers(install.Planner{Client: client, HasLogin: hasLogin})...)
 		if client.HookFile() != "" && client.IsPresent() {
 			findings = append(findings, checkHook(ctx, client))
+			findings = append(findings, d.checkWatch(ctx, client)...)
 		}
 	}
 	return findings
