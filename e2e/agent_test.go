@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,8 @@ type agent struct {
 	client, session string
 	flags           []string
 	calls           int
+	// standIn is the client's shell if its commands are watched, or "".
+	standIn string
 }
 
 func (w *world) agent(flags string) *agent {
@@ -75,16 +78,31 @@ func (a *agent) end(call members) { a.event("PostToolUse", call) }
 
 // sh runs a command in the project, unseen by the hook, and returns what it prints.
 func (a *agent) sh(command string) string {
-	cmd := a.program("sh", "-c", command)
+	out, _ := a.commandIn("sh", command).CombinedOutput() // an agent's commands fail all day
+	return string(out)
+}
+
+func (a *agent) commandIn(shell, command string) *exec.Cmd {
+	cmd := a.program(shell, "-c", command)
 	cmd.Env = append(slices.Clone(a.env), "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com")
-	out, _ := cmd.CombinedOutput() // an agent's commands fail all day
+	return cmd
+}
+
+// shellFor returns a command as the client would run it.
+func (a *agent) shellFor(command string) *exec.Cmd {
+	return a.commandIn(cmp.Or(a.standIn, "sh"), command)
+}
+
+// inShell is sh for a command of the agent's own.
+func (a *agent) inShell(command string) string {
+	out, _ := a.shellFor(command).CombinedOutput()
 	return string(out)
 }
 
 func (a *agent) bash(command string) {
 	a.Helper()
 	call := a.begin(a.shellCall(command))
-	a.sh(command)
+	a.inShell(command)
 	a.end(call)
 }
 

@@ -35,17 +35,24 @@ func TestCommandsAgainstTheOracle(t *testing.T) {
 		name      string
 		sequences int
 		prepare   func(*world) *world
+		isWatched bool
 	}{
-		{"plain", size(12, 2000), func(w *world) *world { return w }},
-		{"ordinary user", size(4, 120), (*world).asOrdinaryUser},
-		{"ignoring case", size(3, 120), (*world).ignoringCase},
-		{"reftable", size(3, 120), (*world).withReftable},
+		{"plain", size(12, 2000), func(w *world) *world { return w }, false},
+		{"ordinary user", size(4, 120), (*world).asOrdinaryUser, false},
+		{"ignoring case", size(3, 120), (*world).ignoringCase, false},
+		{"reftable", size(3, 120), (*world).withReftable, false},
+		{"watched", size(6, 1000), func(w *world) *world { return w }, true},
+		{"watched as an ordinary user", size(4, 300), (*world).asOrdinaryUser, true},
 	} {
 		counts := &outcomes{byName: map[string]int{}}
 		t.Run(kind.name, func(t *testing.T) {
 			for i := range uint64(cmp.Or(*seedCount, kind.sequences)) {
 				t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
-					newTrial(kind.prepare(newWorld(t).quick()), *firstSeed+i, counts).play()
+					a := kind.prepare(newWorld(t).quick()).agent(unasked)
+					if kind.isWatched {
+						a.watched()
+					}
+					newTrial(a, *firstSeed+i, counts).play()
 				})
 			}
 		})
@@ -86,9 +93,12 @@ type trialStep struct {
 	changed []oracle.Fact
 }
 
-func newTrial(w *world, seed uint64, counts *outcomes) *trial {
-	t := &trial{agent: w.agent(unasked), r: rand.New(rand.NewPCG(seed, 5)), outcomes: counts, steps: map[int64]trialStep{}, theirs: map[oracle.Fact]bool{}}
+func newTrial(a *agent, seed uint64, counts *outcomes) *trial {
+	t := &trial{agent: a, r: rand.New(rand.NewPCG(seed, 5)), outcomes: counts, steps: map[int64]trialStep{}, theirs: map[oracle.Fact]bool{}}
 	t.project = drawProject(t.r)
+	if a.standIn != "" {
+		t.project = append(t.project, homeFolder)
+	}
 	t.story = t.project.String() + "\n"
 	t.sh(t.project.script() + "touch ../job")
 	if t.project.has("database") {
@@ -131,8 +141,8 @@ func (t *trial) play() {
 
 func (t *trial) runCommand(name string, hasCompany bool) {
 	command, isOrdinary := t.project.drawCommand(t.r, name)
-	// A script can do the same unseen. Nothing watches it beyond the project, so it has to stay there.
-	if !regexp.MustCompile(`\.\./|shared/`).MatchString(command) && t.r.IntN(4) == 0 {
+	// A script can do the same unseen. Unless it is watched, it has to stay in the project.
+	if t.standIn != "" && t.r.IntN(2) == 0 || !regexp.MustCompile(`\.\./|shared/`).MatchString(command) && t.r.IntN(4) == 0 {
 		t.write("../job", command)
 		t.story += "task.sh will run: " + command + "\n"
 		command = "./task.sh"
@@ -150,7 +160,7 @@ func (t *trial) runCommand(name string, hasCompany bool) {
 		}
 		return
 	}
-	t.story += t.sh(command)
+	t.story += t.inShell(command)
 	if !hasCompany {
 		t.end(call)
 	}
@@ -187,10 +197,15 @@ func (t *trial) writeMeanwhile() {
 		return
 	}
 	t.secondWriter("echo MARK > MARK.txt")
-	time.Sleep(longEnoughToSave) // during a shorter command, a save counts as the command's
+	if t.standIn == "" {
+		time.Sleep(longEnoughToSave) // during a shorter command, a save counts as the command's
+	}
 }
 
 func (t *trial) editOfAnother() string {
+	if t.standIn != "" && t.r.IntN(3) == 0 {
+		return pick(t.r, "echo MARK >> ~/.bashrc", "echo MARK > ~/papers/MARK", "cd ~/other && echo MARK > MARK && git add MARK && git commit -qm MARK MARK")
+	}
 	if t.app != nil && t.r.IntN(3) == 0 {
 		return "INSERT INTO t VALUES ('MARK')"
 	}
@@ -273,6 +288,7 @@ func (t *trial) judge(results []gjson.Result, want, found, left oracle.State) {
 	for _, result := range results {
 		words += tally.ReplaceAllString(result.Get("detail").Str, "") + "; "
 	}
+	words = strings.NewReplacer(path.Dir(t.dir)+"/", "../", "~/", "../").Replace(words)
 	for _, fact := range oracle.Differences(want, left) {
 		if _, isOwn := want[fact]; isOwn && !isNamedAsRemade(fact, words) {
 			stillChanged = append(stillChanged, fact)

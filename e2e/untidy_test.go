@@ -160,6 +160,33 @@ var traits = []trait{
 	},
 }
 
+// homeFolder is the trait of each project whose commands are watched.
+var homeFolder = trait{
+	name: "home folder",
+	setUp: `mkdir -p ~/papers/old ~/other; echo rc > ~/.bashrc; echo p > ~/papers/p.txt; echo o > ~/papers/old/o.txt; ln -s papers/p.txt ~/latest
+		(cd ~/other; git init -q .; echo o > o; git add o; git commit -qm o)`,
+	ordinary: linesOf(`
+		echo NEW >> ~/.bashrc
+		echo NEW > ~/latest
+		sed -i s/[po]/NEW/ ~/papers/*.txt
+		rm -rf ~/papers
+		rm ~/latest; mkdir ~/latest
+		mv ~/papers ~/NEW && rm ~/NEW/old/o.txt
+		mv ~/papers/p.txt FILE
+		mv DIR ~/papers/
+		cp -r DIR ~/NEW
+		mkdir -p ~/NEW/in && echo NEW > ~/NEW/in/file
+		chmod -R go-rx ~/papers
+		ln ~/papers/p.txt NEW && echo NEW >> NEW
+		find ~/papers -name '*.txt' | xargs rm
+		tar cf - DIR | tar xf - -C ~/papers
+		cd ~/other && echo NEW >> o && git commit -qam NEW
+		git -C ~/other checkout -qb NEW
+		git clone -q ~/other ~/NEW
+		rm -rf ~/other`),
+	risky: linesOf("mv ~/other ~/NEW\nmv ~/other NEW\ngit -C ~/other gc -q"),
+}
+
 // An untidyProject is the traits that one sequence has drawn.
 type untidyProject []trait
 
