@@ -50,6 +50,10 @@ type Reach struct {
 	RunsProgram bool
 	// InBackground is set if part of the command is left running in the background.
 	InBackground bool
+
+	// forcedPushes also counts those that Pushes lacks. The other two are for [Reach.BesidePushes].
+	forcedPushes                         int
+	outsideBesidePushes, whyBesidePushes string
 }
 
 // A Path is a file as a command names it. In a pattern, ** stands for any number of folders.
@@ -72,7 +76,7 @@ func (t *tracer) reachOf(text string) Reach {
 	if len(t.Destroys) > 0 && (strings.Contains(text, "shopt") || strings.Contains(text, "setopt") || strings.Contains(text, "CDPATH")) {
 		t.unlisted("it changes how the shell finds paths")
 	}
-	if e := Classify(text); e.Level == effect.Destroys && len(t.Destroys) == 0 && !t.isAccountedFor && t.Unbounded == "" {
+	if e := Classify(text); e.Level == effect.Destroys && len(t.Destroys) == 0 && !t.isAccountedFor && t.Unbounded == "" && t.forcedPushes == 0 {
 		t.unbounded(e.Reason)
 	}
 	t.RunsProgram = t.RunsProgram || t.Outside+t.Unbounded+t.Unresolved != ""
@@ -131,6 +135,14 @@ func newTracer(dir string) *tracer {
 }
 
 func (t *tracer) beyond(c call, why string) {
+	t.setOutside(c, why)
+	if t.outsideBesidePushes == "" {
+		t.outsideBesidePushes = plain.Clip(c.String(), 100)
+		t.whyBesidePushes = why
+	}
+}
+
+func (t *tracer) setOutside(c call, why string) {
 	if t.Outside == "" {
 		t.Outside = plain.Clip(c.String(), 100)
 		t.Why = why

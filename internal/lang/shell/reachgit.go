@@ -34,11 +34,36 @@ type Push struct {
 	Deletes  bool
 	// FollowsGit is set if an earlier part of the command may change what is pushed.
 	FollowsGit bool
+	// isPlain is set if it moves only the refs that it names, or that of the branch which is checked out now.
+	isPlain bool
+}
+
+// HasPlainPushes reports whether all that the command may drop from a remote shows in Pushes, which are then for one remote.
+func (r Reach) HasPlainPushes() bool {
+	return len(r.Pushes) > 0 && len(r.Pushes) == r.forcedPushes &&
+		!slices.ContainsFunc(r.Pushes, func(p Push) bool { return !p.isPlain || p.Dir != r.Pushes[0].Dir || p.Remote != r.Pushes[0].Remote })
+}
+
+// BesidePushes returns the reach as if another target had taken the forced pushes.
+func (r Reach) BesidePushes() Reach {
+	r.Outside, r.Why = r.outsideBesidePushes, r.whyBesidePushes
+	return r
+}
+
+// staysOnBranch are the subcommands after which a push still goes where it would now.
+var staysOnBranch = words.NewSet("add rm mv commit reset restore fetch pull merge cherry-pick revert stash tag push")
+
+// leavesPushAlone reports whether an earlier command cannot change where a push goes. namesRefs says that the push does not go by HEAD.
+func leavesPushAlone(earlier GitCommand, namesRefs bool) bool {
+	rebasesInPlace := earlier.Name == "rebase" && len(withoutOptions(earlier.Args)) <= 1
+	return staysOnBranch[earlier.Name] || rebasesInPlace || namesRefs && earlier.Name != "remote" && earlier.Name != "config"
 }
 
 var gitPushOptions = options.New(0, "-fnquv -d|--delete -o|--push-option= --*?")
 
-func (t *tracer) notePush(args arguments) {
+// notePush takes a forced push. isAsSetUp is false if options or variables give git another repository or other settings.
+func (t *tracer) notePush(args arguments, isAsSetUp bool) {
+	t.forcedPushes++
 	line := gitPushOptions.Parse(args)
 	folders := t.folders()
 	if len(folders) != 1 || strings.Contains(folders[0]+strings.Join(args, ""), computed) {
@@ -46,6 +71,15 @@ func (t *tracer) notePush(args arguments) {
 	}
 	push := Push{Dir: folders[0], Remote: line.Operand(0), Deletes: line.Has("-d"), FollowsGit: len(t.Git) > 0}
 	push.Refspecs = line.Operands[min(1, len(line.Operands)):]
+	namesRefs := len(push.Refspecs) > 0 && !slices.ContainsFunc(push.Refspecs, func(refspec string) bool {
+		return strings.HasSuffix(refspec, "HEAD") || strings.HasSuffix(refspec, "@")
+	})
+	movesMore := args.mention("", "all", "branches", "mirror", "prune", "tags", "follow-tags", "repo", "recurse-submodules", "receive-pack", "exec") ||
+		slices.ContainsFunc(push.Refspecs, func(refspec string) bool {
+			return strings.ContainsAny(refspec, "*?[") || strings.TrimPrefix(refspec, "+") == ":"
+		})
+	mayBeLedElsewhere := t.RunsProgram && !namesRefs || slices.ContainsFunc(t.Git, func(earlier GitCommand) bool { return !leavesPushAlone(earlier, namesRefs) })
+	push.isPlain = isAsSetUp && line.Unknown == "" && !movesMore && !mayBeLedElsewhere && !t.isInLoop
 	t.Pushes = append(t.Pushes, push)
 }
 
@@ -78,8 +112,8 @@ func (t *tracer) git(c call, level effect.Level) {
 	case sub == "config" && args.mention("", "global", "system"):
 		t.beyond(c, "it changes git's settings for all your projects")
 	case sub == "push" && level == effect.Destroys:
-		t.beyond(c, "it may drop commits from a remote, where others may have built on them")
-		t.notePush(args)
+		t.setOutside(c, "it may drop commits from a remote, where others may have built on them")
+		t.notePush(args, !isRedirected && !own.Has("-c", "--config-env"))
 		t.noteGit(GitCommand{Name: sub})
 	case gitSends[sub], gitWraps[sub] && strings.Contains(c.String(), " push"):
 		t.beyond(c, "it sends commits to a remote, where others may see them at once")
