@@ -16,6 +16,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
+	"github.com/chronoguard/chronoguard/internal/target/remote"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -23,7 +24,7 @@ import (
 func (o *serverOptions) kinds(h *home.Home) target.Kinds {
 	restarter := mcptools.Restarter{Launches: mcptools.LaunchesIn(h.Dir), Options: o.upstream(h), Headers: o.headers}
 	return target.Kinds{
-		mcptools.Kind: restarter.Open, folder.Kind: folderStorageOf(h).Open,
+		mcptools.Kind: restarter.Open, folder.Kind: folderStorageOf(h).Open, remote.Kind: (&remote.Target{Store: snapshot.Of(h)}).Open,
 		database.Kind: o.statementFinder(h).Open, dbimage.Kind: setupOf(h, o.databases).Finder().Open,
 	}
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/database/imaging"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/target/remote"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -74,7 +75,7 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 	slog.Debug("an event has come", "client", h.Client.Name, "event", event.Name, "tool", event.Tool, "folder", event.Dir)
 	work := background.New()
 	e := &handling{Hook: h, Event: event, arrived: time.Now(), session: h.sessionOf(event)}
-	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf, CopiesNamed: true}
+	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf, CopiesNamed: true, LeavesPushes: true}
 	e.target.Watching = e.watching()
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
@@ -110,11 +111,11 @@ func (h *Hook) Handle(ctx context.Context, event Event) error {
 
 // targets follows a write to the other folders in which the agent works, unless a person has named the folder.
 func (e *handling) targets() []target.Target {
-	databases := e.databaseTargets()
+	others := append(e.databaseTargets(), &remote.Target{Store: e.Storage.Store, Read: e.target.PlainPushes})
 	if e.Kind != Before || e.Folder != "" || builtin.IsRead(e.Tool, e.Arguments) {
-		return append([]target.Target{e.target}, databases...)
+		return append([]target.Target{e.target}, others...)
 	}
-	return append(e.target.WithOthers(target.Call{Tool: e.Tool, Arguments: e.Arguments}), databases...)
+	return append(e.target.WithOthers(target.Call{Tool: e.Tool, Arguments: e.Arguments}), others...)
 }
 
 func (e *handling) before(ctx context.Context) error {
@@ -200,9 +201,9 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 		e.pipeline.Pause(running)
 		return ""
 	}
-	e.noteWhetherWatched(step.Call)
 	// A command that exits with an error, such as a test that fails, is no reason to roll back.
 	outcome := pipeline.Outcome{Result: target.Result{Status: saga.Done}, Excused: builtin.RoleOf(step.Tool) == builtin.RunsCommands}
+	outcome.NotSent = e.reviewWatch(step.Call)
 	if e.Took > 0 {
 		outcome.Began = e.arrived.Add(-e.Took)
 	}

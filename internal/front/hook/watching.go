@@ -4,7 +4,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -81,14 +84,31 @@ func (e *Event) readNeed(sent gjson.Result) error {
 	return rawjson.Decode(sent.Get(standin.NeedKey).Raw, &e.need)
 }
 
-// noteWhetherWatched comes when a call has ended, and before its trace is removed.
-func (e *handling) noteWhetherWatched(call string) {
-	was, isKnown := trace.In(e.Home.Dir).WasWatched(call)
-	note, old := watchFailed, e.session.note(e.Home, watchNote)
-	if was {
-		note = watchWorks
+// reviewWatch comes when a call has ended, and before its trace is removed. It notes whether the watcher works.
+// It reports whether the call has neither a before-image nor an effect, because its command was never started.
+func (e *handling) reviewWatch(call string) (wasNeverStarted bool) {
+	traces := trace.In(e.Home.Dir)
+	ticket, err := traces.Ticket(call)
+	if err != nil {
+		return false
 	}
-	if isKnown && old != note && old != watchFailed {
+	if traces.HasStarted(call) {
+		e.noteWatch(watchWorks)
+		return false
+	}
+	countedOnWatcher := ticket.NeedsWatcher || !ticket.HasSnapshot
+	status := exitStatusIn().FindStringSubmatch(e.Fault)
+	if e.isToolError && status == nil { // the client has refused it
+		return countedOnWatcher
+	}
+	e.noteWatch(watchFailed)
+	return countedOnWatcher && status != nil && status[1] == strconv.Itoa(standin.NotRun) && !traces.HasFallenBack(call)
+}
+
+var exitStatusIn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^exit (?:code|status):? (\d+)`) })
+
+func (e *handling) noteWatch(note string) {
+	if old := e.session.note(e.Home, watchNote); old != note && old != watchFailed {
 		logging.WarnIf(e.session.keepNote(e.Home, watchNote, note), "whether the watcher works could not be noted")
 	}
 }

@@ -22,8 +22,8 @@ const (
 	keeperWord  = "shell-keeper"
 )
 
-// notRun is the exit status of a command that the stand-in has not started.
-const notRun = 126
+// NotRun is the exit status of a command that the stand-in has not started.
+const NotRun = 126
 
 // IsOneOf reports whether a command line is for [Main].
 func IsOneOf(arguments []string) bool {
@@ -48,7 +48,7 @@ func Main(arguments []string, isForAgents func(words []string) bool) int {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "[chronoguard]", err)
-		return notRun
+		return NotRun
 	}
 	return 0
 }

@@ -28,6 +28,7 @@ type coverage struct {
 	spellings snapshot.Spellings
 	// isWatched is set if the plan may count on the watcher, and copiesNamed if it may copy what lies outside the folder.
 	isWatched, copiesNamed bool
+	leavesPushes           bool
 	// fillsProject is set if the call writes into the top folder without saying which files.
 	fillsProject bool
 }
@@ -153,6 +154,9 @@ func (c *coverage) command(reach shell.Reach) {
 	c.plan.account.IsComplete = !reach.RunsProgram && reach.Git == nil
 	c.plan.Stays = reach.Stays
 	c.plan.MakesTemporary = reach.MakesTemporary
+	if c.leavesPushes && reach.HasPlainPushes() {
+		reach = reach.BesidePushes()
+	}
 	c.beyond(reach.Outside, reach.Why)
 	if c.isWatched && !reach.MayDestroyMore && reach.Unbounded+reach.Unresolved != "" {
 		c.plan.NeedsWatcher = true

@@ -111,6 +111,8 @@ type Target struct {
 	Read func(target.Call) (Intent, bool)
 	// CopiesNamed is set if the calls run on this machine's files, so that those which they name outside the folder can be copied.
 	CopiesNamed bool
+	// LeavesPushes is set if another target takes the pushes that [Target.PlainPushes] returns.
+	LeavesPushes bool
 	// Watching is nil unless the call's command may run under the watcher.
 	Watching *Watching
 
@@ -144,6 +146,7 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	}
 	c := newCoverage(ctx, p, t.Dir)
 	c.copiesNamed = t.CopiesNamed
+	c.leavesPushes = t.LeavesPushes
 	// The step of a command in the background ends with the turn, and the watcher keeps nothing after that.
 	c.isWatched = p.isWatchExpected() && !intent.InBackground && !intent.reachFrom(t.Dir).InBackground
 	isOwnEdit := intent.OnlyEdits && t.others != nil // it reads only its own files, however much the folder holds

@@ -7,9 +7,23 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/lang/shell"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
+
+// PlainPushes returns the forced pushes of a call, if they show all that it may drop from a remote.
+func (t *Target) PlainPushes(call target.Call) []shell.Push {
+	intent, _ := t.Read(call)
+	if !strings.Contains(intent.Command, "push") {
+		return nil
+	}
+	c := coverage{dir: t.Dir}
+	if reach := intent.reachFrom(c.absolute(cmp.Or(intent.Dir, "."))); reach.HasPlainPushes() {
+		return reach.Pushes
+	}
+	return nil
+}
 
 // push warns of the commits that a forced push puts at stake. It asks no remote, so it knows only what was last fetched.
 func (c *coverage) push(push shell.Push) {

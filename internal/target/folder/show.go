@@ -24,6 +24,8 @@ func (p *plan) Show(ctx context.Context, side target.Side) target.View {
 	view := target.View{Via: []string{"a snapshot of the folder"}}
 	if !p.IsWhole {
 		view.Via = []string{"a copy of the file"}
+	} else if p.IsWatched && (p.IsChecked || p.isWatchExpected()) || p.places != nil {
+		view.Via = []string{"copies of the files"}
 	}
 	if side == target.Foreseen {
 		if p.seen == nil {

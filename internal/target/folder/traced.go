@@ -63,7 +63,7 @@ func (g *tracing) storeEarlierStates() error {
 		before, now := known.Before, g.now[at]
 		isUnchanged := before.Kind == snapshot.Absent && now.Kind == snapshot.Absent || before == now
 		switch {
-		case isUnchanged, g.isInBulk(at), before.Kind == snapshot.Absent && g.isObject(at):
+		case isUnchanged, g.isInBulk(at), g.isPushedTo(at), before.Kind == snapshot.Absent && g.isObject(at):
 		case before.Kind == snapshot.Link:
 			stored, err := g.access.PutAll(strings.NewReader(known.LeadsTo))
 			if err != nil {
@@ -101,6 +101,11 @@ func (g *tracing) isInBulk(at string) bool {
 		}
 	}
 	return false
+}
+
+// isPushedTo reports whether a path lies in a bare repository, while the command pushes. A remote on this machine counts like any other.
+func (g *tracing) isPushedTo(at string) bool {
+	return snapshot.IsElsewhere(at) && g.rules.IsInGit(at) && !strings.Contains(at+"/", "/.git/") && g.spells[0].runsGit("push")
 }
 
 // isObject reports whether a path lies among the objects of a repository. New ones are left for git to collect.

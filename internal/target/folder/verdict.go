@@ -69,6 +69,8 @@ func (d *decision) tally() string {
 // detail returns all that a person should know of the decision. done says what has been put back, or is "".
 func (d *decision) detail(done string) string {
 	switch {
+	case hasNoChanges(d.record) && !hasLosses(d.record) && howFarWatched(d.record) == "":
+		done = "it left nothing to restore"
 	case hasNoChanges(d.record) && !hasLosses(d.record):
 		done = "the project had nothing to restore"
 	case !d.acts() && d.status() == saga.Compensated:

@@ -102,7 +102,7 @@ func (p *plan) CaptureLate(ctx context.Context) error {
 func (p *plan) closeTrace(result target.Result) {
 	switch {
 	case !p.IsWatched:
-	case result.Status == saga.Unknown:
+	case result.Status == saga.Unknown && p.traces().Has(p.Call):
 		p.traces().Withdraw(p.Call)
 	default:
 		logging.WarnIf(p.traces().Close(p.Call), "the watcher's copies could not be removed")

@@ -117,9 +117,13 @@ func (f Folder) IsWatchedNow(call string) bool {
 	})
 }
 
-// WasWatched reports whether a watcher has started a call's command. isKnown is false if the call has no ticket.
-func (f Folder) WasWatched(call string) (was, isKnown bool) {
-	return snapshot.Stat(filepath.Join(f.of(call), startedMark)).Kind != snapshot.Absent, snapshot.Stat(f.of(call)+TicketSuffix).Kind != snapshot.Absent
+// HasStarted reports whether a watcher has started a call's command.
+func (f Folder) HasStarted(call string) bool { return IsFile(filepath.Join(f.of(call), startedMark)) }
+
+// HasFallenBack reports whether a call's command has gone on without a watcher.
+func (f Folder) HasFallenBack(call string) bool {
+	t, _ := f.Read(call) // then nothing shows that it has
+	return t != nil && t.Hidden != ""
 }
 
 // startedMark is the name of a file that a watcher makes when it has started its shell.
