@@ -21,6 +21,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/target/remote"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
@@ -76,12 +77,13 @@ func (all *sessions) add(a *agent, agentName string, request, answer jsonrpc.Mes
 	r := all.relay
 	dir, _ := filepath.Abs(request.Param("cwd").Str) // the protocol asks for an absolute one
 	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, params: request.Params, agent: a, work: all.work}
-	files := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.RootOf(dir)), Dir: dir, Session: id}
+	files := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.RootOf(dir)), Dir: dir, Session: id, CopiesNamed: true, LeavesPushes: true}
 	databases := r.Databases.In(files.Root, dir, intentOf)
 	files.Read = databases.Read
 	all.work.Go(func() { databases.Warm(all.work.Context()) })
 	warn := func(sentence string) { slog.Warn(sentence, logging.Once) }
 	targets := append([]target.Target{files}, databases.Targets(id, warn)...)
+	targets = append(targets, &remote.Target{Store: r.Storage.Store, Read: files.PlainPushes})
 	s.pipeline = pipeline.New(r.Config, pipeline.Source{
 		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, files.Root, r.Env), Project: project.Of(files.Root),
 		Tools: pipeline.FixedTools(toolOrTurn), Targets: targets, ReadAgain: "`chronoguard messages --agent " + r.Agent + "`",

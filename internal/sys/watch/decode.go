@@ -146,6 +146,12 @@ func (n *notice) resolveAt(folder int32, name string, follows bool) (string, err
 
 // resolve returns where a name leads from a folder that has no links in it.
 func (n *notice) resolve(folder, name string, follows bool) (real string, err error) {
+	if path.IsAbs(name) {
+		folder = "/"
+	}
+	if real = path.Join(folder, name); !strings.Contains(name, "..") && hasNoLinks(real, follows) {
+		return real, nil
+	}
 	const maxLinks = 40
 	for range maxLinks {
 		if real, err = n.withRealFolder(folder, name); err != nil || !follows {
@@ -159,10 +165,26 @@ func (n *notice) resolve(folder, name string, follows bool) (real string, err er
 	return "", errFailsAnyway
 }
 
+// hasNoLinks takes one system call to see what is true of most paths. The path need not be there.
+func hasNoLinks(name string, countsLast bool) bool {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if !countsLast {
+		how.Flags |= unix.O_NOFOLLOW
+	}
+	opened, err := unix.Openat2(unix.AT_FDCWD, name, &how)
+	if err == nil {
+		_ = unix.Close(opened) // nothing was written
+	}
+	return err == nil || errors.Is(err, unix.ENOENT)
+}
+
+// ownAliases would lead to the watcher's own folder in /proc, where the stopped thread means its.
+var ownAliases = []struct{ prefix, meant string }{{"/proc/self/", "/"}, {"/proc/thread-self/", "/"}, {"/dev/fd/", "/fd/"}}
+
 func (n *notice) withRealFolder(start, name string) (string, error) {
-	for alias, meant := range map[string]string{"/proc/self/": "/", "/proc/thread-self/": "/", "/dev/fd/": "/fd/"} {
-		if rest, isOwn := strings.CutPrefix(name, alias); isOwn {
-			name = n.own() + meant + rest
+	for _, alias := range ownAliases {
+		if rest, isOwn := strings.CutPrefix(name, alias.prefix); isOwn {
+			name = n.own() + alias.meant + rest
 		}
 	}
 	folder, last := path.Split(strings.TrimRight(name, "/"))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,7 +54,7 @@ type note struct {
 
 // A Log takes the notes of one shell.
 type Log struct {
-	// stem starts the names of its files.
+	// stem is the folder of its copies, and starts its own name.
 	stem string
 	// lock is held for as long as the log's process lives.
 	lock    *flock.Flock
@@ -63,6 +64,9 @@ type Log struct {
 // NewLog begins one for a call that has a ticket.
 func (f Folder) NewLog(call string) (*Log, error) {
 	stem := filepath.Join(f.of(call), fmt.Sprint(time.Now().UnixNano(), "-", os.Getpid()))
+	if err := os.Mkdir(stem, 0o700); err != nil {
+		return nil, err
+	}
 	file, err := os.OpenFile(stem+".log", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
@@ -94,7 +98,7 @@ func (l *Log) Ended(hasSurvivors bool) error {
 // IsClosed reports whether the step has ended, so that nobody will read further notes.
 func (l *Log) IsClosed() bool { return snapshot.Stat(l.stem+".log").Kind == snapshot.Absent }
 
-func copyOf(stem string, number int) string { return fmt.Sprint(stem, ".", number) }
+func copyOf(stem string, number int) string { return stem + "/" + strconv.Itoa(number) }
 
 // logsOf returns a call's logs, oldest first.
 func (f Folder) logsOf(call string) (logs []string) {

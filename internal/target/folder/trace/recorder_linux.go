@@ -37,8 +37,12 @@ type Recorder struct {
 	// streams are the files to which the client has led the shell's output.
 	streams map[inode]bool
 	caches  map[string]bool
-	files   int
-	bytes   int64
+	// hasHardLinks is set once an original may be reached by a name that is not noted.
+	hasHardLinks bool
+	// hasMoved is set once an original may be at a path that was absent.
+	hasMoved bool
+	files    int
+	bytes    int64
 }
 
 type inode struct{ device, number uint64 }
@@ -72,6 +76,9 @@ func (f Folder) NewRecorder(t Ticket, rules snapshot.Rules, canBeMadeAgain func(
 
 // Before keeps all that a call may change. An error says what cannot be kept, and why.
 func (r *Recorder) Before(call watch.Call) error {
+	if r.isRoutine(call) {
+		return nil
+	}
 	switch call.Op {
 	case watch.Write:
 		return r.beforeWrite(call.Path)
@@ -86,7 +93,10 @@ func (r *Recorder) Before(call watch.Call) error {
 	case watch.Swap:
 		return cmp.Or(r.beforeMoveOfTree(r.find(call.Path), call.To), r.beforeMoveOfTree(r.find(call.To), call.Path))
 	case watch.Link:
-		return cmp.Or(r.see(r.find(call.Path)), r.see(r.find(call.To)))
+		source := r.find(call.Path)
+		err := cmp.Or(r.see(source), r.see(r.find(call.To)))
+		r.hasHardLinks = r.hasHardLinks || r.unkept(source) != nil
+		return err
 	case watch.SetMode:
 		return r.beforeNewMode(r.find(call.Path))
 	case watch.SetTimes:
@@ -96,6 +106,22 @@ func (r *Recorder) Before(call watch.Call) error {
 	default:
 		return nil
 	}
+}
+
+// isRoutine reports whether a call is known to need nothing, without a look at the disk. That is so for most calls of an install.
+func (r *Recorder) isRoutine(call watch.Call) bool {
+	if call.To != "" || r.hasHardLinks {
+		return false
+	}
+	if known := r.paths[call.Path]; known != nil {
+		isBeingMade := known.wasAbsent && known.left == nil && !r.hasMoved
+		if isBeingMade {
+			known.last = time.Now()
+		}
+		return isBeingMade
+	}
+	z, isKnown := r.zones[path.Dir(call.Path)]
+	return isKnown && !z.isNoted() && (z.cache == "" || r.caches[z.cache]) && call.Path != r.ticket.Root && !IsOfSystem(call.Path)
 }
 
 // A thing is a path as it is now.
@@ -154,6 +180,7 @@ func (r *Recorder) originalOf(t thing, now snapshot.Entry) (int, snapshot.Entry)
 		return known.number, known.state
 	}
 	r.files++
+	r.hasHardLinks = r.hasHardLinks || now.Stamp.OtherNames > 0
 	r.originals[t.inode()] = &original{number: r.files, state: now}
 	return r.files, now
 }
@@ -226,6 +253,7 @@ func (r *Recorder) beforeMoveOfTree(source thing, to string) error {
 	if err := cmp.Or(r.keepLogsOf(source), r.see(source), r.see(destination)); err != nil {
 		return err
 	}
+	r.hasMoved = r.hasMoved || r.unkept(source) != nil
 	if source.isFile() && !r.canFollow(source, destination.zone) {
 		return r.keepCopy(source)
 	}

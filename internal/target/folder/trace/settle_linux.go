@@ -38,13 +38,12 @@ func (r *Recorder) resume(t thing, known *touched) error {
 const callTakes = 150 * time.Millisecond
 
 // Settle notes the states of some of the paths that the command has done with. It takes no longer than a few milliseconds.
-func (r *Recorder) Settle() { r.settle(time.Now().Add(-callTakes)) }
+func (r *Recorder) Settle() { r.settle(time.Now().Add(-callTakes), 100) }
 
 // SettleAtEnd is Settle for when no process of the command is left.
-func (r *Recorder) SettleAtEnd() { r.settle(time.Now()) }
+func (r *Recorder) SettleAtEnd() { r.settle(time.Now(), 500) }
 
-func (r *Recorder) settle(touchedBefore time.Time) {
-	const atOnce = 1000
+func (r *Recorder) settle(touchedBefore time.Time, atOnce int) {
 	tried := 0
 	for real, known := range r.open {
 		if known.last.After(touchedBefore) {

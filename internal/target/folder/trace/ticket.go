@@ -6,7 +6,7 @@
 //
 //	watch/CALL.ticket   while the command may start
 //	watch/CALL/N.log    the notes of one shell. A client may start several for one call.
-//	watch/CALL/N.M      the content of that shell's M-th file
+//	watch/CALL/N/M      the content of that shell's M-th file
 package trace
 
 import (
@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/watch"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // version is that of tickets and logs.
@@ -146,8 +148,14 @@ func (f Folder) Withdraw(call string) { _ = os.Remove(f.of(call) + TicketSuffix)
 func (f Folder) Close(call string) error {
 	f.Withdraw(call)
 	var err error
+	isLarge := false
 	for _, log := range f.logsOf(call) {
+		const largeLog = 100 << 10 // a thousand files or so
+		isLarge = isLarge || snapshot.Stat(log).Size > largeLog
 		err = errors.Join(err, os.Remove(log))
+	}
+	if isLarge && exec.Command("rm", "-rf", f.of(call)).Start() == nil { // the agent need not wait while the disk frees their blocks
+		return err
 	}
 	return errors.Join(err, os.RemoveAll(f.of(call)))
 }
