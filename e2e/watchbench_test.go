@@ -14,13 +14,17 @@ import (
 // BenchmarkWatcher runs each command directly and watched in turn, and gives medians.
 // "shell" is the command's own time under the watcher, to direct. "hooks" is what both hooks take besides.
 func BenchmarkWatcher(b *testing.B) {
-	testdata := must(filepath.Abs("testdata"))
+	// npm cuts the lock file of testdata/npm down to these, and finds them in its cache.
+	const packages = `{"dependencies": {"knex": "3.3.0", "pg": "8.23.1", "mysql2": "3.27.0", "@modelcontextprotocol/server-filesystem": "2026.8.31"}}`
+	lockFile := must(filepath.Abs("testdata/npm/package-lock.json"))
 	manyFiles := func(folder string, n int) string {
 		return fmt.Sprintf(`perl -e 'for (1..%d) { $d = "%s/" . int($_ / 100); mkdir "%[2]s"; mkdir $d; open F, ">$d/$_"; print F "$_\n" x 50 }'`, n, folder)
 	}
-	committed := func(n int) string { return manyFiles("src", n) + "; git init -q .; git add .; git commit -qm one" }
+	committed := func(n int) string {
+		return manyFiles("src", n) + "; git init -q .; git add .; git -c gc.auto=0 commit -qm one"
+	}
 	for _, c := range []struct{ name, setUp, beforeEach, command string }{
-		{"npm ci", "cp " + testdata + "/npm/package*.json .", "", "npm ci --offline --ignore-scripts --no-audit --no-fund"},
+		{"npm ci", "cp " + lockFile + " .; echo '" + packages + "' > package.json; npm install --offline --ignore-scripts --no-audit", "", "npm ci --offline --ignore-scripts --no-audit --no-fund"},
 		{
 			"go build", `printf 'module m\ngo 1.22\n' > go.mod; printf 'package main\nimport "net/http"\nfunc main() { http.Get(v) }\n' > main.go; echo /m > .gitignore`,
 			`printf 'package main\nvar v = "%s"\n' $(date +%N) > v.go`, "go build",
@@ -29,8 +33,8 @@ func BenchmarkWatcher(b *testing.B) {
 		{"git status in a script", committed(20_000) + "; echo git status --short > status.sh", "", "sh status.sh"},
 		{"removing 20,000 files", "", manyFiles("tree", 20_000), "rm -rf tree"},
 		{"unpacking 20,000 files", manyFiles("tree", 20_000) + "; tar cf ../tree.tar tree", "rm -rf tree", "tar xf ../tree.tar"},
-		{"a small command at 1,500 files", committed(1500), "", "date +%N > stamp"},
-		{"a small command at 150,000 files", committed(150_000), "", "date +%N > stamp"},
+		{"a small command at 1,500 files", manyFiles("src", 1500) + "; git init -q .", "", "date +%N > stamp"},
+		{"a small command at 150,000 files", manyFiles("src", 150_000) + "; git init -q .", "", "date +%N > stamp"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			a := newWorld(b).quick().agent(unasked).watched()
