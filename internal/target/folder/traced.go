@@ -63,7 +63,7 @@ func (g *tracing) storeEarlierStates() error {
 		before, now := known.Before, g.now[at]
 		isUnchanged := before.Kind == snapshot.Absent && now.Kind == snapshot.Absent || before == now
 		switch {
-		case isUnchanged, g.isInBulk(at), g.isPushedTo(at), before.Kind == snapshot.Absent && g.isObject(at):
+		case isUnchanged, g.isInBulk(at), g.isPushedTo(at), before.Kind == snapshot.Absent && (g.isObject(at) || g.leadsToCache(at)):
 		case before.Kind == snapshot.Link:
 			stored, err := g.access.PutAll(strings.NewReader(known.LeadsTo))
 			if err != nil {
@@ -101,6 +101,11 @@ func (g *tracing) isInBulk(at string) bool {
 		}
 	}
 	return false
+}
+
+// leadsToCache reports whether a folder has a cache in it, which stays.
+func (g *tracing) leadsToCache(at string) bool {
+	return snapshot.IsElsewhere(at) && slices.ContainsFunc(g.trace.Caches, func(cache string) bool { return snapshot.Within(cache, at) })
 }
 
 // isPushedTo reports whether a path lies in a bare repository, while the command pushes. A remote on this machine counts like any other.
