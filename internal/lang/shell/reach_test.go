@@ -152,3 +152,27 @@ func TestLocalContainersAreBuiltAndStarted(t *testing.T) {
 		"docker compose run api npm run migrate", "docker run --rm postgres psql -h db -c 'update t set a = 1'", "docker compose exec db sqlite3 app.db 'update t set a = 1'",
 	})
 }
+
+func TestWhatDestroysOnlyFilesIsToldApart(t *testing.T) {
+	for command, mayDestroyMore := range map[string]bool{
+		`rm "$(cat list)"`: false, "cat list | xargs rm": false, `python3 -c 'import shutil; shutil.rmtree("x")'`: false, "rsync -a --delete a/ b/": false,
+		`rm -rf "$BUILD"/*`: true, `rm -rf ~/"$X"`: true, "mkfs.ext4 disk": true, `node -e 'fs.rmSync("x"); db.dropDatabase()'`: true,
+		`rm "$(cat list)"; celery purge`: true, `find . -exec shred {} \; -exec dropdb {} \;`: true,
+	} {
+		if reach := shell.ReachOf(command, "/project"); reach.Unbounded == "" || reach.MayDestroyMore != mayDestroyMore {
+			t.Errorf("%s: got %+v", command, reach)
+		}
+	}
+}
+
+func TestAPushIsPlainOnlyIfItShowsItsRefs(t *testing.T) {
+	for command, isPlain := range map[string]bool{
+		"git push -f": true, "git push origin :old +new": true, "git rebase main && git push --force-with-lease": true, "git switch x && git push -f origin x": true,
+		"git push": false, "git push --mirror": false, "git push -f --all": false, "git switch x && git push -f": false, "git push -f origin 'refs/heads/*'": false,
+		"git push -f a x; git push -f b x": false, `git push -f origin "$(cat name)"`: false, "git -c push.default=matching push -f": false,
+	} {
+		if got := shell.ReachOf(command, "/project").HasPlainPushes(); got != isPlain {
+			t.Errorf("%s: got %v", command, got)
+		}
+	}
+}

@@ -5,6 +5,7 @@ package folder_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/chronoguard/chronoguard/internal/home"
@@ -22,6 +23,10 @@ func TestAFolderKeepsTheContract(t *testing.T) {
 	}{
 		"a command on files": {start: "mkdir d; echo a > d/a; ln -s d/a link", write: "echo new > d/a; chmod 700 d/a", overwrite: "echo theirs > d/a"},
 		"a removed tree":     {start: "mkdir -p d/e; echo a > d/e/a; ln d/e/a d/twin", write: "rm -r d", overwrite: "echo theirs > d"},
+		"files elsewhere": {
+			start: "mkdir -p ../far/d; echo a > ../far/d/a; ln ../far/d/a ../far/twin",
+			write: "rm -r ../far", overwrite: "echo theirs > ../far",
+		},
 		"a commit": {
 			start: "git init -q .; echo a > a; git add a; git commit -qm first",
 			write: "git commit -q --allow-empty -m second", overwrite: "git commit -q --allow-empty -m theirs",
@@ -50,7 +55,9 @@ type project struct {
 }
 
 func newProject(t *testing.T) project {
-	return project{T: t, root: files.Real(t.TempDir()), state: t.TempDir()}
+	root := filepath.Join(files.Real(t.TempDir()), "project")
+	targettest.Must(t, os.Mkdir(root, 0o755))
+	return project{T: t, root: root, state: t.TempDir()}
 }
 
 func (p project) target(intent folder.Intent) target.Target {
@@ -58,7 +65,7 @@ func (p project) target(intent folder.Intent) target.Target {
 	targettest.Must(p.T, err)
 	p.Cleanup(h.Close)
 	storage := &folder.Storage{Store: snapshot.Of(h), StateFolder: h.Dir, Dropped: func([]string) {}}
-	return &folder.Target{Storage: storage, Root: p.root, Dir: p.root, Read: func(target.Call) (folder.Intent, bool) { return intent, true }}
+	return &folder.Target{Storage: storage, Root: p.root, Dir: p.root, CopiesNamed: true, Read: func(target.Call) (folder.Intent, bool) { return intent, true }}
 }
 
 func (p project) run(script string) string {
@@ -75,7 +82,7 @@ func (p project) run(script string) string {
 
 // look has the mode, link count and content of each file, and what git says of its refs and index.
 func (p project) look() string {
-	return p.run(`for f in $(find . -name .git -prune -o ! -name . -print | sort); do
+	return p.run(`for f in $(find .. -name .git -prune -o ! -name .. ! -name project -print | sort); do
 			ls -ld "$f" | awk '{print $1, $2}'; echo "$f"; readlink "$f"; [ -f "$f" ] && cat "$f"
 		done
 		if [ -d .git ]; then git for-each-ref; git ls-files -s; fi`)
