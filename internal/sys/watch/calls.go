@@ -20,6 +20,7 @@ type form struct {
 	openFlags, atFlags, renameFlags, how argument
 	// user is followed by the group.
 	user argument
+	mode argument
 	why  string
 }
 
@@ -42,9 +43,9 @@ var forms = withOlderForms(map[uint32]form{
 	unix.SYS_RENAMEAT:   {op: Move, path: firstAt, to: pathArgument{3, 4}},
 	unix.SYS_RENAMEAT2:  {op: Move, path: firstAt, to: pathArgument{3, 4}, renameFlags: 5},
 	unix.SYS_LINKAT:     {op: Link, path: firstAt, to: pathArgument{3, 4}, atFlags: 5},
-	unix.SYS_FCHMOD:     {op: SetMode, path: descriptor},
-	unix.SYS_FCHMODAT:   {op: SetMode, path: firstAt, follows: true},
-	unix.SYS_FCHMODAT2:  {op: SetMode, path: firstAt, follows: true, atFlags: 4},
+	unix.SYS_FCHMOD:     {op: SetMode, path: descriptor, mode: 2},
+	unix.SYS_FCHMODAT:   {op: SetMode, path: firstAt, follows: true, mode: 3},
+	unix.SYS_FCHMODAT2:  {op: SetMode, path: firstAt, follows: true, mode: 3, atFlags: 4},
 	unix.SYS_FCHOWN:     {op: SetOwner, path: descriptor, user: 2},
 	unix.SYS_FCHOWNAT:   {op: SetOwner, path: firstAt, follows: true, user: 3, atFlags: 5},
 	unix.SYS_UTIMENSAT:  {op: SetTimes, path: firstAt, follows: true, atFlags: 4},

@@ -21,7 +21,7 @@ func withOlderForms(all map[uint32]form) map[uint32]form {
 		unix.SYS_RMDIR:     {op: Remove, path: first},
 		unix.SYS_RENAME:    {op: Move, path: first, to: second},
 		unix.SYS_LINK:      {op: Link, path: first, to: second},
-		unix.SYS_CHMOD:     {op: SetMode, path: first, follows: true},
+		unix.SYS_CHMOD:     {op: SetMode, path: first, follows: true, mode: 2},
 		unix.SYS_CHOWN:     {op: SetOwner, path: first, follows: true, user: 2},
 		unix.SYS_LCHOWN:    {op: SetOwner, path: first, user: 2},
 		unix.SYS_UTIME:     {op: SetTimes, path: first, follows: true},

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io/fs"
 	"net/netip"
 	"path"
 	"strconv"
@@ -72,6 +73,8 @@ func (n *notice) readPaths(f form, call *Call) (err error) {
 	if n.argument(f.renameFlags)&unix.RENAME_EXCHANGE != 0 {
 		call.Op = Swap
 	}
+	call.ReplacesNothing = n.argument(f.renameFlags)&unix.RENAME_NOREPLACE != 0
+	call.Mode = fs.FileMode(n.argument(f.mode)) & fs.ModePerm
 	if f.user != 0 {
 		call.User = int(int32(n.argument(f.user)))
 		call.Group = int(int32(n.argument(f.user + 1)))

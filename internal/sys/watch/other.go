@@ -30,6 +30,9 @@ func Starter() Process { return Process{} }
 // MayBeAncestor returns false.
 func (Process) MayBeAncestor() bool { return false }
 
+// IsBusy returns false.
+func IsBusy(int) bool { return false }
+
 // CommandOf returns nothing.
 func CommandOf(int) (program string, words []string) { return "", nil }
 

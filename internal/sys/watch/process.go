@@ -55,6 +55,12 @@ func (p Process) MayBeAncestor() bool {
 	return id == p.ID
 }
 
+// IsBusy reports whether a thread is running, or waits for a processor or the disk.
+func IsBusy(thread int) bool {
+	state := statusOf(thread, "State")
+	return strings.HasPrefix(state, "R") || strings.HasPrefix(state, "D")
+}
+
 // CommandOf returns a path that leads to the program of a process, and the words of its command line.
 func CommandOf(process int) (program string, words []string) {
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", process)) // it may have ended

@@ -15,6 +15,7 @@
 package watch
 
 import (
+	"io/fs"
 	"net/netip"
 )
 
@@ -46,8 +47,12 @@ type Call struct {
 	Path, To string
 	// User and Group are those of SetOwner. Each is -1 if it is to stay.
 	User, Group int
-	Address     Address
-	Why         string
+	// Mode is that of SetMode.
+	Mode fs.FileMode
+	// ReplacesNothing is set for a Move that fails if something is at To.
+	ReplacesNothing bool
+	Address         Address
+	Why             string
 }
 
 // An Address is that of a socket. It has either a port or a path. The path of an abstract socket starts with @.

@@ -16,7 +16,7 @@ import (
 
 const (
 	// homeCaches are filled again by their tools, or hold only their logs and counters.
-	homeCaches = `.npm .node-gyp .yarn/berry .pnpm-store .local/share/pnpm/store .local/state/pnpm .bun/install/cache .config/configstore
+	homeCaches = `.cache .npm .node-gyp .yarn/berry .pnpm-store .local/share/pnpm/store .local/state/pnpm .bun/install/cache .config/configstore
 		go/pkg/mod go/pkg/sumdb .config/go/telemetry .cargo/registry .cargo/git .cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache
 		.gradle/caches .gradle/daemon .gradle/native .gradle/wrapper .m2/repository .ivy2/cache .nuget/packages .pub-cache .conda/pkgs .ccache
 		.composer/cache .bundle/cache .docker/buildx .kube/cache`
@@ -50,9 +50,6 @@ func CacheOf(real string) string {
 		if project.Contains(folder, real) {
 			return folder
 		}
-	}
-	if before, _, isWithin := strings.Cut(real+"/", "/.cache/"); isWithin {
-		return before + "/.cache"
 	}
 	top := TemporaryTop(real)
 	for pattern := range strings.FieldsSeq(temporaryCaches) {

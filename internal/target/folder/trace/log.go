@@ -27,7 +27,7 @@ const (
 	// left has the state of a path once no process has it open any more, and resumed says that one is at it again.
 	left
 	resumed
-	// mixed says that someone else has changed a path between two changes of the command.
+	// mixed says that someone else has written to a path while the command was at work on it.
 	mixed
 	// bulk has the state of a folder that a tool makes again, and of which no more is noted.
 	bulk
@@ -38,6 +38,8 @@ const (
 	loss
 	remark
 	ended
+	// shared says that another program may write to a path without its showing.
+	shared
 )
 
 // A note is one entry of a log.
@@ -162,6 +164,8 @@ type Path struct {
 	Copy    string
 	// IsUnkept is set if its content was destroyed without a copy.
 	IsUnkept bool
+	// IsShared is set if another program may have had it open for writing all the while.
+	IsShared bool
 
 	left    *snapshot.Entry
 	isMixed bool
@@ -229,6 +233,8 @@ func (t *Trace) take(n note, stem string) {
 		known.left = nil
 	case mixed:
 		known.isMixed = true
+	case shared:
+		known.IsShared = true
 	case bulk:
 		t.Bulk[n.Path] = n.State
 	case cache:

@@ -41,8 +41,11 @@ type Recorder struct {
 	hasHardLinks bool
 	// hasMoved is set once an original may be at a path that was absent.
 	hasMoved bool
-	files    int
-	bytes    int64
+	// call is the one that is being judged, or else the last.
+	call    *moment
+	writers writers
+	files   int
+	bytes   int64
 }
 
 type inode struct{ device, number uint64 }
@@ -76,6 +79,8 @@ func (f Folder) NewRecorder(t Ticket, rules snapshot.Rules, canBeMadeAgain func(
 
 // Before keeps all that a call may change. An error says what cannot be kept, and why.
 func (r *Recorder) Before(call watch.Call) error {
+	r.call = &moment{thread: call.Process}
+	defer func() { r.call.at = time.Now() }()
 	if r.isRoutine(call) {
 		return nil
 	}
@@ -89,6 +94,9 @@ func (r *Recorder) Before(call watch.Call) error {
 	case watch.Remove:
 		return r.beforeRemoval(r.find(call.Path))
 	case watch.Move:
+		if call.ReplacesNothing && snapshot.Stat(call.To).Kind != snapshot.Absent { // it fails
+			return nil
+		}
 		return r.beforeMove(call.Path, call.To)
 	case watch.Swap:
 		return cmp.Or(r.beforeMoveOfTree(r.find(call.Path), call.To), r.beforeMoveOfTree(r.find(call.To), call.Path))
@@ -114,9 +122,9 @@ func (r *Recorder) isRoutine(call watch.Call) bool {
 		return false
 	}
 	if known := r.paths[call.Path]; known != nil {
-		isBeingMade := known.wasAbsent && known.left == nil && !r.hasMoved
+		isBeingMade := known.wasAbsent && known.left == nil && known.inode == 0 && !r.hasMoved
 		if isBeingMade {
-			known.last = time.Now()
+			known.last = r.call
 		}
 		return isBeingMade
 	}
@@ -199,7 +207,12 @@ func (r *Recorder) beforeWrite(real string) error {
 	if err := r.keepCopy(t); err != nil && unix.Access(real, unix.W_OK) == nil {
 		return err
 	}
-	return nil
+	known := r.paths[real]
+	if known == nil || known.wasAbsent || !t.isFile() {
+		return nil
+	}
+	known.inode = t.Stamp.Inode
+	return r.countOpening(real, known)
 }
 
 func isDisk(real string) bool {
@@ -226,6 +239,7 @@ func (r *Recorder) beforeRemoval(t thing) error {
 	if err := cmp.Or(r.keepLogsOf(t), r.see(t)); err != nil {
 		return err
 	}
+	r.forget(t.path)
 	if err := r.keepRemoved(t); err != nil && unix.Access(path.Dir(t.path), unix.W_OK) == nil {
 		return err
 	}
@@ -250,6 +264,12 @@ func (r *Recorder) beforeMove(from, to string) error {
 // beforeMoveOfTree notes a path and all below it, at both places.
 func (r *Recorder) beforeMoveOfTree(source thing, to string) error {
 	destination := r.findAs(to, source.Kind == snapshot.Folder)
+	if remade := destination.zone.remade; remade != nil && remade.path == to && source.zone.remade == nil { // what is kept stays so, whatever its new name
+		destination.zone.remade = nil
+		r.zones[to] = destination.zone
+	}
+	defer r.forget(source.path)
+	defer r.forget(to)
 	if err := cmp.Or(r.keepLogsOf(source), r.see(source), r.see(destination)); err != nil {
 		return err
 	}

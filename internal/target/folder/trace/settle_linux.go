@@ -1,74 +1,120 @@
 package trace
 
 import (
-	"errors"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/chronoguard/chronoguard/internal/sys/watch"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
 // A person may save a file that the command has written too. The watcher sees no writes to a file that is open,
 // so it notes how each path stands once nothing has it open for writing. Any change after that is someone else's.
+// writers_linux.go looks after the time until then.
 
 // touched is what the recorder knows of a path that it has noted.
 type touched struct {
 	wasAbsent bool
-	last      time.Time
+	// last is the call that has touched it last.
+	last *moment
 	// left is nil while the command may be at work on it.
 	left *snapshot.Entry
+	// inode is that of the file which that call has left there, or 0 if that is not known.
+	inode uint64
+	// watch and opened are for [Recorder.countOpening].
+	watch  int32
+	opened int
+}
+
+// A moment is when a thread's call was let through.
+type moment struct {
+	thread int
+	at     time.Time
+}
+
+// hasPassed reports whether the call has surely had its effect. On a busy machine, its thread may still wait for a processor or the disk.
+func (m *moment) hasPassed(now time.Time, isBusy map[int]bool) bool {
+	const usually, atMost = 100 * time.Millisecond, 2 * time.Second
+	if age := now.Sub(m.at); age < usually || age > atMost {
+		return age > atMost
+	}
+	if _, isKnown := isBusy[m.thread]; !isKnown {
+		isBusy[m.thread] = watch.IsBusy(m.thread)
+	}
+	return !isBusy[m.thread]
 }
 
 // resume takes a noted path that is about to change.
 func (r *Recorder) resume(t thing, known *touched) error {
-	was := known.left
-	known.last, known.left = time.Now(), nil
+	was, wasReplaced := known.left, known.isReplacedBy(t.Entry)
+	known.last, known.left = r.call, nil
 	r.open[t.path] = known
 	switch {
-	case was == nil:
+	case was == nil && !wasReplaced:
 		return nil
-	case isSameFile(*was, t.Entry):
+	case was != nil && isSameFile(*was, t.Entry):
 		return r.add(note{Kind: resumed, Path: t.path})
 	}
 	return r.add(note{Kind: mixed, Path: t.path})
 }
 
-// callTakes is longer than a call takes to have its effect, once it has been let through.
-const callTakes = 150 * time.Millisecond
+// isReplacedBy reports whether another file has taken the place of the one that the command has opened, as when an editor saves.
+func (known *touched) isReplacedBy(now snapshot.Entry) bool {
+	return known.inode != 0 && now.Kind != snapshot.Absent && now.Stamp.Inode != known.inode
+}
 
-// Settle notes the states of some of the paths that the command has done with. It takes no longer than a few milliseconds.
-func (r *Recorder) Settle() { r.settle(time.Now().Add(-callTakes), 100) }
+// forget takes a path whose file is about to be removed, moved or replaced by the command.
+func (r *Recorder) forget(real string) {
+	if known := r.paths[real]; known != nil {
+		r.stopCounting(known)
+		known.inode = 0
+	}
+}
+
+// Settle notes the states of the paths that the command has done with. It takes little time while the command is making calls.
+func (r *Recorder) Settle() {
+	now, isBusy := time.Now(), map[int]bool{}
+	budget := 100 * time.Millisecond
+	if r.call != nil && now.Sub(r.call.at) < 10*time.Millisecond {
+		budget = 5 * time.Millisecond
+	}
+	r.settle(now.Add(budget), func(last *moment) bool { return last.hasPassed(now, isBusy) })
+}
 
 // SettleAtEnd is Settle for when no process of the command is left.
-func (r *Recorder) SettleAtEnd() { r.settle(time.Now(), 500) }
+func (r *Recorder) SettleAtEnd() {
+	r.settle(time.Now().Add(20*time.Millisecond), func(*moment) bool { return true })
+}
 
-func (r *Recorder) settle(touchedBefore time.Time, atOnce int) {
-	tried := 0
+func (r *Recorder) settle(until time.Time, isDone func(*moment) bool) {
+	r.countCloses()
 	for real, known := range r.open {
-		if known.last.After(touchedBefore) {
-			continue
-		}
-		if tried++; tried > atOnce {
+		if time.Now().After(until) {
 			return
 		}
-		if IsFile(real) && mayBeOpenForWriting(real) {
-			continue
-		}
-		delete(r.open, real)
-		// What has other names can change through those.
-		if now := snapshot.Stat(real); now.Stamp.OtherNames == 0 && r.add(note{Kind: left, Path: real, State: now}) == nil {
-			known.left = &now
+		if isDone(known.last) {
+			r.settleOne(real, known)
 		}
 	}
 }
 
-// mayBeOpenForWriting asks for a lease, which Linux grants only if no process has the file open or mapped for writing.
-func mayBeOpenForWriting(real string) bool {
-	file, err := unix.Open(real, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return true
+// settleOne drops errors, since the next write finds a log that is broken.
+func (r *Recorder) settleOne(real string, known *touched) {
+	now := snapshot.Stat(real)
+	if known.isReplacedBy(now) {
+		known.inode = 0
+		_ = r.add(note{Kind: mixed, Path: real})
 	}
-	_, err = unix.FcntlInt(uintptr(file), unix.F_SETLEASE, unix.F_RDLCK)
-	return errors.Join(err, unix.Close(file)) != nil // which gives the lease up again
+	if now.Kind == snapshot.File || now.Kind == snapshot.Huge {
+		if isOpen, isKnown := isOpenForWriting(real); isOpen || !isKnown {
+			known.inode = now.Stamp.Inode
+			return
+		}
+		now = snapshot.Stat(real) // a write may have come just before the close
+	}
+	delete(r.open, real)
+	r.stopCounting(known)
+	known.inode = 0
+	if now.Stamp.OtherNames == 0 && r.add(note{Kind: left, Path: real, State: now}) == nil { // any other can change through its other names
+		known.left = &now
+	}
 }
