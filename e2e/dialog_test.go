@@ -93,7 +93,7 @@ const (
 func TestTheDialogAndTheOtherChannelsAreLoggedForWhoDecided(t *testing.T) {
 	for want, play := range map[string]func(d *dialog){
 		"approved via client: done": func(d *dialog) {
-			contains(d, d.card, "CANNOT be undone", "Why: it changes ~/outside", "approve "+d.id+" --always")
+			contains(d, d.card, "Can be undone", "Why: it changes ~/outside", "approve "+d.id+" --always")
 			d.runs()
 			equal(d, d.closed(), "")
 		},

@@ -299,7 +299,7 @@ func TestAnUndoRemovesNoOnlyCopy(t *testing.T) {
 	contains(t, a.sh("git -C lib log --oneline; git -C lib status --short"), "mine", "two", "! D")
 
 	w.write("notes.txt", "notes")
-	a.bash("mv $HOME/notes.txt .")
+	a.bash(`mv "$(echo ~ | tr x x)/notes.txt" .`)
 	a.exits(1, "undo", "--yes")
 	equal(t, a.read("notes.txt"), "notes")
 

@@ -258,7 +258,7 @@ func (t *trial) undo(logged []gjson.Result) {
 }
 
 // tally is the part of a result that its preview cannot have yet.
-var tally = regexp.MustCompile(`^[^;]* put back from the snapshot(; |$)`)
+var tally = regexp.MustCompile(`^[^;]* put back from (the snapshot|copies)(; |$)`)
 
 func (t *trial) compareWithPreview(results, forecasts []gjson.Result) {
 	for _, result := range results {

@@ -119,3 +119,14 @@ func TestAPushWhoseRefsAreNotKnownIsNotPromised(t *testing.T) {
 		a.run("deny", id)
 	}
 }
+
+func TestAPushHidesNoOtherChangeToABareRepository(t *testing.T) {
+	a := newWorld(t).quick().agent(asksAtOnce).watched()
+	a.withRemote()
+	a.sh("git clone -q --bare --no-hardlinks . ../backup.git")
+	const list = "for r in backup remote; do git -C ../$r.git for-each-ref; done"
+	before := a.sh(list)
+	a.approvedBash("git push -qf origin main && rm -rf ../backup.git")
+	contains(t, a.run("undo", "--yes"), "origin/main put back")
+	equal(t, a.sh(list), before)
+}

@@ -44,7 +44,7 @@ func TestAnUndoThatLeavesAStepSaysHowToGoFurtherBack(t *testing.T) {
 	a.event("Stop", nil)
 	earlier := a.sagaIDs()[0]
 	a.event("UserPromptSubmit", members{"prompt": "go on"})
-	a.writeTool("../outside", "x")
+	a.end(a.begin(a.shellCall("npm publish"))) // which is never run
 	a.bash("echo second > second")
 	a.event("Stop", nil)
 	for range 2 {

@@ -82,6 +82,10 @@ func TestAScriptIsUndoneWhereverItWrites(t *testing.T) {
 		{"a moved large file", "echo 1 > big; truncate -s 120M big", "mv ~/big ~/docs"},
 		{"a patch in a dependency", "mkdir -p project/node_modules/x; echo 1 > project/node_modules/x/i.js; touch project/yarn.lock", "echo 2 > node_modules/x/i.js"},
 		{"dependencies without a lock file", "mkdir project/node_modules; (cd project/node_modules; touch $(seq 200))", "rm -r node_modules"},
+		{"a moved folder with dependencies", "mkdir -p web/node_modules; (cd web/node_modules; touch $(seq 200))", "mv ~/web ~/app"},
+		{"a moved folder with locked dependencies", "mkdir -p project/web/node_modules; cd project/web; touch yarn.lock; cd node_modules; touch $(seq 200)", "mv web app"},
+		{"a clone that shares its objects", "git clone -q other copy", "rm -rf ~/copy"},
+		{"a folder with a hidden one", "mkdir docs/.cache; echo c > docs/.cache/c", "rm -r ~/docs"},
 		{"a database", `sqlite3 app.db 'PRAGMA journal_mode=WAL; CREATE TABLE t (v); INSERT INTO t VALUES (1)'`, "sqlite3 ~/app.db 'DELETE FROM t'"},
 		{"names that are no text", `echo 1 > "$(printf 'a\377\nb')"`, `rm ~/a*b`},
 	} {
@@ -119,18 +123,19 @@ func TestAWatchedStepOwnsOnlyWhatItsProcessesWrote(t *testing.T) {
 	a.end(call)
 
 	contains(t, a.run("diff"), "made", "!two.txt", "!notes")
-	contains(t, a.exits(1, "undo", "--yes"), "both may be yours", "someone else changed it after the command did")
+	contains(t, a.exits(1, "undo", "--yes"), "both may be yours", "another program may have written to it too")
 	equal(t, a.sh("cat src/a.txt two.txt notes ~/both; ls made; git branch --list mine"), "a\nmine\nmine\nagent\nmine\nls: cannot access 'made': No such file or directory\n  mine\n")
 }
 
 func TestWhatTheWatcherMakesSafeAsksNoMore(t *testing.T) {
 	a := newWorld(t).quick().agent(unasked).watched()
 	a.seed()
-	a.sh("mkdir ../billing ../logs; echo b > ../billing/b; echo l > ../logs/l; echo ../logs/l > list; truncate -s 101M big.iso; echo rc > ../.bashrc")
+	a.sh("mkdir ../billing ../logs; echo b > ../billing/b; echo l > ../logs/l; echo ../logs/l > list; truncate -s 101M big.iso; echo rc > ../.bashrc; git worktree add -q ../tree")
 	look := a.oracle()
 	before := look()
 	for _, command := range []string{
 		"rm -rf ../billing", `rm "$(cat list)"`, "echo more >> ~/.bashrc", "rm big.iso", `perl -e 'unlink("two.txt")'; find ~/logs -delete`, "git -C .. init -q sibling",
+		"git worktree remove --force ../tree",
 	} {
 		a.bash(command)
 	}
@@ -223,7 +228,7 @@ func TestABackgroundJobOutlivesItsShellAndItsWatcher(t *testing.T) {
 	a.end(call)
 	a.letGo()
 	testenv.Eventually(t, "the job has written", func() bool { return a.read("first")+a.read("second") == "1\n2\n" })
-	contains(t, a.run("undo", "--dry-run"), "after the end of its step")
+	contains(t, a.run("undo", "--dry-run"), "it left processes running")
 }
 
 func TestWithoutTheWatcherCommandsRunOrAreAskedAbout(t *testing.T) {
@@ -288,4 +293,45 @@ func serveOnce(t *testing.T, work func()) (port int) {
 		}
 	}()
 	return listener.Addr().(*net.TCPAddr).Port
+}
+
+func TestAPersonsWriteToAFileThatTheCommandHasOpenStays(t *testing.T) {
+	for name, c := range map[string]struct{ script, meanwhile, look string }{
+		"in place":           {"exec 5>> a; echo agent >&5", "echo mine >> a", "cat a"},
+		"by an editor":       {"exec 5>> a; echo agent >&5", "echo mine > t; mv t a", "cat a"},
+		"in a database":      {"exec 5<> d.db", "sqlite3 d.db \"INSERT INTO t VALUES ('mine')\"", "sqlite3 d.db 'SELECT v FROM t'"},
+		"one among many":     {"for f in many/*; do echo agent >> $f; done", "echo mine >> many/1500", "cat many/1500"},
+		"replaced, and then": {"sed -i s/old/agent/ a", "echo mine >> a", "cat a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newWorld(t).quick().agent(unasked).watched()
+			a.sh("echo old > a; sqlite3 d.db 'CREATE TABLE t (v)'; mkdir many; cd many; touch $(seq 2000)")
+			job := a.jobWith(c.script + "; echo started; " + awaitsGo)
+			call := a.begin(a.shellCall(job))
+			shell, _ := a.startInShell(job)
+			time.Sleep(longEnoughToSave) // for the watcher to note how the files stand, even on a busy machine
+			a.sh(c.meanwhile)
+			time.Sleep(time.Second) // or two closes are reported as one
+			a.letGo()
+			check(shell.Wait())
+			a.end(call)
+			contains(t, a.exits(1, "undo", "--yes"), "may be yours")
+			contains(t, a.sh(c.look), "mine")
+		})
+	}
+}
+
+func TestTwoWatchedCommandsOnOneFileAreBothUndone(t *testing.T) {
+	a := newWorld(t).quick().agent(unasked).watched()
+	a.write("a", "old\n")
+	job := a.jobWith("echo 1 >> a; echo started; " + awaitsGo)
+	call := a.begin(a.shellCall(job))
+	shell, _ := a.startInShell(job)
+	time.Sleep(longEnoughToSave) // for the watcher to note how the file stands
+	a.bash("echo 2 >> a")
+	a.letGo()
+	check(shell.Wait())
+	a.end(call)
+	a.run("undo", "--yes")
+	equal(t, a.read("a"), "old\n")
 }

@@ -22,6 +22,7 @@ import (
 func TestAWatchedShellBehavesAsAnyOther(t *testing.T) {
 	a := newWorld(t).quick().agent("--mode log").watched()
 	a.env = append(a.env, "BASH_FUNC_greet%%=() { echo hello; }", "odd.name=kept")
+	a.write(".claude/settings.json", "{}")
 	startUp := filepath.Join(filepath.Dir(a.standIn), "start-up")
 	for _, command := range []string{
 		"echo out; echo error >&2; exit 42",
@@ -29,6 +30,7 @@ func TestAWatchedShellBehavesAsAnyOther(t *testing.T) {
 		"cat; echo $0 $# $SHLVL; greet; env | grep odd; ls /proc/$$/fd; umask; ulimit -n; grep Sig[BI] /proc/self/status",
 		"echo extra >&3; echo again > /dev/stdout",
 		"mkdir -p a/b && cd a/b && pwd; mkdir ../b; rm missing; rmdir ..; ln -s loop loop; echo > loop; rm loop",
+		"echo 1 > kept; echo 2 > new; mv -n new kept; stat -c %h kept; mkdir -p .claude; chmod -R u+w .",
 		"echo 1 > f; ln f g; mv f h; stat -c %h h; rm g h",
 		"(sleep 0.1; echo late > f; cat f) & wait",
 		"pgrep -fc 'only [i]n this line' # only in this line",
@@ -126,7 +128,7 @@ func TestStatusSaysWhyCommandsAreNotWatched(t *testing.T) {
 func TestRealBuildsGiveTheSameWatchedAndDirect(t *testing.T) {
 	for program, script := range map[string]string{
 		"make": `printf 'all: out/b\nout/b: a\n\tmkdir -p out; sort a > $@.tmp; mv $@.tmp $@\nclean:\n\trm -r out\n' > Makefile; seq 9 > a; make -j2; make clean; make`,
-		"go": `export GOCACHE=$SHARED_CACHE GOFLAGS=-buildvcs=false; go mod init m; printf 'package m\nimport ("os"; "testing")\nfunc TestM(t *testing.T) { t.Log(os.WriteFile("made", nil, 0o600)) }\n' > m_test.go
+		"go": `export GOFLAGS=-buildvcs=false; go mod init m; printf 'package m\nimport ("os"; "testing")\nfunc TestM(t *testing.T) { t.Log(os.WriteFile("made", nil, 0o600)) }\n' > m_test.go
 			go test -count=1 -vet=off . | cut -f1,2`,
 		"python3": `printf 'import mmap, shutil, sqlite3, unittest\nclass T(unittest.TestCase):\n def test(s):\n  sqlite3.connect("d.db").execute("create table t (v)")\n` +
 			`  shutil.copy2("d.db", "e"); f = open("e", "r+b"); mmap.mmap(f.fileno(), 0)[0] = 1\n' > test_m.py; python3 -B -m unittest 2>&1 | tail -1`,
@@ -137,7 +139,9 @@ func TestRealBuildsGiveTheSameWatchedAndDirect(t *testing.T) {
 		t.Run(program, func(t *testing.T) {
 			testenv.Program(t, program)
 			watched, direct := newWorld(t).quick().agent(unasked).watched(), anotherWorld(t).agent("")
-			script = "SHARED_CACHE=" + strings.TrimSpace(string(must(exec.Command("go", "env", "GOCACHE").Output()))) + "; set -e; " + script + "; echo all went well"
+			cache := "GOCACHE=" + strings.TrimSpace(string(must(exec.Command("go", "env", "GOCACHE").Output())))
+			watched.env, direct.env = append(watched.env, cache), append(direct.env, cache)
+			script = "set -e; " + script + "; echo all went well"
 			said := watched.runsScript(script)
 			contains(t, said, "all went well")
 			equal(t, said, direct.runsScriptUnseen(script))

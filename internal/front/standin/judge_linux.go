@@ -3,6 +3,7 @@ package standin
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -65,7 +66,7 @@ func (j *judge) Judge(call watch.Call) watch.Verdict {
 		return refusal("a command may not change %s, by which the guard could be switched off. A person can", sealed)
 	}
 	switch {
-	case j.isClosed:
+	case j.isClosed, j.isPushArriving(call):
 	case call.Op == watch.Listen:
 		j.listens[PlaceOf(call.Address)] = true
 	case call.Op == watch.Connect:
@@ -78,6 +79,16 @@ func (j *judge) Judge(call watch.Call) watch.Verdict {
 		}
 	}
 	return watch.Verdict{}
+}
+
+// isPushArriving reports whether a call is that of a remote on this machine, which counts like any other.
+// The hook has seen the push in the command, and says what becomes of it.
+func (j *judge) isPushArriving(call watch.Call) bool {
+	if call.Path == "" || isWithin(call.Path, j.ticket.Root) || !strings.Contains(j.ticket.Command, " push") {
+		return false
+	}
+	_, words := watch.CommandOf(call.Process)
+	return strings.HasSuffix(words[0], "git-receive-pack") || len(words) > 1 && words[1] == "receive-pack"
 }
 
 func refusal(format, path string) watch.Verdict {

@@ -19,7 +19,8 @@ func (j *judge) sealedPathOf(call watch.Call) (sealed string, isOwnWork bool) {
 	if sealed = reachedBy(call, j.ticket.Sealed); sealed != "" {
 		return sealed, j.isAgentsOwnCommand(call.Process)
 	}
-	if sealed = reachedBy(call, j.ticket.Settings); sealed != "" && isGit(call.Process) {
+	isHarmless := call.Op == watch.SetTimes || call.Op == watch.SetMode && call.Mode&0o402 == 0o400 // its owner can read it, and not everyone write
+	if sealed = reachedBy(call, j.ticket.Settings); sealed != "" && (isHarmless || isGit(call.Process)) {
 		return "", false
 	}
 	return sealed, false

@@ -118,6 +118,9 @@ func (t *tracer) git(c call, level effect.Level) {
 	case gitSends[sub], gitWraps[sub] && strings.Contains(c.String(), " push"):
 		t.beyond(c, "it sends commits to a remote, where others may see them at once")
 		t.noteGit(GitCommand{Name: sub})
+	case level == effect.Destroys && (sub == "worktree" || sub == "submodule" && args.first() == "deinit" || isGuessed && gitUndoable[sub]):
+		t.unlisted(c.String())
+		t.noteGit(GitCommand{Name: sub, Args: args})
 	case level == effect.Destroys && (isRedirected || isGuessed || !gitUndoable[sub]):
 		t.unbounded(c.String())
 		t.noteGit(GitCommand{Name: sub, Args: args})

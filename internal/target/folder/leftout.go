@@ -88,7 +88,11 @@ func gapsOf(record snapshot.Record) (gaps []string) {
 		}
 	}
 	if names := slices.Concat(lost, remade); len(names) > 0 {
-		gaps = []string{"NOT put back, since snapshots leave it out: " + some(names, ", ")}
+		why := "snapshots leave it out"
+		if record.IsWatched {
+			why = "no copy of it is kept"
+		}
+		gaps = []string{"NOT put back, since " + why + ": " + some(names, ", ")}
 	}
 	if len(record.Losses) > 0 {
 		gaps = append(gaps, some(record.Losses, "; "))

@@ -27,7 +27,7 @@ func (f *finding) findTwins() {
 			f.Changes[i].Twin = c.Path
 		case namesAfter[inode] != nil:
 			f.Changes[i].Twin = namesAfter[inode][0]
-		case len(namesBefore[inode]) <= int(c.Before.Stamp.OtherNames) && !f.isInDependencies(c.Path):
+		case len(namesBefore[inode]) <= int(c.Before.Stamp.OtherNames) && !f.isInDependencies(c.Path) && !f.rules.IsInGit(c.Path): // git never writes to a linked object
 			f.Losses = append(f.Losses, project.Abbreviated(c.Path)+" is NOT one file again with its other hard links")
 		}
 	}

@@ -99,6 +99,9 @@ func (f *finding) shareChanges(r *rival) {
 		switch {
 		case f.IsLate && !f.seesAll() || ourClaim < theirClaim || ourClaim == theirClaim && !isSame:
 			*ours = withoutPartOf(*ours, *theirs, r.Began.Before(f.Began))
+			if f.traced != nil {
+				f.traced.reclaim(ours)
+			}
 		case ourClaim > theirClaim && r.Began.Before(f.Began):
 			theirs.After, r.isNarrowed = ours.Before, true
 		case ourClaim > theirClaim:

@@ -63,7 +63,7 @@ func (g *tracing) storeEarlierStates() error {
 		before, now := known.Before, g.now[at]
 		isUnchanged := before.Kind == snapshot.Absent && now.Kind == snapshot.Absent || before == now
 		switch {
-		case isUnchanged, g.isInBulk(at), g.isPushedTo(at), before.Kind == snapshot.Absent && (g.isObject(at) || g.leadsToCache(at)):
+		case isUnchanged, g.isInBulk(at), before.Kind == snapshot.Absent && (g.isObject(at) || g.leadsToCache(at)):
 		case before.Kind == snapshot.Link:
 			stored, err := g.access.PutAll(strings.NewReader(known.LeadsTo))
 			if err != nil {
@@ -106,11 +106,6 @@ func (g *tracing) isInBulk(at string) bool {
 // leadsToCache reports whether a folder has a cache in it, which stays.
 func (g *tracing) leadsToCache(at string) bool {
 	return snapshot.IsElsewhere(at) && slices.ContainsFunc(g.trace.Caches, func(cache string) bool { return snapshot.Within(cache, at) })
-}
-
-// isPushedTo reports whether a path lies in a bare repository, while the command pushes. A remote on this machine counts like any other.
-func (g *tracing) isPushedTo(at string) bool {
-	return snapshot.IsElsewhere(at) && g.rules.IsInGit(at) && !strings.Contains(at+"/", "/.git/") && g.spells[0].runsGit("push")
 }
 
 // isObject reports whether a path lies among the objects of a repository. New ones are left for git to collect.
@@ -283,9 +278,18 @@ func (g *tracing) claim() {
 		switch _, isTraced := g.earlier[c.Path]; {
 		case g.hasOthersChange(c.Path) || c.IsDatabase && g.hasOthersChange(c.Path+"-wal"):
 			g.Changes[i].Trust = snapshot.Doubtful
+		case g.paths[c.Path] != nil && g.paths[c.Path].IsShared && !g.IsBrief && !g.spells[0].explains(c): // as two snapshots would have it
+			g.Changes[i].Trust = snapshot.Doubtful
 		case isTraced || g.seesAll():
 			g.Changes[i].Trust = snapshot.Explained
 		}
+	}
+}
+
+// reclaim takes a change from which another step's part has been taken out. If the command has left just that state, nobody else had a part.
+func (g *tracing) reclaim(c *snapshot.Change) {
+	if known := g.paths[c.Path]; known != nil && g.hasOthersChange(c.Path) && !known.HasOthersChange(c.After) {
+		c.Trust = snapshot.Explained
 	}
 }
 

@@ -145,7 +145,7 @@ func (d *decision) carryOut(ctx context.Context) (saga.Step, error) {
 // keepWhatIsReplaced records the actions before they are made, so that a redo can
 // take them back. Those of an earlier try at the same undo stay in the record.
 func (d *decision) keepWhatIsReplaced(progress *saga.Progress) error {
-	record := snapshot.Record{Name: "undo-" + ident.New(), Call: d.Call, Root: d.Root, GitFolder: d.record.GitFolder, Began: time.Now()}
+	record := snapshot.Record{Name: "undo-" + ident.New(), Call: d.Call, Root: d.Root, GitFolder: d.record.GitFolder, IsWatched: d.record.IsWatched, Began: time.Now()}
 	if earlier, err := d.access.Record(progress.State); err == nil {
 		record = earlier
 		placeChangesOfFormatOne(&record)

@@ -63,14 +63,21 @@ func (d *decision) tally() string {
 	if hasGit {
 		parts = append(parts, "the git repository")
 	}
-	return strings.Join(parts, " and ") + " " + d.Verb() + " from the snapshot"
+	source := "the snapshot"
+	if d.record.IsWatched {
+		source = "copies"
+	}
+	return strings.Join(parts, " and ") + " " + d.Verb() + " from " + source
 }
 
 // detail returns all that a person should know of the decision. done says what has been put back, or is "".
 func (d *decision) detail(done string) string {
 	switch {
 	case hasNoChanges(d.record) && !hasLosses(d.record) && howFarWatched(d.record) == "":
-		done = "it left nothing to restore"
+		done = "it left nothing else to restore"
+		if d.record.LeftOut == nil {
+			done = "it left nothing to restore"
+		}
 	case hasNoChanges(d.record) && !hasLosses(d.record):
 		done = "the project had nothing to restore"
 	case !d.acts() && d.status() == saga.Compensated:
@@ -97,7 +104,7 @@ func (d *decision) detail(done string) string {
 		remarks = append(remarks, "the agent's temporary files stay as they are")
 	}
 	if d.record.Caches != nil {
-		remarks = append(remarks, "these caches stay as they are: "+some(abbreviated(d.record.Caches), ", "))
+		remarks = append(remarks, "caches are not put back: "+some(abbreviated(d.record.Caches), ", "))
 	}
 	if d.Outside != "" {
 		remarks = append(remarks, "NOT undone: "+d.Outside)
@@ -130,7 +137,7 @@ func (d *decision) remarksOnLeft() (remarks []string) {
 	if doubted := d.left[mayBeYours]; doubted != nil {
 		because := "the command does not explain it"
 		if d.record.IsWatched && d.record.Hidden == "" {
-			because = "someone else changed it after the command did"
+			because = "another program may have written to it too"
 		} else if d.record.IsLate {
 			because = "the call never reported its end"
 		}

@@ -141,13 +141,12 @@ func (f *finding) noteHowWatched(p *plan, t *trace.Trace) {
 	f.IsWatched, f.Hidden, f.Caches = true, t.Hidden, t.Caches
 	f.Losses = append(f.Losses, t.Losses...)
 	f.Notes = append(f.Notes, t.Remarks...)
-	const later = "what its processes write after the end of its step is in none"
 	switch {
 	case t.Hidden != "" && f.Tree == (snapshot.Digest{}):
 		f.Losses = append(f.Losses, "not all that it may have changed is known, and no snapshot could be taken")
 	case t.Hidden != "":
 	case (t.IsRunning || t.HasSurvivors) && p.traces().IsWatchedNow(p.Call):
-		f.Notes = append(f.Notes, later)
+		f.Notes = append(f.Notes, "it left processes running, and their later writes are not undone")
 	}
 }
 

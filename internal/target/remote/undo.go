@@ -108,7 +108,11 @@ func (p *plan) Restore(ctx context.Context, undo target.Undo) (saga.Step, error)
 		}
 		err = p.push(context.WithoutCancel(ctx), d.actions)
 	}
-	if step.Status, step.Detail = d.verdict(); err != nil {
+	step.Status, step.Detail = d.verdict()
+	for _, action := range slices.Backward(d.actions) {
+		step.Detail = p.title(action.Ref) + " " + undo.Verb() + "; " + step.Detail
+	}
+	if err != nil {
 		step.Status, step.Detail = saga.CompensationFailed, "the remote was NOT put back: "+err.Error()
 	}
 	return undo.Conclude(ctx, step), nil
