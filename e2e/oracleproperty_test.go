@@ -127,8 +127,10 @@ func (t *trial) play() {
 	if t.r.IntN(3) == 0 && len(steps) > 1 {
 		t.undo(steps)
 	} else {
-		for i := range steps {
-			t.undo(steps[i : i+1])
+		for len(steps) > 0 { // the steps of one call are undone together
+			ofCall := slices.DeleteFunc(slices.Clone(steps), func(row gjson.Result) bool { return row.Get("call").Str != steps[0].Get("call").Str })
+			t.undo(ofCall)
+			steps = steps[len(ofCall):]
 		}
 	}
 	end := t.look()
