@@ -46,11 +46,24 @@ func (l listener) receive() (n notice, ok bool) {
 		if waiting[0].Revents&unix.POLLIN == 0 {
 			return n, false
 		}
-		// This fails if a signal has just taken the call back.
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno == 0 {
+		if l.take(&n) {
 			return n, true
 		}
 	}
+}
+
+// receiveAtOnce is receive with one system call less. On older kernels it may wait for ever once no process is left.
+func (l listener) receiveAtOnce() (n notice, ok bool) {
+	if l.take(&n) {
+		return n, true
+	}
+	return l.receive()
+}
+
+// take fails if a signal has come, or has just taken the call back.
+func (l listener) take(n *notice) bool {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(n)))
+	return errno == 0
 }
 
 func (l listener) letThrough(id uint64) {

@@ -95,7 +95,7 @@ func canReadMemory() error {
 
 func (w *watcher) answerCalls() {
 	var reported uint64
-	for n, ok := w.listener.receive(); ok; n, ok = w.listener.receive() {
+	for n, ok := w.listener.receiveAtOnce(); ok; n, ok = w.listener.receiveAtOnce() {
 		if reported == 0 || n.id-reported >= reportEvery {
 			reported = n.id
 			w.front.send(message{Reached: n.id})
