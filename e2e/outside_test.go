@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -129,4 +130,16 @@ func TestAPushHidesNoOtherChangeToABareRepository(t *testing.T) {
 	a.approvedBash("git push -qf origin main && rm -rf ../backup.git")
 	contains(t, a.run("undo", "--yes"), "origin/main put back")
 	equal(t, a.sh(list), before)
+}
+
+func TestAnAgentInTheHomeFolderHasItsEditsAskedAboutAndUndone(t *testing.T) {
+	a := newWorld(t).agent(asksAtOnce)
+	a.dir = filepath.Dir(a.dir)
+	a.write("notes", "old")
+	card, call := a.approves(func() members { return a.writeCall("notes", "new") })
+	a.write("notes", "new")
+	a.end(call)
+	contains(t, card, "in no project", "can be undone")
+	a.run("undo", "--yes")
+	equal(t, a.read("notes"), "old")
 }

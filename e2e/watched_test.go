@@ -335,3 +335,37 @@ func TestTwoWatchedCommandsOnOneFileAreBothUndone(t *testing.T) {
 	a.run("undo", "--yes")
 	equal(t, a.read("a"), "old\n")
 }
+
+func TestACommandThatItsClientHasLeftRunningIsKeptUntilTheTurnEnds(t *testing.T) {
+	a := newWorld(t).quick().agent(unasked).watched().proven()
+	a.write("../far", "far")
+	job := a.jobWith("echo started; " + awaitsGo + "; rm ~/far")
+	call := a.begin(a.shellCall(job))
+	shell, _ := a.startInShell(job)
+	a.end(call)
+	a.event("PostToolBatch", members{"tool_calls": []members{call}})
+	a.letGo()
+	check(shell.Wait())
+	a.event("Stop", nil)
+	a.run("undo", "--yes")
+	equal(t, a.read("../far"), "far")
+}
+
+func TestRareSystemCallsAreSeenOrSaidToBeHidden(t *testing.T) {
+	testenv.Program(t, "python3")
+	for name, c := range map[string]struct{ python, says string }{
+		"an exchange":         {`ctypes.CDLL(None).renameat2(-100, b"src", -100, b"two.txt", 2)`, "!not watched"},
+		"a server of its own": {`s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname()); os.remove("two.txt")`, "!not watched"},
+		"a new root":          {`ctypes.CDLL(None).chroot(b"/"); os.remove("two.txt")`, "not watched beyond the project, from when it made mounts"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newWorld(t).quick().agent(unasked).watched()
+			a.seed()
+			look := a.oracle()
+			before := look()
+			equal(t, a.proven().runsScript("python3 -c 'import ctypes, os, socket; "+c.python+"'"), "")
+			contains(t, a.run("undo", "--yes"), "put back", c.says)
+			sameState(t, look(), before)
+		})
+	}
+}

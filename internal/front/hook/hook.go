@@ -28,6 +28,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/database/imaging"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 	"github.com/chronoguard/chronoguard/internal/target/remote"
 	"github.com/chronoguard/chronoguard/saga"
 )
@@ -196,7 +197,7 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 		slog.Warn(fmt.Sprintf("the end of %s could not be journalled", step.Tool), "error", err)
 		return ""
 	}
-	if running.InBackground() && !e.Failed { // it is looked at when the turn ends
+	if !e.Failed && (running.InBackground() || trace.In(e.Home.Dir).NoteIfStillRunning(step.Call)) { // it is looked at when the turn ends
 		e.pipeline.ConfirmDialog(running)
 		e.pipeline.Pause(running)
 		return ""

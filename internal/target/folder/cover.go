@@ -132,6 +132,8 @@ func (c *coverage) edit(edit Edit) {
 			if at, isInside = c.elsewhere(real, depthOf(edit.IsWhole)); !isInside {
 				continue
 			}
+		} else if c.Check() != nil && !c.isAgentsOwn(real) {
+			c.object("it changes " + project.Abbreviated(real) + ", which is in no project; start the agent in a project's own folder")
 		}
 		if edit.IsWhole { // a move may be meant to change just the spelling
 			at = path.Join(path.Dir(at), filepath.Base(real))

@@ -19,13 +19,12 @@ import (
 // elsewhere takes a real path outside the folder that the call changes. It returns its name if the plan covers it.
 func (c *coverage) elsewhere(real string, depth snapshot.Depth) (at string, isCovered bool) {
 	at = filepath.ToSlash(real)
-	isAbsent := snapshot.Stat(real).Kind == snapshot.Absent
-	isOwnTemporary := c.plan.IsWhole && c.plan.isOwnTemporary(c.plan.session, real)
+	isOwnTemporary := c.plan.isOwnTemporary(c.plan.session, real)
 	changes := "it changes " + project.Abbreviated(real) + ", which is outside the project"
 	switch {
 	case c.isOthers(real):
 		return "", false
-	case isOwnTemporary && (!c.isWatched || snapshot.Stat(trace.TemporaryTop(real)).Kind == snapshot.Absent):
+	case isOwnTemporary && c.plan.IsWhole && (!c.isWatched || snapshot.Stat(trace.TemporaryTop(real)).Kind == snapshot.Absent):
 		c.plan.Temporary = append(c.plan.Temporary, trace.TemporaryTop(real))
 		return "", false
 	case c.isWatched && trace.CacheOf(real) == "" && c.canBeKept(real, depth):
@@ -34,16 +33,25 @@ func (c *coverage) elsewhere(real string, depth snapshot.Depth) (at string, isCo
 			c.object(changes + " and holds keys or a part of the system")
 		}
 		return c.NameOf(real), true
-	case c.plan.IsWhole && clients.OwnFolderOf(real) != "" && isAbsent:
-		c.plan.Stays = append(c.plan.Stays, project.Abbreviated(real))
-		return "", false
 	case c.copiesNamed && c.canBeCopied(real, depth):
-		c.object(changes)
+		if isOwnTemporary {
+			c.plan.Temporary = append(c.plan.Temporary, trace.TemporaryTop(real))
+		}
+		if !c.isAgentsOwn(real) {
+			c.object(changes)
+		}
 		c.addPlace(at, depth)
 		return at, true
 	}
 	c.beyond("it writes to "+real, changes+" and of which no copy is kept")
 	return "", false
+}
+
+// isAgentsOwn reports whether a real path is among its temporary files, or its client's plans and memory.
+func (c *coverage) isAgentsOwn(real string) bool {
+	own := clients.OwnFolderOf(real)
+	isAllOfThem := own == real && snapshot.Stat(real).Kind == snapshot.Folder
+	return own != "" && !isAllOfThem || c.plan.isOwnTemporary(c.plan.session, real)
 }
 
 // isDelicate reports whether a change to a path may do harm before anyone undoes it.

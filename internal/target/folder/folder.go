@@ -22,7 +22,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
-	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
@@ -55,6 +54,9 @@ func (k *Storage) Load(text string) (target.Plan, error) {
 	}
 	if p.Version != 1 {
 		return nil, fmt.Errorf("its plan has version %d; upgrade chronoguard", p.Version)
+	}
+	if p.IsWatched && !p.IsChecked && k.traces().IsInBackground(p.Call) {
+		p.InBackground = true
 	}
 	return p, nil
 }
@@ -149,20 +151,16 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	c.leavesPushes = t.LeavesPushes
 	// The step of a command in the background ends with the turn, and the watcher keeps nothing after that.
 	c.isWatched = p.isWatchExpected() && !intent.InBackground && !intent.reachFrom(t.Dir).InBackground
-	isOwnEdit := intent.OnlyEdits && t.others != nil // it reads only its own files, however much the folder holds
-	if err := c.Check(); err != nil && !isOwnEdit {
-		if !c.isWatched {
-			p.NoSnapshot = err.Error()
-			return p
-		}
+	noSnapshot := c.Check()
+	switch {
+	case noSnapshot == nil, intent.OnlyEdits && t.CopiesNamed: // an edit reads only its own files, however much the folder holds
+	case c.isWatched:
 		p.NeedsWatcher = true
+	default:
+		p.NoSnapshot = noSnapshot.Error()
+		return p
 	}
 	c.examine(intent, call.Class)
-	for _, name := range p.writes {
-		if isOwnEdit && t.isOwnTemporary(t.Session, name) {
-			p.Temporary = append(p.Temporary, trace.TemporaryTop(name))
-		}
-	}
 	return p
 }
 

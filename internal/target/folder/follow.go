@@ -2,20 +2,16 @@ package folder
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
-	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 )
 
-// An agent also works outside its project's folder: in another work tree of the same
-// repository, in its client's plans and memory, and in its own temporary files. A call has
-// a target, and so a step, for each of those folders that it writes to.
+// An agent also works in other work trees of its repository. A call has a target, and so a step,
+// for each of those that it writes to. elsewhere.go covers any other path outside the folder.
 
 // WithOthers returns the targets of a call. It leaves this one out if the call writes only to others.
 func (t *Target) WithOthers(call target.Call) (targets []target.Target) {
@@ -24,7 +20,7 @@ func (t *Target) WithOthers(call target.Call) (targets []target.Target) {
 	var found []*Target
 	isAlsoHere := false
 	for _, real := range paths {
-		other := t.otherFor(real, newWorkTrees, intent.OnlyEdits)
+		other := t.otherFor(real, newWorkTrees)
 		if other == nil {
 			isAlsoHere = isAlsoHere || project.Contains(t.Root, real) || intent.OnlyEdits
 		} else if !slices.ContainsFunc(found, func(known *Target) bool { return known.Root == other.Root }) {
@@ -76,14 +72,13 @@ func (t *Target) placesOf(intent Intent) (paths, newWorkTrees []string) {
 	return paths, newWorkTrees
 }
 
-// otherFor returns the target of a real path that lies in another folder of the agent's, or nil.
-func (t *Target) otherFor(real string, newWorkTrees []string, isEdit bool) *Target {
+// otherFor returns the target of a real path that lies in another work tree, or nil.
+func (t *Target) otherFor(real string, newWorkTrees []string) *Target {
 	if project.Contains(t.Root, real) && (snapshot.Rules{Root: t.Root}).Check() == nil {
 		return nil
 	}
 	other := new(*t)
 	at := slices.IndexFunc(newWorkTrees, func(root string) bool { return project.Contains(root, real) })
-	own := clients.OwnFolderOf(real)
 	switch workTree := files.RepositoryOf(real); {
 	case at >= 0:
 		other.Root = newWorkTrees[at]
@@ -91,22 +86,8 @@ func (t *Target) otherFor(real string, newWorkTrees []string, isEdit bool) *Targ
 	case workTree != "" && workTree != t.Root && project.RepositoryOf(workTree) == project.RepositoryOf(t.Root):
 		other.Root = workTree
 		other.project = workTree
-	case isEdit && own != "":
-		other.Root = nearestFolder(filepath.Dir(own))
-	case isEdit && t.isOwnTemporary(t.Session, real):
-		other.Root = filepath.Dir(trace.TemporaryTop(real))
-	case own != "" && own != real && snapshot.Stat(own).Kind == snapshot.Folder:
-		other.Root = own
 	default:
 		return nil
 	}
 	return other
-}
-
-// nearestFolder returns the first path at or above one that is there.
-func nearestFolder(real string) string {
-	for snapshot.Stat(real).Kind == snapshot.Absent && !project.IsRoot(real) {
-		real = filepath.Dir(real)
-	}
-	return real
 }

@@ -145,6 +145,8 @@ func (f *finding) noteHowWatched(p *plan, t *trace.Trace) {
 	case t.Hidden != "" && f.Tree == (snapshot.Digest{}):
 		f.Losses = append(f.Losses, "not all that it may have changed is known, and no snapshot could be taken")
 	case t.Hidden != "":
+	case t.IsRunning && p.NeedsWatcher && p.traces().IsWatchedNow(p.Call):
+		f.Losses = append(f.Losses, "it was still running when its step ended, and its later writes are NOT undone")
 	case (t.IsRunning || t.HasSurvivors) && p.traces().IsWatchedNow(p.Call):
 		f.Notes = append(f.Notes, "it left processes running, and their later writes are not undone")
 	}

@@ -132,8 +132,25 @@ func (f Folder) HasFallenBack(call string) bool {
 	return t != nil && t.Hidden != ""
 }
 
-// startedMark is the name of a file that a watcher makes when it has started its shell.
-const startedMark = "started"
+// These are the names of empty files. A watcher makes the first when it has started its shell.
+const (
+	startedMark    = "started"
+	backgroundMark = "background"
+)
+
+// NoteIfStillRunning comes when a client has answered a call. It reports whether the shell goes on, as one does that has taken too long.
+func (f Folder) NoteIfStillRunning(call string) bool {
+	if !f.IsWatchedNow(call) {
+		return false
+	}
+	t, _ := f.Read(call) // the step's end reports a fault
+	return t != nil && t.IsRunning && os.WriteFile(filepath.Join(f.of(call), backgroundMark), nil, 0o600) == nil
+}
+
+// IsInBackground reports whether [Folder.NoteIfStillRunning] has found that.
+func (f Folder) IsInBackground(call string) bool {
+	return IsFile(filepath.Join(f.of(call), backgroundMark))
+}
 
 // Started notes that the shell has, under a watcher.
 func (l *Log) Started() error {
