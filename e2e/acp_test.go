@@ -33,6 +33,7 @@ type bridge struct {
 	tools int
 }
 
+// bridge opens a session. After the list of its servers, further members of that request may follow.
 func (w *world) bridge(flags, servers string) *bridge {
 	b := &bridge{world: w.agent("").world, listener: must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))}
 	w.Cleanup(func() { check(b.listener.Close()) })

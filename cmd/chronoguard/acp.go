@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"strings"
@@ -13,8 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chronoguard/chronoguard/internal/approval/slack"
+	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/config"
 	"github.com/chronoguard/chronoguard/internal/front/acp"
+	"github.com/chronoguard/chronoguard/internal/sys/proctree"
 )
 
 func (a *app) acpCommand() *cobra.Command {
@@ -32,6 +36,9 @@ dies is started again. Most agents write without asking; only hooks can hold tha
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return usagef("give the agent's command after --")
+			}
+			if terminal.Interactive() {
+				return runInTerminal(args)
 			}
 			g, chat, err := a.buildForOwnTools(&o)
 			if err != nil {
@@ -60,6 +67,18 @@ dies is started again. Most agents write without asking; only hooks can hold tha
 	cmd.Flags().Var(config.NewDuration(&silence, 30*time.Minute), "silence", "end an agent that owes an answer and sends nothing for this long; 0 never does")
 	o.someFlags(cmd.Flags(), slices.Concat(ownToolFlags, passedOnFlags, []string{"max-line-bytes"}))
 	return cmd
+}
+
+// runInTerminal gives the agent the terminal, and ends as it does. An editor starts the same command there for a login.
+// See https://agentclientprotocol.com/protocol/authentication#terminal-authentication
+func runInTerminal(command []string) error {
+	terminal.Say("No editor is at the other end, so the agent runs without a guard, as it does for a login.")
+	agent := exec.Command(command[0], command[1:]...)
+	agent.Stdin, agent.Stdout, agent.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := agent.Run(); agent.ProcessState == nil {
+		return fmt.Errorf("cannot start the agent %q: %w; check the command after --, or give its full path", command[0], err)
+	}
+	return exitStatus(proctree.ExitStatus(agent.ProcessState))
 }
 
 // passedOnFlags go to the guards of a session's servers too. --agent does not, since messages wait for the next prompt.

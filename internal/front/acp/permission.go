@@ -20,7 +20,12 @@ func (q *question) sharePermission(ctx context.Context) {
 	s := q.session
 	call := q.barCall()
 	tool, arguments := call.asCall()
-	isOffered := false
+	isOffered, isCancelled := false, false
+	q.inItsTurn(func(t *turn) { isCancelled = t.isCancelled })
+	if isCancelled {
+		q.choose(cancelled)
+		return
+	}
 	permission, err := s.pipeline.Ask(ctx, pipeline.Call{Tool: tool, Arguments: arguments, Peer: s.id + " " + q.shownID}, func() {
 		isOffered = true
 		q.show(0)
@@ -30,10 +35,16 @@ func (q *question) sharePermission(ctx context.Context) {
 	case err == nil:
 		q.keepPermission(call, permission)
 		q.choose("allow_once")
+	case refusal.Decision == approval.Withdrawn && !isOffered: // an editor that has the request answers it itself
+		q.choose(cancelled)
 	case refusal.Decision == approval.Denied || !isOffered:
 		q.choose("reject_once")
 	}
 }
+
+// cancelled is the answer that a request must get once its turn is cancelled. It is no kind of option.
+// See https://agentclientprotocol.com/protocol/prompt-turn#cancellation
+const cancelled = "cancelled"
 
 // barCall notes that the question's call waits for permission, and returns what is known of it.
 func (q *question) barCall() toolCall {
@@ -87,7 +98,7 @@ func (q *question) chosenIn(answer jsonrpc.Message) string {
 			return option.Get("kind").Str
 		}
 	}
-	return "cancelled"
+	return cancelled
 }
 
 // choose answers a permission request with its option of a kind, unless the editor has answered.

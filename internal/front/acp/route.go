@@ -92,6 +92,11 @@ func (r *router) forward(m jsonrpc.Message) error {
 		return r.pass(a, m, func(answer jsonrpc.Message) { r.supervisor.noteInitialized(m, answer) })
 	case m.Method == "authenticate":
 		return r.pass(a, m, func(jsonrpc.Message) { r.supervisor.addToGreeting(m) })
+	case m.Method == "logout": // https://agentclientprotocol.com/protocol/authentication#logging-out
+		return r.pass(a, m, func(jsonrpc.Message) { r.supervisor.forgetLogin() })
+	case s != nil && (m.Method == "session/close" || m.Method == "session/delete"):
+		r.cancel(s) // https://agentclientprotocol.com/protocol/session-setup#closing-active-sessions
+		return r.pass(a, m, func(jsonrpc.Message) { r.sessions.remove(s) })
 	case opensSession(m):
 		m = r.guard.wrapServers(m)
 		return r.pass(a, m, func(answer jsonrpc.Message) { r.sessions.add(a, r.supervisor.agentName(), m, answer) })
@@ -157,12 +162,22 @@ func (r *router) prompt(a *agent, s *session, m jsonrpc.Message) error {
 }
 
 func (r *router) notifyAgent(m jsonrpc.Message) {
+	s := r.sessions.of(m)
+	cancels := s != nil && m.Method == "session/cancel"
+	if cancels { // before the agent hears of it, so that no later request of its own finds the turn going on
+		s.cancelTurn()
+	}
 	if a := r.supervisor.current(); a != nil {
 		a.send(m)
 	}
-	if s := r.sessions.of(m); s != nil && m.Method == "session/cancel" {
-		r.questions.withdraw(func(q *question) bool { return q.session == s }, "the turn was cancelled")
+	if cancels {
+		r.cancel(s)
 	}
+}
+
+func (r *router) cancel(s *session) {
+	s.cancelTurn()
+	r.questions.withdraw(func(q *question) bool { return q.session == s }, "the turn was cancelled")
 }
 
 func (r *router) fromAgent(a *agent, line string) {

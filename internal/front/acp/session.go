@@ -37,14 +37,16 @@ type sessions struct {
 // A session is one conversation, in one folder. It is safe for concurrent use.
 type session struct {
 	id, name string
-	// dir is where the agent works.
-	dir string
+	// dir is where the agent works, and moreDirs is the JSON list of the other folders that it has been given.
+	dir, moreDirs string
 	// params are those that opened it, with its servers guarded.
 	params   string
 	pipeline *pipeline.Pipeline
 	work     *background.Group
 	// isReloading is set while a new agent tells the session's history, which the editor has.
 	isReloading atomic.Bool
+	// turns counts those that have begun and are not journalled in full.
+	turns sync.WaitGroup
 
 	mu sync.Mutex // guards the fields below, and all that is in the turn
 	// agent is the one that knows the session, and settings are the requests that have chosen its mode and model.
@@ -70,19 +72,26 @@ func (all *sessions) add(a *agent, agentName string, request, answer jsonrpc.Mes
 	id := cmp.Or(answer.Field("sessionId").Str, request.Param("sessionId").Str)
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if known := all.byID[id]; known != nil {
+	moreDirs := request.Param("additionalDirectories") // https://agentclientprotocol.com/protocol/session-setup#additional-workspace-roots
+	if known := all.byID[id]; known != nil && known.moreDirs == moreDirs.Raw {
 		known.setAgent(a)
 		return
+	} else if known != nil { // a session that is loaded again gets its folders anew
+		known.close()
 	}
 	r := all.relay
 	dir, _ := filepath.Abs(request.Param("cwd").Str) // the protocol asks for an absolute one
-	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, params: request.Params, agent: a, work: all.work}
+	s := &session{id: id, name: cmp.Or(r.Label, path.Base(agentName)), dir: dir, moreDirs: moreDirs.Raw, params: request.Params, agent: a, work: all.work}
 	files := &folder.Target{Storage: r.Storage, Root: cmp.Or(r.Folder, folder.RootOf(dir)), Dir: dir, Session: id, CopiesNamed: true, LeavesPushes: true}
 	databases := r.Databases.In(files.Root, dir, intentOf)
 	files.Read = databases.Read
 	all.work.Go(func() { databases.Warm(all.work.Context()) })
 	warn := func(sentence string) { slog.Warn(sentence, logging.Once) }
-	targets := append([]target.Target{files}, databases.Targets(id, warn)...)
+	var roots []string
+	for _, more := range moreDirs.Array() {
+		roots = append(roots, folder.RootOf(more.Str))
+	}
+	targets := append(files.WithRoots(roots), databases.Targets(id, warn)...)
 	targets = append(targets, &remote.Target{Store: r.Storage.Store, Read: files.PlainPushes})
 	s.pipeline = pipeline.New(r.Config, pipeline.Source{
 		Name: func() string { return s.name }, Key: ident.Digest("acp", s.name, files.Root, r.Env), Project: project.Of(files.Root),
@@ -97,6 +106,24 @@ func (all *sessions) close() {
 	for _, s := range all.byID {
 		s.pipeline.Close()
 	}
+}
+
+// remove frees a session that the agent has closed.
+func (all *sessions) remove(s *session) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byID[s.id] == s {
+		delete(all.byID, s.id)
+		s.close()
+	}
+}
+
+// close frees the session's pipeline, at once or when its turn has been journalled.
+func (s *session) close() {
+	s.work.Go(func() {
+		s.turns.Wait()
+		s.pipeline.Close()
+	})
 }
 
 func (s *session) setAgent(a *agent) {

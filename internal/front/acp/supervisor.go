@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,6 +64,13 @@ func (s *supervisor) addToGreeting(request jsonrpc.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.greeting = append(s.greeting, request)
+}
+
+// forgetLogin keeps the next agent from being logged in again.
+func (s *supervisor) forgetLogin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.greeting = slices.DeleteFunc(slices.Clone(s.greeting), func(m jsonrpc.Message) bool { return m.Method == "authenticate" })
 }
 
 // living returns the agent. If that has died, it starts another, and greets it as the editor greeted the first.

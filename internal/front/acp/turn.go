@@ -39,6 +39,8 @@ type turn struct {
 	// prompts counts those that are open. Some agents take another in the middle of a turn.
 	prompts int
 	step    int64
+	// isCancelled is set once the editor has asked the agent to stop.
+	isCancelled bool
 	// stopWatching ends the looks at the project's databases, which show what is written while no command runs.
 	stopWatching context.CancelFunc
 }
@@ -70,6 +72,7 @@ func (s *session) beginPrompt(ctx context.Context, prompt jsonrpc.Message) error
 	current := s.turn
 	if current != nil {
 		current.prompts++
+		current.isCancelled = false
 	}
 	s.mu.Unlock()
 	if current != nil {
@@ -81,6 +84,7 @@ func (s *session) beginPrompt(ctx context.Context, prompt jsonrpc.Message) error
 	if err != nil {
 		return err
 	}
+	s.turns.Add(1)
 	t.step = running.Step()
 	s.pipeline.Pause(running)
 	var watching context.Context
@@ -114,8 +118,18 @@ func (s *session) endPrompt() *turn {
 	return t
 }
 
+// cancelTurn marks the turn that is running, if there is one.
+func (s *session) cancelTurn() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.turn != nil {
+		s.turn.isCancelled = true
+	}
+}
+
 // finishTurn journals what a turn has changed. Even one that failed or was cut short has made its changes.
 func (s *session) finishTurn(t *turn) {
+	defer s.turns.Done()
 	t.stopWatching()
 	result := target.Result{Status: saga.Done, Work: t.work(s.dir)}
 	for _, step := range append(slices.Sorted(maps.Values(t.terminals)), t.step) {

@@ -80,7 +80,7 @@ func (p *plan) capture(ctx context.Context, a *snapshot.Access) (err error) {
 
 // needsSnapshotNow is false if the watcher will ask for one when it needs it.
 func (p *plan) needsSnapshotNow() bool {
-	if !p.isWatchExpected() || p.SharesCall || p.places != nil {
+	if !p.isWatchExpected() || p.sharesWatchedCall() || p.places != nil {
 		return true
 	}
 	return !p.watching.IsProven && snapshot.Rules{Root: p.Root}.Check() == nil
@@ -200,6 +200,14 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 		if wasLookedAt && effect.Change == compensate.Unchanged { // a redo still needs the record as it is
 			p.closeTrace(result)
 			return nil
+		}
+		edited, err := p.uncoveredEdit(a, found.Record, result.Work)
+		if err != nil {
+			return err
+		}
+		if edited != "" {
+			p.Outside = cmp.Or(p.Outside, "it edited "+edited)
+			effect.Change = compensate.Unexplained
 		}
 		p.learn(found.Record)
 		p.reviewTemporary(found.Record)

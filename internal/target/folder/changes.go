@@ -73,7 +73,7 @@ func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snaps
 		movedByOthers: map[string]bool{}, staged: map[string]gitstate.State{}, gitFolders: map[string]string{},
 	}
 	f.rules.GitFolder, f.rules.Places = record.GitFolder, record.Places
-	f.sharesCall = p.SharesCall
+	f.sharesCall = p.sharesWatchedCall()
 	f.IsLate = result.IsLate || result.Status == saga.Unknown
 	f.IsBrief = !f.IsLate && result.Work == nil && ended.Sub(record.Released) <= briefCall
 	f.Changes, f.Git, f.Made, f.Packs, f.LeftOut, f.Losses, f.Notes = nil, nil, nil, nil, nil, nil, nil

@@ -106,10 +106,6 @@ func (c *coverage) beyond(what, why string) {
 	}
 }
 
-func (c *coverage) isOthers(real string) bool {
-	return slices.ContainsFunc(c.plan.others, func(root string) bool { return project.Contains(root, real) })
-}
-
 func (c *coverage) beyondLeftOut(leftOut string, kind snapshot.Kind) {
 	what := fmt.Sprintf("it writes to %s, which is %s", leftOut, kind)
 	c.beyond(what, what+" and is in no snapshot")

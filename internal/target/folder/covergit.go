@@ -21,7 +21,7 @@ func (c *coverage) git(command shell.GitCommand, folder string) {
 	gitFolder := pathFrom(c.Root, files.GitDirOf(workTree))
 	_, isStoredInside := c.within(c.Abs(gitFolder))
 	leftOut, _ := c.LeftOut(top)
-	if !isInside && (c.isOthers(folder) || c.plan.isOwnTemporary(c.plan.session, workTree) && !c.IsInOwnGit(gitFolder)) {
+	if !isInside && (isInAny(c.plan.Others, folder) || c.plan.isOwnTemporary(c.plan.session, workTree) && !c.IsInOwnGit(gitFolder)) {
 		return
 	}
 	if !isInside || leftOut != "" || !isStoredInside && !c.IsInOwnGit(gitFolder) {

@@ -22,7 +22,7 @@ func (c *coverage) elsewhere(real string, depth snapshot.Depth) (at string, isCo
 	isOwnTemporary := c.plan.isOwnTemporary(c.plan.session, real)
 	changes := "it changes " + project.Abbreviated(real) + ", which is outside the project"
 	switch {
-	case c.isOthers(real):
+	case isInAny(c.plan.Others, real):
 		return "", false
 	case isOwnTemporary && c.plan.IsWhole && (!c.isWatched || snapshot.Stat(trace.TemporaryTop(real)).Kind == snapshot.Absent):
 		c.plan.Temporary = append(c.plan.Temporary, trace.TemporaryTop(real))

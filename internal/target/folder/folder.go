@@ -118,7 +118,7 @@ type Target struct {
 	// Watching is nil unless the call's command may run under the watcher.
 	Watching *Watching
 
-	// These are set by [Target.WithOthers].
+	// These are set by [Target.WithOthers] and [Target.WithRoots].
 	others  []string
 	project string
 	isNew   bool
@@ -140,11 +140,10 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	p.intent, p.session = intent, t.Session
 	p.project = t.project
 	p.IsNewRoot = t.isNew
-	p.others = t.others
+	p.Others = t.others
 	if t.Watching != nil && intent.Command != "" && !t.isNew && !ignoresCase(t.Root) {
 		p.watching = t.Watching
 		p.IsWatched = true
-		p.SharesCall = len(t.others) > 1
 	}
 	c := newCoverage(ctx, p, t.Dir)
 	c.copiesNamed = t.CopiesNamed

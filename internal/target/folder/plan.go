@@ -39,8 +39,8 @@ type stored struct {
 	// IsWatched is set if the command has a ticket for the watcher, and NeedsWatcher if the plan promises what only that can keep.
 	IsWatched    bool `json:"watched,omitzero"`
 	NeedsWatcher bool `json:"needsWatcher,omitzero"`
-	// SharesCall is set if other folders have steps of their own for the call.
-	SharesCall bool `json:"sharesCall,omitzero"`
+	// Others are all the folders that have plans for the call, if it has several.
+	Others []string `json:"others,omitempty"`
 	// IsPartial is set if the call has changed something in the folder, and an undo would leave some of its effect.
 	IsPartial bool `json:"partial,omitzero"`
 	// Touches are known once IsChecked is set, and from the start for edits.
@@ -62,8 +62,6 @@ type plan struct {
 	places  []snapshot.Place
 	// watching is nil if the command cannot be watched.
 	watching *Watching
-	// others are the folders that have plans of their own for this call.
-	others []string
 	// writes are the real paths that the call names, wherever they are.
 	writes []string
 	// whyOutside says to a person what Outside does, and objection why they are asked for any other reason.
@@ -122,6 +120,9 @@ func (p *plan) Facts() target.Facts {
 }
 
 func (p *plan) isWatchExpected() bool { return p.watching != nil && p.watching.IsExpected }
+
+// sharesWatchedCall reports whether other folders have steps of their own for a command whose trace this plan gets.
+func (p *plan) sharesWatchedCall() bool { return p.IsWatched && len(p.Others) > 1 }
 
 func (p *plan) beyondGap() string {
 	if !p.hasSnapshot() {

@@ -69,7 +69,7 @@ func (p *plan) leaveTicket() error {
 	t.Limit = p.Store.Limit
 	t.NeedsWatcher = p.NeedsWatcher
 	t.HasSnapshot = p.needsSnapshotNow()
-	t.Others = slices.DeleteFunc(slices.Clone(p.others), func(root string) bool { return root == p.Root })
+	t.Others = slices.DeleteFunc(slices.Clone(p.Others), func(root string) bool { return root == p.Root })
 	// A call that names a client's settings has been put to a person for just that.
 	isNamed := func(setting string) bool {
 		return slices.ContainsFunc(p.writes, func(name string) bool {
