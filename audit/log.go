@@ -154,7 +154,7 @@ func (t *tail) rotate(path string) error {
 	if err := errors.Join(t.file.Sync(), t.file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(path, fmt.Sprintf("%s.%012d", path, t.head.seq)); err != nil {
+	if err := files.Rename(path, fmt.Sprintf("%s.%012d", path, t.head.seq)); err != nil {
 		return err
 	}
 	return t.open(path)

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"runtime"
 	"time"
+
+	"golang.org/x/term"
 )
 
 // ttyPrompt returns what --approve-via tty needs, or nil if there is no
@@ -37,7 +39,13 @@ func (a *app) ttyPrompt() func(ctx context.Context, request string) {
 		cmd := exec.CommandContext(ctx, self, "approve", "--as-tty", request)
 		cmd.Env = append(withoutAgentMarks(), "CHRONOGUARD_STORE="+a.storeURL, "CHRONOGUARD_AUDIT="+a.auditPath, "CHRONOGUARD_CONFIG="+a.configPath)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = in, out, out, 500*time.Millisecond
-		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it gives the terminal back as it was
-		_ = cmd.Run()                                                         // it reports on the terminal, and the call stays held
+		if runtime.GOOS != "windows" { // there it can only be killed
+			cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it gives the terminal back as it was
+		}
+		before, stateErr := term.GetState(int(in.Fd()))
+		_ = cmd.Run() // it reports on the terminal, and the call stays held
+		if stateErr == nil {
+			_ = term.Restore(int(in.Fd()), before) // in case it was killed
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 
 	_ "modernc.org/sqlite" // the driver
@@ -63,7 +64,7 @@ func (e *sqlite) exclusive(ctx context.Context, _ lock, do func(*sql.Tx) error) 
 	}
 	defer unlock()
 	err = inTransaction(ctx, e.db, do)
-	if err == nil && e.files == nil {
+	if err == nil && e.files == nil && runtime.GOOS != "windows" { // there, nobody can remove a file that SQLite has open
 		e.noteFiles()
 	}
 	return err

@@ -19,10 +19,15 @@ func Replace(path string, content []byte, mode fs.FileMode) error {
 	_, err = f.Write(content)
 	err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close())
 	if err == nil {
-		err = os.Rename(f.Name(), path)
+		err = Rename(f.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(f.Name()))
 	}
 	return nil
+}
+
+// Rename is [os.Rename], made [Patiently].
+func Rename(from, to string) error {
+	return Patiently(func() error { return os.Rename(from, to) })
 }

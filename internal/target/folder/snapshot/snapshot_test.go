@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/chronoguard/chronoguard/internal/testenv"
 )
 
 func must[T any](value T, err error) T {
@@ -75,4 +77,17 @@ func TestALaterScanSeesAChangeThatKeepsSizeAndTime(t *testing.T) {
 	if len(changes) != 1 || changes[0].Path != "src/changed" {
 		t.Errorf("the changes are %+v", changes)
 	}
+}
+
+func TestARewriteOfTheSameSizeAndTimeHasAnotherStamp(t *testing.T) {
+	path, old := filepath.Join(t.TempDir(), "a"), time.Unix(1e9, 0)
+	stampWith := func(content string) snapshot.Stamp {
+		write(t, path, content)
+		if err := os.Chtimes(path, old, old); err != nil {
+			t.Fatal(err)
+		}
+		return snapshot.Stat(path).Stamp
+	}
+	first := stampWith("one")
+	testenv.Eventually(t, "the clock to move on", func() bool { return stampWith("two").Changed != first.Changed })
 }
