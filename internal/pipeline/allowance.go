@@ -1,9 +1,11 @@
 package pipeline
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/chronoguard/chronoguard/classify"
@@ -54,6 +56,9 @@ func kindOf(t *Ticket) (kind, place string) {
 }
 
 func commandKindOf(t *Ticket, command string, isUndoable bool) (kind, place string) {
+	if given := gjson.Parse(t.Arguments); given.Get(shell.ProgramKey).Exists() { // two lines may be rewritten alike
+		command = shell.LineFor(given.Get(shell.ProgramKey).Str, cmp.Or(given.Get("command").Str, given.Get("cmd").Str))
+	}
 	of := shell.KindOf(command, isUndoable)
 	switch {
 	case t.Dir == "": // only the other arguments can say where it runs

@@ -11,14 +11,14 @@ import (
 
 const commandsVariable = "commands"
 
-// CommandOf returns the command line among the arguments of a tool that runs text, or "".
+// CommandOf returns the command line among the arguments of a tool that runs text, or "". One for PowerShell or cmd is rewritten for Bash.
 // A line that comes with further words apart from it is not the whole command, so it counts as none.
 func CommandOf(arguments string) string {
 	given := gjson.Parse(arguments)
 	if len(given.Get("args").Array()) > 0 {
 		return ""
 	}
-	return cmp.Or(given.Get("command").Str, given.Get("cmd").Str)
+	return shell.Rewritten(given.Get(shell.ProgramKey).Str, cmp.Or(given.Get("command").Str, given.Get("cmd").Str))
 }
 
 func commandsOf(listing shell.Listing) expr.Value {

@@ -33,8 +33,7 @@ type lister struct {
 }
 
 func (l *lister) script(text string) {
-	isTooLarge := len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets
-	if isTooLarge || !walk(text, l.node) {
+	if isTooLarge(text) || !walk(text, l.node) {
 		l.IsComplete = false
 	}
 }
@@ -81,7 +80,11 @@ func (l *lister) command(argv []string, input string) {
 	}
 	l.Commands = append(l.Commands, argv)
 	c := newCall(argv)
+	line, isOfWindows := windowsLineOf(argv)
 	switch w, wraps := wrappers[c.name]; {
+	case isOfWindows:
+		l.IsComplete = l.IsComplete && line.bash != ""
+		l.script(line.bash)
 	case wraps:
 		l.wrapped(c, w)
 	case c.name == "eval":

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
 	"github.com/chronoguard/chronoguard/internal/lang/options"
+	"github.com/chronoguard/chronoguard/internal/lang/windows"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 )
@@ -158,7 +159,7 @@ func widerKind(argv []string, isUndoable bool) string {
 		if !arguments(c.args).mention("R", "repo", "admin") {
 			return strings.Join(argv[:3], " ") + " …"
 		}
-	case !isSpelledOut:
+	case !isSpelledOut, windows.ShellNamed(c.name) != "":
 	case c.name == "git" && cmp.Or(first...) == "push":
 		if line := plainPushOptions.Parse(c.args[1:]); line.Unknown == "" && !strings.ContainsAny(line.Operand(0), ":/.") {
 			return "git push …, without force"

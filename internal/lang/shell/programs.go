@@ -29,6 +29,9 @@ func (r reader) command(argv []string) effect.Effect {
 	if r.depth > maxNesting {
 		return effect.Destroy("the command nests too deeply to examine")
 	}
+	if line, isOfWindows := windowsLineOf(argv); isOfWindows {
+		return r.windowsLine(line)
+	}
 	c := newCall(argv)
 	e := r.program(c)
 	isComputed := func(arg string) bool { return strings.Contains(arg, computed) }

@@ -13,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -69,7 +70,7 @@ type Path struct {
 func ReachOf(text, dir string) Reach { return newTracer(dir).reachOf(text) }
 
 func (t *tracer) reachOf(text string) Reach {
-	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
+	if isTooLarge(text) {
 		return Reach{Unbounded: "the command is too large to examine", MayDestroyMore: true, RunsProgram: true}
 	}
 	t.script(withEnvironment(text))
@@ -93,7 +94,7 @@ func withEnvironment(text string) string {
 	return variableUse().ReplaceAllStringFunc(text, func(use string) string {
 		name := strings.Trim(use, "${}")
 		value := os.Getenv(name)
-		if !plainPath().MatchString(value) || strings.HasSuffix(name, "PWD") || strings.Contains(text, name+"=") {
+		if !plainPath().MatchString(value) || name == "_" || strings.HasSuffix(name, "PWD") || strings.Contains(text, name+"=") {
 			return use
 		}
 		return value
@@ -321,7 +322,10 @@ func (t *tracer) resolve(word string) values {
 			return unknown
 		}
 	}
-	if filepath.IsAbs(word) {
+	switch word, isKnown := files.Native(word); {
+	case !isKnown:
+		return unknown
+	case filepath.IsAbs(word):
 		return values{word}
 	}
 	return t.dirs.followedBy(values{"/" + word})
@@ -387,9 +391,12 @@ func (t *tracer) command(argv []string, input string) {
 	t.MakesTemporary = t.MakesTemporary || c.name == "mktemp"
 	t.hasUnseenVariables = t.hasUnseenVariables || readsOtherVariables(c)
 	_, wraps := wrappers[c.name]
+	line, isOfWindows := windowsLineOf(argv)
 	switch {
 	case t.depth > maxNesting:
 		t.unbounded("the command nests too deeply to examine")
+	case isOfWindows:
+		t.windowsLine(line, level)
 	case c.name == "cd" || c.name == "pushd" || c.name == "popd":
 		t.mayBeIn(t.folderAfter(c))
 	case c.name == "read" || c.name == "mapfile" || c.name == "readarray":

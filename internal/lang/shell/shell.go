@@ -24,6 +24,10 @@ const (
 	computed = "\x00"
 )
 
+func isTooLarge(text string) bool {
+	return len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets
+}
+
 // Classify returns the worst that a command line can do.
 func Classify(text string) effect.Effect { return orRead(reader{}.script(text)) }
 

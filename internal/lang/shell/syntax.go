@@ -14,7 +14,7 @@ import (
 
 func (r reader) script(text string) (worst effect.Effect) {
 	r.input = ""
-	if len(text) > maxBytes || strings.Count(text, "(")+strings.Count(text, "{") > maxBrackets {
+	if isTooLarge(text) {
 		return effect.Destroy("the command is too large to examine")
 	}
 	if strings.ContainsAny(text, computed+"\r") { // shells and the parser disagree about these

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/sys/packed"
 )
 
@@ -76,7 +77,7 @@ func (r Rows) Amend(part string, change func(old io.Reader, amended io.Writer) e
 	if err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(r.dir, "draft.zst"), filepath.Join(r.dir, part+".zst"))
+	return files.Rename(filepath.Join(r.dir, "draft.zst"), filepath.Join(r.dir, part+".zst"))
 }
 
 // Read hands a part to use.

@@ -83,8 +83,12 @@ func (c *coverage) unnamedWrites(intent Intent) (paths []string) {
 }
 
 func (c *coverage) absolute(name string) string {
-	if name = files.ExpandHome(name); filepath.IsAbs(name) {
+	name, isKnown := files.Native(files.ExpandHome(name))
+	switch {
+	case filepath.IsAbs(name):
 		return name
+	case !isKnown: // an editor starts it at the root of the drive that it works on
+		return filepath.VolumeName(c.dir) + "/" + strings.TrimPrefix(name, filepath.VolumeName(name))
 	}
 	return c.dir + "/" + name
 }

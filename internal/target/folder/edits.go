@@ -23,15 +23,39 @@ func EditIntent(tool, arguments string) Intent {
 	if hasSource && hasDestination {
 		return Intent{Edits: []Edit{{Path: source, IsWhole: true}, {Path: destination, IsWhole: true}}}
 	}
+	if list := given.Get("replacements"); list.IsArray() {
+		return replacementsIntent(list.Array())
+	}
 	path, hasPath := firstText(given, pathKeys...)
 	if !hasPath {
 		return Intent{}
 	}
 	edit := Edit{Path: path, Result: resultOf(tool, given), IsWhole: strings.Contains(tool, "directory")}
-	_, hasContent := firstText(given, "content", "contents")
+	_, hasContent := firstText(given, "content", "contents", "file_text")
 	edit.Overwrites = hasContent && !appends(tool, given) && !given.Get("dryRun").Bool()
 	mayBeFolder := strings.EqualFold(tool, "delete")
 	return Intent{Edits: []Edit{edit}, OnlyEdits: !mayBeFolder}
+}
+
+// replacementsIntent reads a list in which each replacement names its own file.
+func replacementsIntent(replacements []gjson.Result) Intent {
+	var paths []string
+	byPath := map[string][]gjson.Result{}
+	for _, replacement := range replacements {
+		path, hasPath := firstText(replacement, pathKeys...)
+		if !hasPath {
+			return Intent{}
+		}
+		if byPath[path] == nil {
+			paths = append(paths, path)
+		}
+		byPath[path] = append(byPath[path], replacement)
+	}
+	intent := Intent{OnlyEdits: paths != nil}
+	for _, path := range paths {
+		intent.Edits = append(intent.Edits, Edit{Path: path, Result: replacing(byPath[path])})
+	}
+	return intent
 }
 
 func appends(tool string, given gjson.Result) bool {
@@ -42,16 +66,19 @@ func resultOf(tool string, given gjson.Result) func(string) (string, bool) {
 	if given.Get("dryRun").Bool() {
 		return func(text string) (string, bool) { return text, true }
 	}
-	if content, ok := firstText(given, "content", "contents"); ok {
+	if content, ok := firstText(given, "content", "contents", "file_text"); ok {
 		if appends(tool, given) {
 			return func(text string) (string, bool) { return text + content, true }
 		}
 		return func(string) (string, bool) { return content, true }
 	}
-	replacements := []gjson.Result{given}
 	if list := given.Get("edits"); list.IsArray() {
-		replacements = list.Array()
+		return replacing(list.Array())
 	}
+	return replacing([]gjson.Result{given})
+}
+
+func replacing(replacements []gjson.Result) func(string) (string, bool) {
 	return func(text string) (string, bool) {
 		for _, replacement := range replacements {
 			var found bool
@@ -65,8 +92,8 @@ func resultOf(tool string, given gjson.Result) func(string) (string, bool) {
 
 // replace reports false if the old text is not there as it is written. Most tools then look for something like it.
 func replace(text string, given gjson.Result) (string, bool) {
-	old, hasOld := firstText(given, "old_string", "oldString", "oldText")
-	with, hasNew := firstText(given, "new_string", "newString", "newText")
+	old, hasOld := firstText(given, "old_string", "oldString", "oldText", "old_str")
+	with, hasNew := firstText(given, "new_string", "newString", "newText", "new_str")
 	if !hasOld || !hasNew || old == "" && text != "" {
 		return "", false
 	}

@@ -3,6 +3,7 @@ package folder
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"maps"
 	"os"
 	"path"
@@ -238,10 +239,11 @@ func (f *finding) withRefsOf(tree *snapshot.Tree, common string, use func(copyOf
 
 // addChangesOfFormatOne is for a step that began under format 1, whose record has the refs and the index in the place of git's files.
 func (f *finding) addChangesOfFormatOne() {
-	own := files.GitDirOf(f.Root)
-	before, err := f.stagedInCopy(pathFrom(f.Root, own), f.Index)
+	own := files.GitDirOf(f.rules.Root)
+	before, err := f.stagedInCopy(pathFrom(f.rules.Root, own), f.Index)
 	now, nowErr := gitstate.Repository{Dir: own}.Now(f.ctx, true)
 	if err := errors.Join(err, nowErr); err != nil || files.GitCommonDir(own) != own {
+		slog.Warn("the repository could not be compared with its earlier state", "error", err)
 		f.Losses = append(f.Losses, "what it did to the git repository is NOT known")
 		return
 	}
@@ -249,7 +251,7 @@ func (f *finding) addChangesOfFormatOne() {
 	maps.Copy(state, before)
 	for _, c := range gitstate.Diff(state, now) {
 		if c.Name == gitstate.Head || c.IsIndex() || c.IsStash() || c.Branch() != "" || strings.HasPrefix(c.Name, "refs/tags/") {
-			c.Dir = pathFrom(f.Root, own)
+			c.Dir = pathFrom(f.rules.Root, own)
 			f.Git = append(f.Git, c)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 // An Intent is what a call says that it will do.
 type Intent struct {
-	// Command is a line for a shell, and Dir the folder in which that starts, if the call names one.
+	// Command is a line for Bash, and Dir the folder in which that starts, if the call names one.
 	Command, Dir string
 	// InBackground is set if the call leaves its command running.
 	InBackground bool
@@ -88,11 +88,10 @@ func firstText(arguments gjson.Result, keys ...string) (string, bool) {
 func ShellIntent(arguments string) Intent {
 	given := gjson.Parse(arguments)
 	var intent Intent
-	intent.Command, _ = firstText(given, commandKeys...)
+	command, _ := firstText(given, commandKeys...)
+	intent.Command = shell.LineFor(given.Get(shell.ProgramKey).Str, command)
 	intent.Dir, _ = firstText(given, dirKeys...)
-	for _, key := range backgroundKeys {
-		intent.InBackground = intent.InBackground || given.Get(key).Bool()
-	}
+	intent.InBackground = slices.ContainsFunc(backgroundKeys, func(key string) bool { return clients.Holds(key, given) })
 	if intent.Command == "" {
 		intent.Outside = "it runs something that is not a command line"
 	}
@@ -110,7 +109,11 @@ var (
 func ServerIntent(call target.Call) Intent {
 	given := gjson.Parse(call.Arguments)
 	if _, runsCommand := firstText(given, commandKeys...); runsCommand {
-		return ShellIntent(call.Arguments)
+		intent := ShellIntent(call.Arguments)
+		if command, _ := firstText(given, commandKeys...); command != intent.Command { // the server may pay no heed to the shell that is named
+			intent.Command += "\n" + command
+		}
+		return intent
 	}
 	if subcommand, isGit := strings.CutPrefix(call.Tool, "git_"); isGit {
 		return gitIntent(subcommand, given)

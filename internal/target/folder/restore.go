@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/chronoguard/chronoguard/internal/project"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -181,8 +182,12 @@ func (w *writer) closeFolders() {
 	}
 }
 
+func (w *writer) rename(from, to string) error {
+	return files.Patiently(func() error { return w.root.Rename(from, to) })
+}
+
 func (w *writer) park(move snapshot.Change) error {
-	return w.root.Rename(move.Path, path.Join(w.project, parkingPlace(move.Before)))
+	return w.rename(move.Path, path.Join(w.project, parkingPlace(move.Before)))
 }
 
 func (w *writer) unpark(move snapshot.Change) error {
@@ -190,7 +195,7 @@ func (w *writer) unpark(move snapshot.Change) error {
 	if _, err := w.root.Lstat(move.Twin); err == nil {
 		return fmt.Errorf("its old place has just been taken, so it is at %s", parked)
 	}
-	return w.root.Rename(parked, move.Twin)
+	return w.rename(parked, move.Twin)
 }
 
 var errJustChanged = errors.New("it has just changed")
@@ -233,7 +238,7 @@ func (w *writer) clear(action snapshot.Change) error {
 		return errJustChanged
 	}
 	w.removeCompanions(action)
-	return w.root.Remove(action.Path)
+	return files.Patiently(func() error { return w.root.Remove(action.Path) })
 }
 
 func (w *writer) create(action snapshot.Change) error {
@@ -268,7 +273,7 @@ func (w *writer) create(action snapshot.Change) error {
 		return errJustChanged
 	}
 	w.removeCompanions(action)
-	return w.root.Rename(temporary, action.Path)
+	return w.rename(temporary, action.Path)
 }
 
 // prepare makes an action's wanted state under a temporary name.
