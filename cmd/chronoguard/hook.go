@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -22,7 +23,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/store"
 )
 
-// blocks is the exit status by which every client is told not to run a tool.
+// blocks is the exit status by which every client is told not to run a tool, where no answer can say so.
 const blocks = exitStatus(2)
 
 func (a *app) hookCommand() *cobra.Command {
@@ -54,13 +55,9 @@ CLIENT is one of ` + strings.Join(hook.Names(), ", ") + `.`,
 		if err != nil {
 			return usage(err)
 		}
-		err = a.runHook(cmd, &o, client.Sender(event), event)
-		if err != nil && event.Kind == hook.Before {
-			slog.Error(fmt.Sprintf("%s was not run, because the hook failed: %v. A person can look into it with `chronoguard doctor`", event.Tool, err))
+		reply := hook.NewReply(os.Stdout, client.Sender(event), event)
+		if reply.End(a.runHook(cmd, &o, reply)) != nil {
 			return blocks
-		}
-		if err != nil { // on other events, the status that blocks would keep a turn from starting or from ending
-			slog.Warn(err.Error())
 		}
 		return nil
 	}
@@ -82,13 +79,13 @@ func refuseHookFlag(_ *cobra.Command, fault error) error {
 // answerMargin is how long before the client's own limit a hook gives up, and twice that is left for a snapshot after a hold.
 const answerMargin = 3 * time.Second
 
-func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, event hook.Event) error {
+func (a *app) runHook(cmd *cobra.Command, o *guardOptions, reply *hook.Reply) error {
+	client, event := reply.Client, reply.Event
 	tooLate := time.AfterFunc(client.Limit-answerMargin/3, func() {
-		slog.Warn("the hook has not ended in time")
-		if event.Kind == hook.Before {
+		if reply.End(errors.New("it has not ended in time")) != nil {
 			os.Exit(int(blocks))
 		}
-		os.Exit(1)
+		os.Exit(0)
 	})
 	defer tooLate.Stop()
 	// The process is short, so it collects garbage only to stay small on a large folder.
@@ -117,7 +114,7 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, client hook.Client, e
 	if chat != nil {
 		g.Asking.OnHold = sync.OnceFunc(func() { helpers.Go(func() { slack.Run(ctx, chat, g.Home) }) })
 	}
-	h := hook.Hook{Config: g, Client: client, Storage: folderStorageOf(g.Home), Folder: o.folder, Label: o.label, Out: os.Stdout}
+	h := hook.Hook{Config: g, Client: client, Storage: folderStorageOf(g.Home), Folder: o.folder, Label: o.label, Out: reply}
 	h.Databases = o.ownDatabases(cmd, g.Home)
 	h.TakeImages = takeImagesInBackground
 	h.AsksInDialog = client.HasDialog() && o.takesChannel(store.Client)

@@ -18,6 +18,7 @@ var claudeCode = Client{
 		Others:        []string{"PostToolUse", "PostToolUseFailure", "PostToolBatch", "SessionStart", "UserPromptSubmit", "Stop", "PermissionRequest", "UserPromptExpansion"},
 		Entry:         `{"hooks": [{"type": "command", "command": %s, "timeout": 600}]}`,
 		BeforeEntry:   `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block", "statusMessage": "` + whileHeld + `"}]}`,
+		WindowsRunner: AnyShell,
 		SwitchedOffIn: []string{".claude/settings.json", ".claude/settings.local.json"},
 		Limit:         10 * time.Minute, TakesAllow: true, ReadsAfterError: true,
 		AttendedVariable: "CLAUDE_CODE_SESSION_ATTENDED", HooksHaveMark: true, HasStatusLine: true,
@@ -32,12 +33,13 @@ Do nothing but tell the user that chronoguard's hook has not run, and that "chro
 	},
 	Watch: Watch{WayIn: AsShell, Place: "${CLAUDE_CONFIG_DIR:~/.claude}/settings.json", Table: "env", Variable: "CLAUDE_CODE_SHELL", Tool: "Bash"},
 	Tools: Tools{
-		Shells:  "Bash Monitor",
+		Shells: "Bash Monitor PowerShell", PowerShells: "PowerShell",
 		Editors: "Write Edit MultiEdit NotebookEdit",
 		Readers: `Read Glob Grep LS NotebookRead LSP WebFetch WebSearch ToolSearch Skill Agent Task Workflow TodoWrite TodoRead
 			TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput KillShell AskUserQuestion EnterPlanMode ExitPlanMode
 			CronList ListAgents SendMessage ScheduleWakeup ReportFindings StructuredOutput ListMcpResourcesTool ReadMcpResourceTool`,
 		Workers:  "EnterWorktree",
+		ReadsIf:  "ExitWorktree:action=keep Monitor:command=",
 		PathKeys: "file_path notebook_path", BackgroundKeys: "run_in_background",
 	},
 	Folders: []Folder{{".claude", "CLAUDE_CONFIG_DIR", "settings.json settings.local.json .claude.json hooks plugins"}},

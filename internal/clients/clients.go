@@ -6,9 +6,12 @@
 package clients
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // All has every client, in the order in which people are shown them.
@@ -88,6 +91,8 @@ type Hooks struct {
 	Others []string
 	// Entry is an item of an event's list, with %s for the command. BeforeEntry is that for Before, if it differs.
 	Entry, BeforeEntry string
+	// Runner runs a hook's line, and WindowsRunner does so on Windows.
+	Runner, WindowsRunner Runner
 	// FailsOpen is set if it runs the tool when the hook fails, so that the command has to deny by its exit status.
 	FailsOpen bool
 	// SwitchedOffIn are more files in which a setting can turn its hooks off.
@@ -99,8 +104,8 @@ type Hooks struct {
 	// Limit is how long it waits for a hook by default. After that, some run the tool.
 	Limit time.Duration
 	Form  Form
-	// Telltale is a member that only its events have, if it also runs the hooks of another client.
-	Telltale string
+	// AlsoRuns is the client whose hooks it runs as well as its own, or "". Telltales are members of its events which that client's lack.
+	AlsoRuns, Telltales string
 	// TakesAllow is set if an answer can spare the person its own prompt.
 	TakesAllow bool
 	// AttendedVariable is 1 for its hooks if a person is at its window, and 0 if not. It then has a dialog that we can ask in.
@@ -166,7 +171,30 @@ const (
 	GeminiForm
 	CursorForm
 	HermesForm
+	// CopilotForm is Claude's, with the same members at the top too.
+	CopilotForm
 )
+
+// A Runner is what a client gives a hook's line to.
+type Runner int
+
+// The runners.
+const (
+	BourneShell Runner = iota
+	PowerShell
+	// AnyShell is Git Bash, PowerShell or cmd, whichever the client finds.
+	AnyShell
+	// NoShell is the client itself, which splits the line into words.
+	NoShell
+)
+
+// RunnerOn returns the runner on a system, which is named as in GOOS.
+func (h Hooks) RunnerOn(system string) Runner {
+	if system == "windows" {
+		return h.WindowsRunner
+	}
+	return h.Runner
+}
 
 // Tools has the names of a client's own tools, and of their arguments. Each field is a list of words.
 type Tools struct {
@@ -176,8 +204,35 @@ type Tools struct {
 	Readers string
 	// Workers change the project in ways that their arguments do not show.
 	Workers string
-	// The arguments that name a file, the folder of a command, and that it goes on in the background.
+	// ReadsIf has the other tools that only read if a condition holds, each as tool:condition. See [Holds].
+	ReadsIf string
+	// The arguments that name a file and the folder of a command, and the conditions under which that goes on in the background.
 	PathKeys, DirKeys, BackgroundKeys string
+
+	// PowerShells are those of the Shells that run PowerShell everywhere, and WindowsPowerShells those that do so on Windows.
+	PowerShells, WindowsPowerShells string
+	// BashVariable makes the WindowsPowerShells run Bash if it is set.
+	BashVariable string
+	// KeepsFolder is set if its shell stays where a command has left it, and its events do not say where that is.
+	KeepsFolder bool
+}
+
+// Holds reports whether a call's arguments meet a condition: key for one that is true, key=text for that text, and key= for none.
+func Holds(condition string, arguments gjson.Result) bool {
+	key, text, hasText := strings.Cut(condition, "=")
+	if !hasText {
+		return arguments.Get(key).Bool()
+	}
+	return arguments.Get(key).String() == text
+}
+
+// RunsPowerShell reports whether a shell tool does so on a system, which is named as in GOOS.
+func (t Tools) RunsPowerShell(tool, system string) bool {
+	list := t.PowerShells
+	if system == "windows" && os.Getenv(t.BashVariable) == "" {
+		list += " " + t.WindowsPowerShells
+	}
+	return slices.Contains(strings.Fields(list), tool)
 }
 
 // A Folder is where a client keeps settings, in a project or in the home folder.

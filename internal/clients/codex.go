@@ -13,12 +13,13 @@ var codex = Client{
 	Hooks: Hooks{
 		Place:  "${CODEX_HOME:~/.codex}/hooks.json",
 		Before: "PreToolUse", Others: []string{"PostToolUse", "SessionStart", "UserPromptSubmit", "Stop"},
-		Entry:        `{"hooks": [{"type": "command", "command": %s, "timeout": 600}]}`,
-		BeforeEntry:  `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block", "statusMessage": "` + whileHeld + `"}]}`,
-		Trust:        TrustsByHash,
-		HowToTrust:   "Codex skips the hook until you trust it: start Codex, and run /hooks. Then check with `chronoguard doctor`.",
-		Limit:        10 * time.Minute,
-		HeadlessMark: `"originator":"codex_exec"`, UndoesByPrompt: true,
+		Entry:         `{"hooks": [{"type": "command", "command": %s, "timeout": 600}]}`,
+		BeforeEntry:   `{"hooks": [{"type": "command", "command": %s, "timeout": 600, "onFailure": "block", "statusMessage": "` + whileHeld + `"}]}`,
+		WindowsRunner: AnyShell, // codex-rs/hooks/src/engine/command_runner.rs
+		Trust:         TrustsByHash,
+		HowToTrust:    "Codex skips the hook until you trust it: start Codex, and run /hooks. Then check with `chronoguard doctor`.",
+		Limit:         10 * time.Minute,
+		HeadlessMark:  `"originator":"codex_exec"`, UndoesByPrompt: true,
 	},
 	// The model can name another shell for a command, and the hook is not told.
 	Watch: Watch{WayIn: AsStartUp, Place: "${CODEX_HOME:~/.codex}/config.toml", Syntax: TOML, Table: "shell_environment_policy.set", Variable: "BASH_ENV"},
@@ -26,7 +27,7 @@ var codex = Client{
 		Shells: "Bash exec_command shell", Editors: "apply_patch",
 		Readers: `view_image update_plan tool_search web_search request_user_input list_mcp_resources list_mcp_resource_templates
 			read_mcp_resource list_agent_models spawn_agent send_input wait_agent resume_agent close_agent`,
-		DirKeys: "workdir",
+		DirKeys: "workdir", WindowsPowerShells: "Bash exec_command shell",
 	},
 	Own:     []string{"${CODEX_HOME:~/.codex}/memories"},
 	Folders: []Folder{{".codex", "CODEX_HOME", "config.toml *.config.toml hooks.json rules plugins"}},

@@ -2,7 +2,7 @@ package clients
 
 import "time"
 
-// https://cursor.com/docs/agent/hooks
+// https://cursor.com/docs/hooks
 var cursor = Client{
 	Name: "cursor", Title: "Cursor",
 	Servers: Servers{Tables: []string{"mcpServers"}, Places: []string{"~/.cursor/mcp.json", "^/.cursor/mcp.json"}, Remote: typedRemote},
@@ -11,11 +11,15 @@ var cursor = Client{
 		Before: "preToolUse", Others: []string{"postToolUse", "postToolUseFailure", "beforeSubmitPrompt", "stop"},
 		Entry:       `{"command": %s, "timeout": 60, "failClosed": false}`,
 		BeforeEntry: `{"command": %s, "timeout": 60, "failClosed": true}`,
-		Limit:       30 * time.Second, Form: CursorForm, Telltale: "cursor_version",
+		Limit:       30 * time.Second, Form: CursorForm, WindowsRunner: PowerShell,
+		AlsoRuns: "claude-code", Telltales: "cursor_version",
 	},
 	Tools: Tools{
-		Shells: "Shell", Editors: "Write Delete StrReplace", Readers: "Read Grep Task",
-		PathKeys: "target_file", DirKeys: "working_directory", BackgroundKeys: "is_background",
+		Shells: "Shell", Editors: "Write Delete StrReplace ApplyPatch EditNotebook FetchMcpResource",
+		Readers:  "Read Grep Glob List ReadLints SemanticSearch Task Subagent Fetch WebFetch WebSearch ListMcpResources TodoWrite AskQuestion SwitchMode",
+		ReadsIf:  "FetchMcpResource:download_path=",
+		PathKeys: "target_file target_notebook download_path", DirKeys: "working_directory", BackgroundKeys: "is_background",
+		WindowsPowerShells: "Shell", BashVariable: "MSYSTEM", KeepsFolder: true,
 	},
 	Folders: []Folder{{".cursor", "", "hooks.json mcp.json cli.json cli-config.json plugins"}},
 }

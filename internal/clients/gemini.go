@@ -15,8 +15,9 @@ var gemini = Client{
 		Place: "${GEMINI_CLI_HOME:~}/.gemini/settings.json", SharesFile: true,
 		Before: "BeforeTool", Others: []string{"AfterTool", "SessionStart", "BeforeAgent", "AfterAgent"},
 		Entry: `{"hooks": [{"type": "command", "command": %s, "timeout": 600000}]}`, FailsOpen: true,
-		BeforeEntry: `{"hooks": [{"name": "` + whileHeld + `", "type": "command", "command": %s, "timeout": 600000}]}`,
-		Limit:       time.Minute, Form: GeminiForm, UndoesByPrompt: true,
+		BeforeEntry:   `{"hooks": [{"name": "` + whileHeld + `", "type": "command", "command": %s, "timeout": 600000}]}`,
+		WindowsRunner: PowerShell, // packages/core/src/hooks/hookRunner.ts
+		Limit:         time.Minute, Form: GeminiForm, UndoesByPrompt: true,
 		Command: CommandFile{"commands/cg-undo.toml", `description = "Preview and undo the last turn with chronoguard"
 prompt = "chronoguard undo {{args}}"
 `},
@@ -24,7 +25,7 @@ prompt = "chronoguard undo {{args}}"
 	// It reads only the first .env that it finds, so a project's own takes the place of this one.
 	Watch: Watch{WayIn: AsStartUp, Place: "${GEMINI_CLI_HOME:~}/.gemini/.env", Syntax: DotEnv, Variable: "BASH_ENV", Tool: "run_shell_command"},
 	Tools: Tools{
-		Shells: "run_shell_command", Editors: "write_file replace",
+		Shells: "run_shell_command", WindowsPowerShells: "run_shell_command", Editors: "write_file replace",
 		Readers: `read_file read_many_files list_directory glob grep_search search_file_content web_fetch google_web_search write_todos
 			update_topic ask_user enter_plan_mode exit_plan_mode invoke_agent activate_skill complete_task list_background_processes
 			read_background_output get_internal_docs save_memory`,

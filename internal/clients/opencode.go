@@ -14,13 +14,16 @@ var opencode = Client{
 		Remote: Remote{Headers: "headers", Env: "environment", RemoteType: "remote", LocalType: "local", IsOneList: true},
 	},
 	// Our plugin sends events and reads answers in Claude's form.
-	Hooks: Hooks{Place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js", Syntax: Plugin, Limit: 10 * time.Minute, HooksHaveMark: true},
+	Hooks: Hooks{
+		Place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js", Syntax: Plugin, Limit: 10 * time.Minute, HooksHaveMark: true,
+		Runner: NoShell, WindowsRunner: NoShell,
+	},
 	// The plugin sets the shell, and the variable for the hook.
 	Watch: Watch{WayIn: AsShell, Place: "${XDG_CONFIG_HOME:~/.config}/opencode/plugins/chronoguard.js", Syntax: Plugin, Variable: "CHRONOGUARD_SHELL", Tool: "bash"},
 	Tools: Tools{
 		Shells: "bash", Editors: "write edit multiedit patch apply_patch",
 		Readers:  "read glob grep list lsp task skill question todowrite todoread webfetch websearch codesearch invalid plan_enter plan_exit",
-		PathKeys: "filePath", DirKeys: "workdir",
+		PathKeys: "filePath", DirKeys: "workdir", WindowsPowerShells: "bash", BashVariable: "SHELL",
 	},
 	Own: []string{"${XDG_DATA_HOME:~/.local/share}/opencode/plans"},
 	Folders: []Folder{

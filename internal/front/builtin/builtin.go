@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/lang/effect"
@@ -60,7 +62,32 @@ func ToolNamed(name string) pipeline.Tool {
 	case Unknown:
 		tool.Classifier = byName(name)
 	}
+	if condition, hasOne := readConditions()[name]; hasOne {
+		tool.Classifier = readsIf{condition, tool.Classifier}
+	}
 	return tool
+}
+
+var readConditions = sync.OnceValue(func() map[string]string {
+	all := map[string]string{}
+	for _, word := range clients.ToolWords(func(tools clients.Tools) string { return tools.ReadsIf }) {
+		name, condition, _ := strings.Cut(word, ":")
+		all[name] = condition
+	}
+	return all
+})
+
+// readsIf classifies the calls of a tool that changes nothing under one condition.
+type readsIf struct {
+	condition string
+	pipeline.Classifier
+}
+
+func (r readsIf) Classify(arguments []byte) classify.Verdict {
+	if clients.Holds(r.condition, gjson.ParseBytes(arguments)) {
+		return classify.Verdict{Class: classify.Read, Reason: "with these arguments, the client's tool changes no data"}
+	}
+	return r.Classifier.Classify(arguments)
 }
 
 // IsRead reports whether a call changes nothing.

@@ -14,6 +14,7 @@ type Client struct {
 	Name string
 	clients.Hooks
 	Watch clients.Watch
+	tools clients.Tools
 }
 
 // Names lists the clients that have hooks.
@@ -29,14 +30,14 @@ func Names() (names []string) {
 // Find returns the client of this name.
 func Find(name string) (Client, error) {
 	if c, isKnown := clients.Find(name); isKnown && c.Hooks.Place != "" {
-		return Client{c.Name, c.Hooks, c.Watch}, nil
+		return Client{c.Name, c.Hooks, c.Watch, c.Tools}, nil
 	}
 	return Client{}, fmt.Errorf("%q is not one of %s", name, strings.Join(Names(), ", "))
 }
 
 // Sender returns the client that has sent an event. Some also run the hooks in another's settings.
 func (c Client) Sender(e Event) Client {
-	if sender, err := Find(e.sender); err == nil {
+	if sender, err := Find(e.sender); err == nil && sender.AlsoRuns == c.Name {
 		return sender
 	}
 	return c
@@ -50,8 +51,14 @@ type answer struct {
 	Context      string    `json:"context,omitempty"`
 	Permission   string    `json:"permission,omitempty"`
 	AgentMessage string    `json:"agent_message,omitempty"`
-	ForPerson    string    `json:"systemMessage,omitempty"`
-	Additional   string    `json:"additional_context,omitempty"`
+	UserMessage  string    `json:"user_message,omitempty"`
+	Continue     bool      `json:"continue,omitzero"`
+	// Copilot CLI reads these three at the top.
+	TopDecision string `json:"permissionDecision,omitempty"`
+	TopReason   string `json:"permissionDecisionReason,omitempty"`
+	TopContext  string `json:"additionalContext,omitempty"`
+	ForPerson   string `json:"systemMessage,omitempty"`
+	Additional  string `json:"additional_context,omitempty"`
 }
 
 type specific struct {
@@ -74,13 +81,28 @@ func (a answer) send(w io.Writer) error {
 }
 
 // Deny keeps a tool from running, and tells the model why.
+// An answer does that through any shell, whereas PowerShell turns exit status 2 into 1: https://github.com/PowerShell/PowerShell/issues/13501
 func (c Client) Deny(w io.Writer, e Event, reason string) error {
+	denial := &specific{Event: e.Name, Decision: "deny", Reason: reason}
 	return map[clients.Form]answer{
-		clients.ClaudeForm: {Specific: &specific{Event: e.Name, Decision: "deny", Reason: reason}},
-		clients.GeminiForm: {Decision: "deny", Reason: reason},
-		clients.CursorForm: {Permission: "deny", AgentMessage: reason},
-		clients.HermesForm: {Decision: "block", Reason: reason},
+		clients.ClaudeForm:  {Specific: denial},
+		clients.CopilotForm: {Specific: denial, TopDecision: "deny", TopReason: reason},
+		clients.GeminiForm:  {Decision: "deny", Reason: reason},
+		clients.CursorForm:  {Permission: "deny", AgentMessage: reason, UserMessage: reason},
+		clients.HermesForm:  {Decision: "block", Reason: reason},
 	}[c.Form].send(w)
+}
+
+// Pass answers an event about which there is nothing to say. Cursor takes silence for a failure, and then blocks the tool.
+// Its own prompt still follows an allow. See https://github.com/awslabs/aidlc-workflows/issues/743
+func (c Client) Pass(w io.Writer, e Event) error {
+	switch {
+	case c.Form != clients.CursorForm:
+		return nil
+	case e.Kind == Before:
+		return answer{Permission: "allow"}.send(w)
+	}
+	return answer{Continue: e.Kind == TurnStart}.send(w)
 }
 
 // approve is for a call that a person has approved. Any other is left to the client's own rules.
@@ -132,6 +154,8 @@ func (c Client) tell(w io.Writer, e Event, text, warning string) error {
 		return answer{Additional: text}.send(w)
 	case clients.HermesForm:
 		return answer{Context: text}.send(w)
+	case clients.CopilotForm:
+		return answer{Specific: &specific{Event: e.Name, Context: text}, TopContext: text, ForPerson: warning}.send(w)
 	default:
 		return answer{Specific: &specific{Event: e.Name, Context: text}, ForPerson: warning}.send(w)
 	}

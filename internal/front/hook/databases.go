@@ -21,7 +21,7 @@ func (e *handling) databaseTargets() []target.Target {
 	if e.Kind != Before || builtin.IsRead(e.Tool, e.Arguments) || builtin.RoleOf(e.Tool) == builtin.Edits {
 		return []target.Target{&dbimage.Target{Finder: e.Databases.Finder()}}
 	}
-	databases := e.Databases.In(e.session.Folder, e.Dir, builtin.IntentOf)
+	databases := e.Databases.In(e.session.Folder, e.Dir, e.intentOf)
 	e.target.Read = databases.Read
 	databases.WaitsForConnections = e.target.Watching != nil && e.target.Watching.IsProven && e.target.CanBeWatched(target.Call{Tool: e.Tool, Arguments: e.Arguments})
 	return databases.Targets(e.Session, e.noteUncovered)
@@ -31,7 +31,7 @@ func (e *handling) databaseTargets() []target.Target {
 func (e *handling) warmImages(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if unfinished := e.Databases.In(e.session.Folder, e.Dir, builtin.IntentOf).Warm(ctx); unfinished != nil {
+	if unfinished := e.Databases.In(e.session.Folder, e.Dir, e.intentOf).Warm(ctx); unfinished != nil {
 		logging.WarnIf(e.TakeImages(unfinished), "the first image of a database is left to the first command")
 	}
 }

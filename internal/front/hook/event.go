@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -84,9 +85,13 @@ type Event struct {
 	Fault  string
 	// isToolError is set if the tool itself failed, and not only the command that it ran.
 	isToolError bool
-	// sender is the client that the event's form points to, or "".
+	// sender is the client that the event's form points to if it also runs another's hooks, or "".
 	sender string
-	need   standin.Need
+	// shellDir is where the client says that its shell is after a command, or "".
+	shellDir string
+	// Check is what doctor wants the answer to be, or "" for a client's event.
+	Check Check
+	need  standin.Need
 }
 
 // MaxEvent is the size of the largest event that is read.
@@ -98,6 +103,7 @@ func ReadEvent(r io.Reader) (Event, error) {
 	if err != nil {
 		return Event{}, err
 	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff")) // Cursor sends two on Windows: https://github.com/stablyai/orca/issues/21421
 	if len(data) > MaxEvent {
 		return Event{}, fmt.Errorf("the event is over the limit of %d MiB", MaxEvent>>20)
 	}
@@ -115,7 +121,10 @@ func ReadEvent(r io.Reader) (Event, error) {
 		CommandName:  text(sent, "command_name"), CommandArguments: text(sent, "command_args"),
 		transcript: text(sent, "transcript_path"), saysHeadless: sent.Get("headless").Bool(),
 	}
-	if e.Dir, err = filepath.Abs(cmp.Or(text(sent, "cwd"), e.Project)); err != nil {
+	e.Check = Check(text(sent, CheckKey))
+	e.Project, _ = files.Native(e.Project) // Cursor sends /c:/… on Windows
+	dir, _ := files.Native(text(sent, "cwd"))
+	if e.Dir, err = filepath.Abs(cmp.Or(dir, e.Project)); err != nil {
 		return e, err
 	}
 	for _, id := range sent.Get("tool_calls.#.tool_use_id").Array() {
@@ -125,7 +134,8 @@ func ReadEvent(r io.Reader) (Event, error) {
 		e.ServerCommand = append(e.ServerCommand, word.Str)
 	}
 	for _, c := range clients.All {
-		if e.sender == "" && c.Hooks.Telltale != "" && sent.Get(c.Hooks.Telltale).Exists() {
+		isSent := func(member string) bool { return sent.Get(member).Exists() }
+		if e.sender == "" && slices.ContainsFunc(strings.Fields(c.Hooks.Telltales), isSent) {
 			e.sender = c.Name
 		}
 	}
@@ -188,6 +198,7 @@ func (e *Event) readOutcome(sent gjson.Result) {
 		e.Took = time.Duration(max(took.Int(), 1)) * time.Millisecond
 	}
 	e.Fault = text(sent, "error", "error_message", "tool_response.error.message", "extra.error_message")
+	e.shellDir, _ = files.Native(gjson.Get(sent.Get("extra.result").String(), "cwd").Str)
 	e.isToolError = e.Fault != ""
 	if status := sent.Get("tool_response.exit").Int(); status != 0 {
 		e.Fault = fmt.Sprint("exit status ", status)
@@ -214,7 +225,7 @@ func (e Event) callID() string { return cmp.Or(e.CallID, e.Tool+" "+rawjson.Cano
 
 // commandDir returns where the call's command starts.
 func (e Event) commandDir() string {
-	named := files.ExpandHome(folder.ShellIntent(e.Arguments).Dir)
+	named, _ := files.Native(files.ExpandHome(folder.ShellIntent(e.Arguments).Dir))
 	if filepath.IsAbs(named) {
 		return named
 	}

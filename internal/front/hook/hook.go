@@ -59,10 +59,11 @@ const stepDeadline = time.Hour
 type handling struct {
 	*Hook
 	Event
-	arrived  time.Time
-	session  session
-	target   *folder.Target
-	pipeline *pipeline.Pipeline
+	arrived     time.Time
+	session     session
+	whereabouts whereabouts
+	target      *folder.Target
+	pipeline    *pipeline.Pipeline
 	// noting guards the session's notes of warnings, which several targets may give at once.
 	noting sync.Mutex
 }
@@ -70,13 +71,18 @@ type handling struct {
 // Handle deals with an event, and writes the answer. An error on an event that
 // comes before a tool means that the tool must not run.
 func (h *Hook) Handle(ctx context.Context, event Event) error {
+	if event.Check != "" {
+		return h.answerCheck(event)
+	}
 	if event.Kind == Other || event.IsCall() && event.IsForeign() && h.IsGuarded(event) {
 		return nil
 	}
 	slog.Debug("an event has come", "client", h.Client.Name, "event", event.Name, "tool", event.Tool, "folder", event.Dir)
 	work := background.New()
 	e := &handling{Hook: h, Event: event, arrived: time.Now(), session: h.sessionOf(event)}
-	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: event.Dir, Session: event.Session, Read: builtin.IntentOf, CopiesNamed: true, LeavesPushes: true}
+	e.nameShell()
+	e.findShell()
+	e.target = &folder.Target{Storage: h.Storage, Root: e.session.Folder, Dir: e.Dir, Session: event.Session, Read: e.intentOf, CopiesNamed: true, LeavesPushes: true}
 	e.target.Watching = e.watching()
 	name := cmp.Or(h.Label, h.Client.Name)
 	e.pipeline = pipeline.New(h.Config, pipeline.Source{
@@ -133,6 +139,7 @@ func (e *handling) before(ctx context.Context) error {
 		return e.Client.Deny(e.Out, e.Event, e.notRun(err))
 	}
 	e.pipeline.Pause(running)
+	e.expectShellToMove()
 	if card := running.Dialog(); card != "" {
 		return ask(e.Out, e.Event, card)
 	}
@@ -174,6 +181,7 @@ func (e *handling) stepsOf(ctx context.Context, callID string) []store.Step {
 }
 
 func (e *handling) after(ctx context.Context) error {
+	e.followShell()
 	report := ""
 	isRead := builtin.IsRead(e.Tool, e.Arguments)
 	if !isRead {

@@ -45,6 +45,8 @@ const (
 	// uncoveredNote has each warning about a database, and warningNote those that have not been passed on yet.
 	uncoveredNote noteKind = "uncovered"
 	warningNote   noteKind = "warning"
+	// shellNote says where the client's shell is.
+	shellNote noteKind = "shell"
 	// watchNote says whether the watcher works, and connectionsNote has the databases that a person has let commands connect to.
 	watchNote       noteKind = "watch"
 	connectionsNote noteKind = "connections"
