@@ -76,6 +76,9 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 	if err := refuseUnderAgent(cmd); err != nil {
 		return err
 	}
+	if program, err := thisProgram(); err == nil {
+		logging.WarnIf(program.UpgradeCopy(), "the copy of chronoguard that clients run is still the old one")
+	}
 	builtIn := cmd.Name() == "help" || strings.Contains(cmd.CommandPath(), "complet")
 	if cmd.Annotations[standsAlone] != "" || builtIn {
 		return nil

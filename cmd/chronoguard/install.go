@@ -59,12 +59,9 @@ func (a *app) installCommand() *cobra.Command {
 		if err := a.tryGuardFlags(guardFlags); err != nil {
 			return usagef("the guard would not start: %w", err)
 		}
-		self, err := os.Executable()
+		self, err := in.lastingPath()
 		if err != nil {
 			return err
-		}
-		if strings.Contains(self, "go-build") {
-			return errors.New("`go run` deletes this binary when it ends; run `go install ./cmd/chronoguard` and use that one")
 		}
 		in.wrapping = &install.Wrapping{Binary: self, Flags: guardFlags, ForHook: flagsForHook, StatusLine: in.statusLine}
 		if in.watch {
@@ -79,6 +76,26 @@ func (a *app) installCommand() *cobra.Command {
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w; flags for the guard go after --", err) })
 	return cmd
+}
+
+// lastingPath returns the path of chronoguard that goes into the clients' configs.
+func (in *installer) lastingPath() (string, error) {
+	program, err := thisProgram()
+	if err != nil {
+		return "", err
+	}
+	path, isCopy := program.LastingPath()
+	if !isCopy || in.dryRun {
+		return path, nil
+	}
+	terminal.Say(fmt.Sprintf("%s may not last, so clients get a copy of it: %s. Running a newer chronoguard once upgrades that.", program.Path, path))
+	return path, program.Keep()
+}
+
+func thisProgram() (install.Program, error) {
+	path, pathErr := os.Executable()
+	stateFolder, err := home.Dir()
+	return install.Program{Path: path, Version: version(), StateFolder: stateFolder}, errors.Join(pathErr, err)
 }
 
 // tryGuardFlags goes through what a guard would at its start, since a slip here

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -20,7 +21,7 @@ import (
 
 // checkWatch comes before anything is changed for --watch.
 func (in *installer) checkWatch(ctx context.Context) error {
-	if err := standin.Try(ctx, in.wrapping.Binary); err != nil {
+	if err := tryWatcher(ctx); err != nil {
 		return fmt.Errorf("nothing was changed, for the watcher does not work here: %w. Leave --watch out", err)
 	}
 	return nil
@@ -31,7 +32,7 @@ func (in *installer) chooseWatch(ctx context.Context, found []install.Client) (e
 	if in.watch || !in.hooks || runtime.GOOS != "linux" || !slices.ContainsFunc(found, func(c install.Client) bool { return c.WatchFile() != "" }) {
 		return nil
 	}
-	if err := standin.Try(ctx, in.wrapping.Binary); err != nil {
+	if err := tryWatcher(ctx); err != nil {
 		terminal.Say("Commands cannot be watched here, so only what they do to the project can be undone: " + err.Error() + ".")
 		return nil
 	}
@@ -125,4 +126,13 @@ func (in *installer) changeHook(client install.Client, planner install.Planner, 
 		return in.showAndApply(change, err)
 	}
 	return nil
+}
+
+// tryWatcher starts it from this binary, since a dry run makes no copy for the clients.
+func tryWatcher(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return standin.Try(ctx, self)
 }

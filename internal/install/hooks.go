@@ -8,21 +8,24 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/shell"
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/chronoguard/chronoguard/internal/clients"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // A hookSetup is how a client is told to run the hook.
-type hookSetup clients.Hooks
+type hookSetup struct {
+	clients.Hooks
+	runner      clients.Runner
+	isOnWindows bool
+}
+
+func (p Planner) hookSetup() hookSetup {
+	system := cmp.Or(p.System, runtime.GOOS)
+	return hookSetup{p.Hooks, p.Hooks.RunnerOn(system), system == "windows"}
+}
 
 const blankObject = "{ \n}\n"
-
-// orBlock is added to the command that runs before a tool where a client fails open, so that any failure denies.
-const orBlock = ` || { echo "chronoguard did not let this call through" >&2; exit 2; }`
 
 // HookFile returns where the client is told of hooks, or "" if it has none.
 func (c Client) HookFile() string {
@@ -75,13 +78,16 @@ func (p Planner) AddHook(change Change) (_ Change, err error) {
 		}
 		argv = slices.Concat([]string{p.Wrapping.binaryFor(change.IsShared), "hook", p.Name}, flags)
 	}
+	if err := p.hookSetup().check(argv); err != nil {
+		return change, err
+	}
 	switch p.Hooks.Syntax {
 	case clients.Plugin:
 		text, err = pluginFor(text, argv)
 	case clients.YAML:
-		text, err = hookSetup(p.Hooks).inYAML(text, argv)
+		text, err = p.hookSetup().inYAML(text, argv)
 	default:
-		text, err = hookSetup(p.Hooks).inJSON(text, argv, p.Wrapping != nil && p.Wrapping.StatusLine)
+		text, err = p.hookSetup().inJSON(text, argv, p.Wrapping != nil && p.Wrapping.StatusLine)
 	}
 	if err != nil {
 		return change, err
@@ -97,51 +103,50 @@ func (c Client) InstalledHook() []string {
 	return c.hookIn(text)
 }
 
+// InstalledLine is InstalledHook as the client's shell gets it. It is "" for a plugin.
+func (c Client) InstalledLine() string {
+	text, _ := files.ReadText(c.HookFile())
+	return c.lineIn(text)
+}
+
 func (c Client) hookIn(text string) []string {
 	if c.Hooks.Syntax == clients.Plugin {
 		return commandOfPlugin(text)
 	}
+	return wordsOf(c.lineIn(text))
+}
+
+func (c Client) lineIn(text string) string {
 	root, err := parse(c.Hooks.Syntax, text)
 	if err != nil {
-		return nil
+		return ""
 	}
 	for _, event := range root.find("hooks/" + c.Hooks.Before) {
 		for _, item := range event.items {
-			if argv := ourCommand(item); argv != nil {
-				return argv
+			if line := ourLineIn(item); line != "" {
+				return line
 			}
 		}
 	}
-	return nil
+	return ""
 }
 
-// ourCommand returns the command line in an item of an event's list, if that is our hook and nothing else.
-func ourCommand(item *node) []string {
+// ourLineIn returns the line in an item of an event's list if that is our hook and nothing else, or "".
+func ourLineIn(item *node) string {
 	if inner := item.member("hooks"); inner != nil && len(inner.value.items) == 1 {
 		item = inner.value.items[0]
 	}
 	command := item.member("command")
 	if command == nil {
-		return nil
+		return ""
 	}
-	argv, err := shell.Fields(strings.TrimSuffix(command.value.text, orBlock), nil)
-	if err != nil || len(argv) < 3 || !isOurs(argv[0]) || argv[1] != "hook" {
-		return nil
+	if argv := wordsOf(command.value.text); len(argv) < 3 || !isOurs(argv[0]) || argv[1] != "hook" {
+		return ""
 	}
-	return argv
+	return command.value.text
 }
 
-// commandLine returns the words as a JSON string that a shell takes apart into the same words.
-func commandLine(argv []string, suffix string) string {
-	quoted := make([]string, len(argv))
-	for i, word := range argv {
-		if i == 0 {
-			word = filepath.ToSlash(word)
-		}
-		quoted[i], _ = syntax.Quote(word, syntax.LangBash) // only a zero byte cannot be quoted, and no argument has one
-	}
-	return rawjson.Quote(strings.Join(quoted, " ") + suffix)
-}
+func isOurHook(item *node) bool { return ourLineIn(item) != "" }
 
 // inJSON returns the text with the hook, or without it if argv is nil.
 func (s hookSetup) inJSON(text string, argv []string, addsStatusLine bool) (string, error) {
@@ -150,13 +155,18 @@ func (s hookSetup) inJSON(text string, argv []string, addsStatusLine bool) (stri
 	if err := j.apply(edit{}); err != nil {
 		return "", err
 	}
+	if argv != nil && s.Form == clients.CopilotForm && j.root.member("version") == nil { // Copilot CLI passes over a file without one
+		if err := j.add(j.root, `"version": 1`); err != nil {
+			return "", err
+		}
+	}
 	for _, event := range append([]string{s.Before}, s.Others...) {
 		if err := setEntry(j, event, s.entryFor(event, argv)); err != nil {
 			return "", err
 		}
 	}
 	if s.HasStatusLine {
-		if err := setStatusLine(j, argv, addsStatusLine); err != nil {
+		if err := s.setStatusLine(j, argv, addsStatusLine); err != nil {
 			return "", err
 		}
 	}
@@ -172,11 +182,9 @@ func (s hookSetup) entryFor(event string, argv []string) string {
 	case argv == nil:
 		return ""
 	case event != s.Before:
-		return fmt.Sprintf(s.Entry, commandLine(argv, ""))
-	case s.FailsOpen && runtime.GOOS != "windows":
-		return fmt.Sprintf(cmp.Or(s.BeforeEntry, s.Entry), commandLine(argv, orBlock))
+		return fmt.Sprintf(s.Entry, rawjson.Quote(s.line(argv)))
 	}
-	return fmt.Sprintf(cmp.Or(s.BeforeEntry, s.Entry), commandLine(argv, ""))
+	return fmt.Sprintf(cmp.Or(s.BeforeEntry, s.Entry), rawjson.Quote(s.lineBefore(argv)))
 }
 
 // setEntry puts our item into an event's list, or takes it out if entry is "".
@@ -185,7 +193,7 @@ func setEntry(j *jsonText, event, entry string) error {
 	if list == nil {
 		return err
 	}
-	at := slices.IndexFunc(list.items, func(item *node) bool { return ourCommand(item) != nil })
+	at := slices.IndexFunc(list.items, isOurHook)
 	switch {
 	case entry != "" && at >= 0:
 		return j.apply(edit{list.items[at].from, list.items[at].to, entry})

@@ -11,6 +11,8 @@ type Planner struct {
 	Client
 	// Wrapping is the guard to put in, or nil to take guards out.
 	Wrapping *Wrapping
+	// System is that of the client, as in GOOS. If it is "", it is this one.
+	System string
 	// HasLogin reports whether chronoguard has a login of its own for a URL.
 	HasLogin func(url string) bool
 }

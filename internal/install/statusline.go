@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mvdan.cc/sh/v3/shell"
-
 	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/text/rawjson"
 )
 
 // https://code.claude.com/docs/en/statusline
@@ -15,7 +14,7 @@ const statusLineKey = "statusLine"
 var statusLineWords = []string{"status", "--line"}
 
 // setStatusLine keeps our status line in step with the hook, and takes it out if argv is nil. It never touches a person's own.
-func setStatusLine(j *jsonText, argv []string, adds bool) error {
+func (s hookSetup) setStatusLine(j *jsonText, argv []string, adds bool) error {
 	at := slices.IndexFunc(j.root.members, func(m member) bool { return m.key == statusLineKey })
 	switch {
 	case at >= 0 && !isOurStatusLine(j.root.members[at].value), at < 0 && (!adds || argv == nil):
@@ -23,7 +22,7 @@ func setStatusLine(j *jsonText, argv []string, adds bool) error {
 	case argv == nil:
 		return j.remove(j.root, at)
 	}
-	value := fmt.Sprintf(`{"type": "command", "command": %s, "refreshInterval": 2}`, commandLine(append([]string{argv[0]}, statusLineWords...), ""))
+	value := fmt.Sprintf(`{"type": "command", "command": %s, "refreshInterval": 2}`, rawjson.Quote(s.line(append([]string{argv[0]}, statusLineWords...))))
 	if at >= 0 {
 		return j.apply(edit{j.root.members[at].value.from, j.root.members[at].value.to, value})
 	}
@@ -35,8 +34,8 @@ func isOurStatusLine(line *node) bool {
 	if command == nil {
 		return false
 	}
-	argv, err := shell.Fields(command.value.text, nil)
-	return err == nil && len(argv) > 0 && isOurs(argv[0]) && slices.Equal(argv[1:], statusLineWords)
+	argv := wordsOf(command.value.text)
+	return len(argv) > 0 && isOurs(argv[0]) && slices.Equal(argv[1:], statusLineWords)
 }
 
 // HasOwnStatusLine reports whether the person has set up a status line that is not ours.

@@ -24,13 +24,12 @@ import (
 
 // checkHook says whether a client will run the hook before its own tools.
 func checkHook(ctx context.Context, client install.Client) Finding {
-	argv := client.InstalledHook()
-	if argv == nil {
+	if client.InstalledHook() == nil {
 		return warning(client.Name, fmt.Sprintf("its own shell and editor are unguarded: run `chronoguard install %s --hooks`", client.Name))
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := errors.Join(tryHook(ctx, argv), checkSwitches(client))
+	err := errors.Join(tryHook(ctx, client), checkSwitches(client))
 	if err == nil && client.Hooks.Trust == clients.TrustsByHash {
 		err = checkCodexTrust(ctx, client.HookFile())
 	}
@@ -58,18 +57,6 @@ func CheckHookSettings(client install.Client) error {
 	default:
 		return checkSwitches(client)
 	}
-}
-
-// tryHook runs the hook as the client would, with an event that has no effect.
-func tryHook(ctx context.Context, argv []string) error {
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Stdin = strings.NewReader(`{"hook_event_name":"Check"}`)
-	out, err := cmd.CombinedOutput()
-	if err != nil || len(out) > 0 {
-		return fmt.Errorf("the hook does not work, so the client's tools are blocked (%s); run `chronoguard install %s --hooks` again",
-			cmp.Or(strings.TrimSpace(string(out)), fmt.Sprint(err)), argv[2])
-	}
-	return nil
 }
 
 // checkSwitches looks for the settings that turn a client's hooks off.
