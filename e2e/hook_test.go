@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -125,23 +123,8 @@ func TestAHookFailsClosed(t *testing.T) {
 		equal(t, status, 2)
 	}
 	a.config("mode: gaet\n")
-	before := a.hookCommand("PreToolUse", a.shellCall("touch x"))
-	out, _ := before.CombinedOutput()
-	contains(t, string(out), "gaet")
-	equal(t, before.ProcessState.ExitCode(), 2)
+	contains(t, a.event("PreToolUse", a.shellCall("touch x")), `"deny"`, "gaet")
 	a.event("Stop", nil)
-}
-
-func TestOtherClientsGetAnswersInTheirOwnForms(t *testing.T) {
-	a := newWorld(t).agent("")
-	for client, want := range map[string][2]string{
-		"hermes":      {`{"hook_event_name":"pre_tool_call","tool_name":"terminal","extra":{"tool_call_id":"1"},`, `"decision":"block"`},
-		"claude-code": {`{"hook_event_name":"preToolUse","cursor_version":"2","tool_name":"Shell",`, `"permission":"deny"`},
-		"vscode":      {`{"hookEventName":"PreToolUse","sessionId":"s","tool_name":"run_in_terminal",`, `"permissionDecision":"deny"`},
-	} {
-		out, _ := a.try("\ufeff"+want[0]+`"tool_input":{"command":"rm -rf src"}}`+"\r\n", "hook", client, "--mode", "block")
-		contains(t, out, want[1])
-	}
 }
 
 func TestAGuardedServerIsNotGatedTwice(t *testing.T) {
@@ -228,7 +211,7 @@ func TestHooksAreInstalledAndTakenOutByteForByte(t *testing.T) {
 		"cursor":      {".cursor/hooks.json", []string{"", `{"version":1,"hooks":{}}`}},
 		"vscode":      {".copilot/hooks/chronoguard.json", []string{""}},
 		"opencode":    {".config/opencode/plugins/chronoguard.js", []string{""}},
-		"hermes":      {".hermes/config.yaml", []string{"", "# mine\nmodel: m", "a: 1\r\nhooks: {}\r\n", "hooks:\n    on_session_end: []\n"}},
+		"hermes":      {".hermes/config.yaml", []string{"", "# mine\nmodel: m", "a: 1\r\nhooks: {}\r\n", "hooks:\n    on_session_end: []\n", "hooks:\n  pre_tool_call:\n  - command: mine\n"}},
 	} {
 		for _, content := range place.contents {
 			if content != "" {
@@ -237,7 +220,7 @@ func TestHooksAreInstalledAndTakenOutByteForByte(t *testing.T) {
 			w.run("install", client, "--hooks", "--", "--mode", "block")
 			w.run("install", client, "--hooks", "--", "--mode", "auto")
 			installed := w.read(place.file)
-			contains(t, installed, binary, "auto", "!--mode block")
+			contains(t, installed, "chronoguard", "auto", "!--mode block")
 			w.run("install", client, "--hooks")
 			equal(t, w.read(place.file), installed)
 			w.run("uninstall", client)

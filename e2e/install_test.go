@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -23,10 +21,10 @@ func TestInstallAndUninstall(t *testing.T) {
 		client := strings.TrimSuffix(filepath.Base(sample), ".before")
 		for _, saved := range []func(string) string{strings.Clone, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") }} {
 			before := saved(string(must(os.ReadFile(sample))))
-			after := saved(strings.ReplaceAll(string(must(os.ReadFile("testdata/clients/"+client+".after"))), "BINARY", binary))
+			after := saved(strings.ReplaceAll(string(must(os.ReadFile("testdata/clients/"+client+".after"))), "BINARY", w.keptBinary()))
 			check(os.RemoveAll(w.path("config")))
 			file := w.write("config/"+client, before)
-			contains(t, w.run("install", client, "--file", file, "--dry-run"), "+", binary, "!hunter2")
+			contains(t, w.run("install", client, "--file", file, "--dry-run"), "+", w.keptBinary(), "!hunter2")
 			equal(t, w.read("config/"+client), before)
 			w.run("install", client, "--file", file, "--", "--mode", "block")
 			for range 2 {
