@@ -1,3 +1,5 @@
+//go:build unix
+
 // Command bench measures the guard beside a direct connection, a bare relay and
 // other proxies, and prints the tables of docs/performance.md. It runs on Linux,
 // from the top of the repository.

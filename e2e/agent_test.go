@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -31,7 +29,10 @@ type agent struct {
 func (w *world) agent(flags string) *agent {
 	project := *w
 	project.dir = w.path("project")
-	check(w.program("mkdir", "-p", project.dir).Run())
+	check(os.MkdirAll(project.dir, 0o755))
+	if w.user != 0 {
+		check(os.Chown(project.dir, w.user, w.user))
+	}
 	return &agent{world: &project, client: "claude-code", session: "one", flags: strings.Fields(flags)}
 }
 
@@ -118,10 +119,12 @@ func (a *agent) writeTool(name, content string) {
 }
 
 // tree returns every path of the project with its mode and content, apart from its own .git.
-func (a *agent) tree() map[string]string {
+func (a *agent) tree() map[string]string { return treeOf(a.dir) }
+
+func treeOf(dir string) map[string]string {
 	all := map[string]string{}
-	check(filepath.WalkDir(a.dir, func(path string, entry fs.DirEntry, err error) error {
-		name := must(filepath.Rel(a.dir, path))
+	check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		name := must(filepath.Rel(dir, path))
 		switch {
 		case err != nil:
 			return err
@@ -130,7 +133,8 @@ func (a *agent) tree() map[string]string {
 		case entry.Type() == fs.ModeSymlink:
 			all[name] = "link to " + must(os.Readlink(path))
 		default:
-			all[name] = must(entry.Info()).Mode().String() + " " + a.read(name)
+			content, _ := os.ReadFile(path) // a folder has none
+			all[name] = must(entry.Info()).Mode().String() + " " + string(content)
 		}
 		return nil
 	}))

@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -7,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -29,6 +28,10 @@ func (w *world) servePage(args ...string) (address *url.URL, stop func()) {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	check(cmd.Start())
 	stop = sync.OnceFunc(func() {
+		if runtime.GOOS == "windows" { // it has no interrupt to send
+			_, _ = cmd.Process.Kill(), cmd.Wait()
+			return
+		}
 		check(cmd.Process.Signal(os.Interrupt))
 		if err := cmd.Wait(); err != nil {
 			w.Errorf("the page ended with %v\n%s", err, &stderr)

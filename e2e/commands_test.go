@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -65,7 +63,7 @@ func TestFollow(t *testing.T) {
 	check(follow.Start())
 	w.run("send", "--to", "coder", "\x1b[2Jhello")
 	eventually(t, "the record", func() bool { return strings.Contains(out.String(), `to coder \x1b[2Jhello`) })
-	check(follow.Process.Signal(os.Interrupt))
+	sendSignal(t, follow.Process, os.Interrupt)
 	check(follow.Wait())
 }
 

@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -109,7 +107,7 @@ func TestTheDialogAndTheOtherChannelsAreLoggedForWhoDecided(t *testing.T) {
 			contains(d, d.run("log"), "not run")
 		},
 		"denied via client: failed": func(d *dialog) {
-			check(d.waiter.Process.Signal(syscall.SIGTERM))
+			sendSignal(t, d.waiter.Process, syscall.SIGTERM)
 			d.transcribe(stoppedLine)
 			equal(d, d.closed(), "")
 			d.event("UserPromptSubmit", members{"transcript_path": d.call["transcript_path"]})
@@ -121,7 +119,7 @@ func TestTheDialogAndTheOtherChannelsAreLoggedForWhoDecided(t *testing.T) {
 			d.prompt("go on")
 		},
 		"asked via : unknown": func(d *dialog) { // nothing tells a no from an interrupted yes
-			check(d.waiter.Process.Signal(syscall.SIGTERM))
+			sendSignal(t, d.waiter.Process, syscall.SIGTERM)
 			equal(d, d.closed(), "")
 			d.prompt("go on")
 		},

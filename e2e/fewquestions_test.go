@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -8,7 +6,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -127,7 +124,7 @@ func TestAStepFollowsItsAgentIntoAnotherWorkTree(t *testing.T) {
 func (a *agent) inBackground(start func(command string)) int {
 	start("sleep 300 > /dev/null 2>&1 & echo $! > server.pid")
 	id := must(strconv.Atoi(strings.TrimSpace(a.read("server.pid"))))
-	a.Cleanup(func() { _ = syscall.Kill(id, syscall.SIGKILL) }) // the test runs no kill of its own, so the id is still this process's
+	a.Cleanup(func() { _ = must(os.FindProcess(id)).Kill() }) // the test runs no kill of its own, so the id is still this process's
 	return id
 }
 

@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -116,6 +114,7 @@ func TestEveryFormatOfTheSnapshotStoreIsUndoneExactly(t *testing.T) {
 			check(os.CopyFS(a.home, os.DirFS(sample)))
 			db := must(sql.Open("sqlite", filepath.Join(a.home, "chronoguard.db")))
 			must(db.Exec(`UPDATE plans SET plan = replace(plan, '/tmp/chronoguard-sample/project', ?1); UPDATE steps SET launch = ?1`, a.dir))
+			_, _ = db.Exec(`UPDATE steps SET project = ?`, a.dir) // the earlier formats have no such column
 			check(db.Close())
 			contains(t, a.run("undo", "--yes"), "2 steps undone")
 			sameState(t, look(), before)

@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package e2e tests the built binary through real processes.
 package e2e
 
@@ -17,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -42,12 +39,12 @@ func TestMain(m *testing.M) {
 		return
 	}
 	binDir = must(os.MkdirTemp("", "chronoguard-e2e"))
-	binary = filepath.Join(binDir, "chronoguard")
-	quickBinary = filepath.Join(binDir, "quick", "chronoguard")
-	demoServer = filepath.Join(binDir, "server-demo")
+	binary = filepath.Join(binDir, "chronoguard"+programEnding)
+	quickBinary = filepath.Join(binDir, "quick", "chronoguard"+programEnding)
+	demoServer = filepath.Join(binDir, "server-demo"+programEnding)
 	for _, args := range [][]string{
 		append(buildFlags, "-o", binDir, "../cmd/chronoguard"),
-		{"build", "-o", quickBinary, "../cmd/chronoguard"},
+		{"build", "-ldflags=-X main.release=v0.0.1", "-o", quickBinary, "../cmd/chronoguard"},
 		{"build", "-o", binDir, "./testdata/probe", "./testdata/pauser", "./testdata/puppet", "./testdata/sqliteshell", "../examples/server-demo", "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"},
 	} {
 		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
@@ -98,8 +95,8 @@ type world struct {
 	testing.TB
 	home, dir string
 	env       []string
-	// user, if not nil, is whom its processes run as.
-	user *syscall.Credential
+	// user, if not 0, is whom its processes run as.
+	user int
 	// isQuick is set if it runs quickBinary.
 	isQuick bool
 }
@@ -117,7 +114,8 @@ func quietWorld(t *testing.T) *world { return anotherWorld(t) }
 
 func anotherWorld(t testing.TB) *world {
 	w := &world{TB: t, home: filepath.Join(t.TempDir(), "state"), dir: must(filepath.EvalSymlinks(t.TempDir()))}
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "CHRONOGUARD_HOME=" + w.home, "CHRONOGUARD_NOTIFY=false", "GORACE=atexit_sleep_ms=0"}
+	w.env = append(variablesOfHome(w.dir), "PATH="+os.Getenv("PATH"), "CHRONOGUARD_HOME="+w.home, "CHRONOGUARD_NOTIFY=false",
+		"GORACE=atexit_sleep_ms=0", "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off")
 	return w
 }
 
@@ -158,10 +156,13 @@ func (w *world) command(args ...string) *exec.Cmd {
 }
 
 func (w *world) program(name string, args ...string) *exec.Cmd {
+	if name == "sh" || name == "bash" {
+		testenv.NeedsUnix(w, "a POSIX shell")
+	}
 	cmd := exec.Command(name, args...)
 	cmd.Env, cmd.Dir = w.env, w.dir
-	if w.user != nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.user}
+	if w.user != 0 {
+		testenv.RunAs(cmd, w.user)
 	}
 	return cmd
 }
@@ -240,7 +241,7 @@ func (w *world) statuses() string { return column(w.list("saga", "show"), "statu
 
 // probe returns the arguments of a guard in front of the probe server.
 func (w *world) probe(flags string, serverArgs ...string) []string {
-	return slices.Concat(strings.Fields(flags), []string{"--", filepath.Join(binDir, "probe"), w.path("probe.log")}, serverArgs)
+	return slices.Concat(strings.Fields(flags), []string{"--", filepath.Join(binDir, "probe"+programEnding), w.path("probe.log")}, serverArgs)
 }
 
 // ran lists the tool calls that the probe got, as "name:key".
@@ -443,4 +444,12 @@ func (c *client) close() int {
 func (c *client) kill() {
 	_ = c.cmd.Process.Kill()
 	c.wait()
+}
+
+func sendSignal(t testing.TB, to *os.Process, signal os.Signal) {
+	t.Helper()
+	if signal != os.Kill {
+		testenv.NeedsUnix(t, "signals")
+	}
+	check(to.Signal(signal))
 }

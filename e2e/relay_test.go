@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -124,7 +122,7 @@ func TestNoProcessOutlivesTheGuard(t *testing.T) {
 			if signal == nil {
 				c.close()
 			} else {
-				check(c.cmd.Process.Signal(signal))
+				sendSignal(t, c.cmd.Process, signal)
 				c.wait()
 			}
 			for _, pid := range rows(w.read("probe.log"))[0].Get("pids").Array() {

@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -156,7 +154,7 @@ func TestOnFailureAndAfterRollback(t *testing.T) {
 
 	c = w.guard(w.probe("--mode log --on-interrupt rollback")...)
 	c.put("c")
-	check(c.cmd.Process.Signal(syscall.SIGTERM))
+	sendSignal(t, c.cmd.Process, syscall.SIGTERM)
 	c.wait()
 	equal(t, w.ran(), "put:kept put:x put:a put:x put:x unput:a put:b put:c unput:c")
 }
@@ -208,7 +206,7 @@ func TestAStuckGuardDoesNotHoldUpARollback(t *testing.T) {
 	other.put("a")
 	stuck.put("b", "c")
 	stuck.succeeds("echo", `{"sleep":1500}`) // until it has signed its log, and holds no lock
-	check(stuck.cmd.Process.Signal(syscall.SIGSTOP))
+	sendSignal(t, stuck.cmd.Process, pauseSignal)
 	contains(t, other.call("put", failing).text(), "1 step undone, 2 NOT undone", "does not respond")
 }
 

@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -11,7 +9,6 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/chronoguard/chronoguard/e2e/oracle"
 	"github.com/chronoguard/chronoguard/internal/testenv"
@@ -26,7 +23,7 @@ func (w *world) asOrdinaryUser() *world {
 		return w
 	}
 	const nobody = 65534
-	w.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+	w.user = nobody
 	for _, folder := range []string{binDir, filepath.Dir(w.dir)} {
 		check(os.Chmod(folder, 0o755))
 	}

@@ -1,5 +1,3 @@
-//go:build unix
-
 package e2e
 
 import (
@@ -7,9 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 
+	"github.com/chronoguard/chronoguard/internal/testenv"
 	"github.com/creack/pty"
 )
 
@@ -22,12 +20,13 @@ type screen struct {
 
 // terminal makes a pty the controlling terminal of cmd, which has to be started next.
 func (w *world) terminal(cmd *exec.Cmd) (*screen, *os.File) {
+	testenv.NeedsUnix(w, "a pseudo-terminal")
 	keys, tty, err := pty.Open()
 	check(err)
 	check(pty.Setsize(tty, &pty.Winsize{Rows: 40, Cols: 120}))
 	s := &screen{TB: w.TB, keys: keys}
 	cmd.Env, cmd.ExtraFiles = append(cmd.Env, "TERM=xterm-256color"), []*os.File{tty}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 3}
+	giveTerminal(cmd)
 	go func() { _, _ = io.Copy(&s.buffer, keys) }()
 	w.Cleanup(func() { _, _ = keys.Close(), tty.Close() })
 	return s, tty

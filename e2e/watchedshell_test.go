@@ -62,7 +62,7 @@ func TestSignalsAndKeysReachAWatchedShell(t *testing.T) {
 	a.begin(a.shellCall(waits))
 
 	shell, out := a.startInShell(waits)
-	check(shell.Process.Signal(syscall.SIGTERM))
+	sendSignal(t, shell.Process, syscall.SIGTERM)
 	contains(t, fmt.Sprint(shell.Wait(), out), "exit status 5", "caught")
 
 	shell, out = a.startInShell(waits)

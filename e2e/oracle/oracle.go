@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package oracle says what state a folder is in, so that tests can judge an undo.
 //
 // It shares no code with the product, and so none of its blind spots. It walks every path,
@@ -91,8 +89,8 @@ func (r Reader) Read() (State, error) {
 		if err != nil {
 			return err
 		}
-		if stat := info.Sys().(*syscall.Stat_t); info.Mode().IsRegular() && stat.Nlink > 1 {
-			namesOf[stat.Ino] = append(namesOf[stat.Ino], at)
+		if inode := sharedInode(info); inode != 0 {
+			namesOf[inode] = append(namesOf[inode], at)
 		}
 		if isGitFolder(name) {
 			r.addRepository(state, at)

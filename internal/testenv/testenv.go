@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 )
@@ -62,6 +63,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 // Daemon starts a program, waits until it listens on port, and returns how to stop it.
 func Daemon(t testing.TB, port int, cmd *exec.Cmd) (stop func()) {
 	t.Helper()
+	NeedsUnix(t, "a server that a signal stops")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -72,4 +74,21 @@ func Daemon(t testing.TB, port int, cmd *exec.Cmd) (stop func()) {
 		return err == nil && conn.Close() == nil
 	})
 	return stop
+}
+
+// PowerShell returns the path of pwsh, or on Windows that of its forerunner.
+func PowerShell(t testing.TB) string {
+	t.Helper()
+	if _, err := exec.LookPath("pwsh"); err != nil && runtime.GOOS == "windows" {
+		return Program(t, "powershell")
+	}
+	return Program(t, "pwsh")
+}
+
+// NeedsUnix skips a test on Windows.
+func NeedsUnix(t testing.TB, what string) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("this test needs " + what)
+	}
 }

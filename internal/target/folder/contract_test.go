@@ -1,5 +1,3 @@
-//go:build unix
-
 package folder_test
 
 import (
@@ -70,6 +68,7 @@ func (p project) target(intent folder.Intent) target.Target {
 
 func (p project) run(script string) string {
 	p.Helper()
+	testenv.NeedsUnix(p, "a POSIX shell")
 	cmd := exec.CommandContext(p.Context(), "sh", "-c", script)
 	cmd.Dir = p.root
 	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com")

@@ -1,5 +1,3 @@
-//go:build unix
-
 package remote_test
 
 import (
@@ -24,6 +22,7 @@ func TestARemoteKeepsTheContract(t *testing.T) {
 			targettest.Suite{Forces: true, EndsElsewhere: true, New: func(t *testing.T) targettest.Fixture {
 				top, state := t.TempDir(), t.TempDir()
 				run := func(script string) string {
+					testenv.NeedsUnix(t, "a POSIX shell")
 					cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 					cmd.Dir = top
 					cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com")

@@ -37,6 +37,7 @@ func TestReversedChangesLeadBack(t *testing.T) {
 
 func run(t *testing.T, folder, script string) string {
 	testenv.Program(t, "git")
+	testenv.NeedsUnix(t, "a POSIX shell")
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = folder
 	cmd.Env = append(cmd.Environ(), "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com")

@@ -1,5 +1,3 @@
-//go:build unix
-
 package testenv
 
 import (
@@ -9,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -53,6 +50,7 @@ func StartPostgresVersion(t testing.TB, major int) *Postgres {
 
 func startPostgresFrom(t testing.TB, bin string) *Postgres {
 	t.Helper()
+	NeedsUnix(t, "a server that a signal stops")
 	if testing.Short() {
 		t.Skip("-short starts no database server")
 	}
@@ -65,7 +63,7 @@ func startPostgresFrom(t testing.TB, bin string) *Postgres {
 		cmd := exec.Command(filepath.Join(bin, name), append([]string{"-D", dir}, args...)...)
 		if cmd.Dir = dir; os.Getuid() == 0 { // PostgreSQL will not run as root
 			const nobody = 65534
-			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+			RunAs(cmd, nobody)
 			if err := os.Chown(dir, nobody, nobody); err != nil {
 				t.Fatal(err)
 			}
