@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestTheReportSaysWhoAllowedWhat(t *testing.T) {
 	equal(t, column(w.list("audit", "report", "--env", "Production", "--by", me), "via"), "terminal terminal")
 	table := must(csv.NewReader(strings.NewReader(w.run("audit", "report", "--csv"))).ReadAll())
 	equal(t, table[2][1], "'=cmd|calc")
-	contains(t, table[2][len(table[2])-1], ";'=1+1")
+	contains(t, table[2][slices.Index(table[0], "arguments")], ";'=1+1")
 
 	check(os.WriteFile(filepath.Join(w.home, "audit.jsonl"), []byte(strings.Replace(w.auditLog(), `"denied"`, `"approved"`, 1)), 0o600))
 	contains(t, w.exits(1, "audit", "report"), "vouches for NONE")

@@ -57,7 +57,7 @@ func (a *app) showCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Var(&f.since, "since", "only records from this time on: 2h, 2026-12-25 or 2026-12-25T14:00:00Z")
-	cmd.Flags().Var(&f.until, "until", "only records before this time")
+	cmd.Flags().Var(&f.until, "until", "only records before this time; today and yesterday count to their end")
 	cmd.Flags().StringVar(&f.server, "server", "", "only records of the server of this `NAME`")
 	cmd.Flags().StringVar(&f.tool, "tool", "", "only records of the tool of this `NAME`")
 	cmd.Flags().StringVar(&f.saga, "saga", "", "only records of the saga with this `ID`")
@@ -114,7 +114,7 @@ func (f *recordFilter) print(line string) {
 	line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
 	at, data := gjson.Get(line, "ts").Time(), gjson.Get(line, "data")
 	differs := func(key, want string) bool { return want != "" && !strings.EqualFold(data.Get(key).Str, want) }
-	if !gjson.Valid(line) || at.Before(f.since.Time) || !f.until.IsZero() && !at.Before(f.until.Time) || differs("server", f.server) || differs("tool", f.tool) {
+	if !gjson.Valid(line) || at.Before(f.since.Time) || !f.until.IsZero() && !at.Before(f.until.End) || differs("server", f.server) || differs("tool", f.tool) {
 		return
 	}
 	if f.saga != "" {

@@ -14,6 +14,11 @@ var (
 	notIt      = words.NewSet("non pre not")
 )
 
+// MeansProduction reports whether a name that a person typed is a word for production, and nothing more.
+func MeansProduction(name string) bool {
+	return production.Any([]string{strings.ToLower(strings.TrimSpace(name))})
+}
+
 // Production says what shows that a call is aimed at production, or "" if nothing does.
 func Production(env, server, arguments string) string {
 	if says(env) {

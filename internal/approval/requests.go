@@ -20,7 +20,7 @@ func Open(ctx context.Context, h *home.Home, want store.Request, call string) (s
 	if opening.IsNew {
 		card := CardOf(opening.Request)
 		h.Audit.Record(auditlog.Request, auditlog.Entry{Server: card.Server, Tool: card.Tool, Call: call, Request: opening.ID,
-			Rule: card.Rule, Via: store.JoinChannels(opening.Via)})
+			Needed: opening.Needed, Rule: card.Rule, Via: store.JoinChannels(opening.Via)})
 	}
 	return opening, err
 }

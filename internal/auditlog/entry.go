@@ -38,40 +38,46 @@ const (
 
 // An Entry is the data of an audit record.
 type Entry struct {
-	Server    string         `json:"server,omitempty"`
-	Tool      string         `json:"tool,omitempty"`
-	Call      string         `json:"call,omitempty"`
-	Class     string         `json:"class,omitempty"`
-	Agent     string         `json:"agent,omitempty"`
-	Env       string         `json:"env,omitempty"`
-	Mode      string         `json:"mode,omitempty"`
-	Decision  string         `json:"decision,omitempty"`
-	Status    string         `json:"status,omitempty"`
-	By        string         `json:"by,omitempty"`
-	Via       string         `json:"via,omitempty"`
-	Rule      string         `json:"rule,omitempty"`
-	Would     string         `json:"would,omitempty"` // what the rule would have done, in log mode
-	Request   string         `json:"request,omitempty"`
-	Grant     string         `json:"grant,omitempty"`
-	Saga      string         `json:"saga,omitempty"`
-	Step      int64          `json:"step,omitzero"`
-	From      string         `json:"from,omitempty"`
-	To        string         `json:"to,omitempty"`
-	Messages  []int64        `json:"messages,omitempty"`
-	Bytes     int            `json:"bytes,omitzero"`
-	Rows      jsontext.Value `json:"rows,omitzero"`
-	Command   string         `json:"command,omitempty"`
-	Reason    string         `json:"reason,omitempty"`
-	Text      string         `json:"text,omitempty"`
-	Arguments jsontext.Value `json:"arguments,omitzero"` // exact; they are redacted when written
+	Server     string         `json:"server,omitempty"`
+	Tool       string         `json:"tool,omitempty"`
+	Call       string         `json:"call,omitempty"`
+	Class      string         `json:"class,omitempty"`
+	Agent      string         `json:"agent,omitempty"`
+	Env        string         `json:"env,omitempty"`
+	Project    string         `json:"project,omitempty"`
+	Production string         `json:"production,omitempty"` // what says that the call is aimed at it
+	Mode       string         `json:"mode,omitempty"`
+	Decision   string         `json:"decision,omitempty"`
+	Status     string         `json:"status,omitempty"`
+	By         string         `json:"by,omitempty"`
+	Via        string         `json:"via,omitempty"`
+	Rule       string         `json:"rule,omitempty"`
+	Would      string         `json:"would,omitempty"` // what the rule would have done, in log mode
+	Request    string         `json:"request,omitempty"`
+	Needed     int            `json:"needed,omitzero"` // how many people have to approve the request
+	Grant      string         `json:"grant,omitempty"`
+	Saga       string         `json:"saga,omitempty"`
+	Step       int64          `json:"step,omitzero"`
+	From       string         `json:"from,omitempty"`
+	To         string         `json:"to,omitempty"`
+	Messages   []int64        `json:"messages,omitempty"`
+	Bytes      int            `json:"bytes,omitzero"`
+	Rows       jsontext.Value `json:"rows,omitzero"`
+	Command    string         `json:"command,omitempty"`
+	Reason     string         `json:"reason,omitempty"`
+	Text       string         `json:"text,omitempty"`
+	Arguments  jsontext.Value `json:"arguments,omitzero"` // exact; they are redacted when written
 }
 
+// MaxText is the size in bytes of the longest text that a record has whole.
+const MaxText = 512
+
 // Summary returns arguments as the audit log has them.
-func Summary(arguments string) jsontext.Value { return redact.Summary(arguments, 512, 4096) }
+func Summary(arguments string) jsontext.Value { return redact.Summary(arguments, MaxText, 4096) }
 
 func (e Entry) encode() []byte {
 	for _, text := range []*string{&e.Server, &e.Tool, &e.Reason, &e.Text} {
-		*text = redact.Excerpt(*text, 512)
+		*text = redact.Excerpt(*text, MaxText)
 	}
 	if e.Arguments != nil {
 		e.Arguments = Summary(string(e.Arguments))

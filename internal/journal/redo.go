@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -56,10 +58,13 @@ func (r *Redoing) Save(ctx context.Context, restoring saga.Step) error {
 	entry := auditlog.Entry{Server: r.step.Server, Tool: r.step.Tool, Call: r.step.Call, Class: string(r.step.Class)}
 	call := entry
 	call.Agent, call.Env, call.Arguments = r.step.Agent, r.step.Env, jsontext.Value(r.step.Arguments)
+	call.Project = cmp.Or(r.step.Origin, r.step.Project)
+	call.Production = approval.Production(r.step.Env, r.step.Server, r.step.Arguments)
 	call.Reason = r.reason
 	r.journal.audit.Note(auditlog.Call, call)
 
-	entry.Decision, entry.By, entry.Via = "approved", r.person, r.command
+	entry.Decision, entry.By, entry.Via = string(approval.Approved), r.person, r.command
+	entry.Reason = r.reason
 	if err := r.journal.Begin(ctx, r.scope, time.Now(), entry, store.Planned{Step: &r.step, Plan: plan.Encode()}); err != nil {
 		return err
 	}

@@ -50,6 +50,7 @@ func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, 
 		}
 		decision.Saga = step.Saga
 		decision.Step = step.ID
+		decision.Project = step.Project
 		if err := j.audit.Sync(auditlog.Decision, decision); err != nil {
 			return errors.Join(err, j.markNotSent(ctx, all))
 		}

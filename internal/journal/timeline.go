@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -140,36 +139,6 @@ func CanBeUndone(step store.Step) bool {
 // HasUndo reports whether a step has an effect left and a plan to take at least some of that back.
 func HasUndo(step store.Step) bool {
 	return step.Left() && !step.Pruned && (step.Reversibility == compensate.Compensable || step.Reversibility == compensate.Partial)
-}
-
-// Touched says in one line what a step worked on. The text may need escaping.
-func Touched(step store.Step) string {
-	for _, key := range []string{"command", "sql", "query"} {
-		if text := gjson.Get(step.Arguments, key); text.Type == gjson.String {
-			return strings.Join(strings.Fields(text.Str), " ")
-		}
-	}
-	return ResourcesOf(step)
-}
-
-// ResourcesOf is Touched without regard to a command or a statement.
-func ResourcesOf(step store.Step) string {
-	const maxNames = 3
-	var names []string
-	for i, name := range step.Resources.Names {
-		if next := step.Resources.Names[min(i+1, len(step.Resources.Names)-1)]; next == name || !target.Within(next, name) {
-			names = append(names, name) // a folder that was made for the next name says nothing more
-		}
-	}
-	switch {
-	case len(names) > maxNames:
-		return redact.Text(fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames))
-	case len(names) > 0:
-		return redact.Text(strings.Join(names, ", "))
-	case step.Subject != "":
-		return gjson.Parse(step.Subject).String()
-	}
-	return step.Arguments
 }
 
 // SpellingsOf returns the names under which a step may have recorded a path that a person typed.

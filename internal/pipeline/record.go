@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/auditlog"
+	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/policy"
 	"github.com/chronoguard/chronoguard/internal/store"
 )
@@ -29,6 +30,10 @@ func (p *Pipeline) logCall(t *Ticket) {
 	entry.Rule, entry.Would = t.ruling.Name, string(t.ruling.Would)
 	if !t.isWrite() && t.ruling.Action == policy.Allow {
 		entry.Decision = string(approval.Allowed)
+	} else {
+		entry.Project = p.source.Project
+		entry.Production = p.production(t)
+		entry.Text = journal.StartOfLongText(t.Arguments)
 	}
 	p.Home.Audit.Note(auditlog.Call, entry)
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
-var columns = strings.Fields("time server tool env agent decision by status via class saga step request machine vouched arguments")
+var columns = strings.Fields(`time server tool env agent decision by status via class saga step request machine vouched arguments
+	subject project production reason undone_by`)
 
 // WriteCSV writes the rows under a line of column names.
 func (r Report) WriteCSV(w io.Writer) error {
@@ -25,6 +26,7 @@ func (r Report) WriteCSV(w io.Writer) error {
 		cells := []string{
 			row.Time.UTC().Format(time.RFC3339), row.Server, row.Tool, row.Env, row.Agent, row.Decision, row.By, row.Status,
 			row.Via, row.Class, row.Saga, step, row.Request, row.Machine, strconv.FormatBool(row.Vouched), string(row.Arguments),
+			row.Subject, row.Project, row.Production, row.Reason, row.UndoneBy,
 		}
 		for i, cell := range cells {
 			cells[i] = asText(cell)
