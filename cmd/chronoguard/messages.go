@@ -79,6 +79,7 @@ type messageRow struct {
 	Text      string    `json:"text"`
 	Sent      time.Time `json:"sent"`
 	Delivered bool      `json:"delivered"`
+	Discarded bool      `json:"discarded,omitzero"`
 }
 
 func (a *app) messagesCommand() *cobra.Command {
@@ -89,7 +90,7 @@ func (a *app) messagesCommand() *cobra.Command {
 		Example: "  chronoguard messages --agent coder"}
 	cmd.Flags().StringVar(&agent, "agent", "", "only those for the agent of this `NAME`")
 	cmd.Flags().Var(config.NewCount(&limit, 100_000), "limit", "show only the last N")
-	cmd.Flags().BoolVar(&discard, "discard", false, "with --agent, mark what waits as delivered, to empty a mailbox that nobody reads")
+	cmd.Flags().BoolVar(&discard, "discard", false, "with --agent, discard what waits, to empty a mailbox that nobody reads")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = a.withHome(func(cmd *cobra.Command, h *home.Home, _ []string) (err error) {
 		if agent != "" || discard {
@@ -103,14 +104,14 @@ func (a *app) messagesCommand() *cobra.Command {
 		}
 		for _, m := range messages {
 			if *asJSON {
-				printJSON(messageRow{m.From, m.To, m.Text, m.Sent.UTC(), !m.Delivered.IsZero()})
+				printJSON(messageRow{m.From, m.To, m.Text, m.Sent.UTC(), !m.Delivered.IsZero() && !m.IsDiscarded, m.IsDiscarded})
 			} else {
 				printMessage(m)
 			}
 		}
 		if discard && err == nil && len(messages) > 0 {
 			var n int
-			n, err = h.Store.Delivered(cmd.Context(), agent, messages[len(messages)-1].Seq)
+			n, err = h.Store.Discard(cmd.Context(), agent, messages[len(messages)-1].Seq)
 			h.Audit.Record(auditlog.Discard, auditlog.Entry{To: agent, By: approval.LocalPerson(), Reason: plain.Count(n, "message")})
 			slog.Info(fmt.Sprintf("discarded %s", plain.Count(n, "waiting message")))
 		}
@@ -120,9 +121,5 @@ func (a *app) messagesCommand() *cobra.Command {
 }
 
 func printMessage(m store.Message) {
-	state := "delivered"
-	if m.Delivered.IsZero() {
-		state = "waiting"
-	}
-	fmt.Println(plain.Line(fmt.Sprintf("%s  %-9s  %s: %s", stamp(m.Sent), state, strings.TrimSpace(m.From+" → "+m.To), m.Text)))
+	fmt.Println(plain.Line(fmt.Sprintf("%s  %-9s  %s: %s", stamp(m.Sent), m.State(), strings.TrimSpace(m.From+" → "+m.To), m.Text)))
 }

@@ -46,6 +46,8 @@ type Card struct {
 	GrantKey string `json:"grantKey,omitempty"`
 	// Project is where the agent works, or "".
 	Project string `json:"project,omitempty"`
+	// IsInDialog is set if the client's own dialog can let the call run, even after its request has closed.
+	IsInDialog bool `json:"inDialog,omitzero"`
 	// Always is what a person can allow for good from this card. It is the zero value if nothing.
 	Always Allowance `json:"always,omitzero"`
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
+	"github.com/chronoguard/chronoguard/saga"
 )
 
 // LocalPerson names whoever is at this machine. It is the account, so the
@@ -27,9 +29,12 @@ func NoSuchRequest(id string) error {
 	return store.VoteError(fmt.Sprintf("there is no request %q; `chronoguard approvals` lists them", id))
 }
 
+// MaxReason is how many bytes of a person's reason the agent gets.
+const MaxReason = 1000
+
 // Decide counts a person's decision, from any channel, and records it.
 func Decide(ctx context.Context, h *home.Home, id string, vote store.Vote) (store.Request, error) {
-	vote.Reason = plain.Clip(vote.Reason, 1000)
+	vote.Reason = plain.Clip(vote.Reason, MaxReason)
 	var r store.Request
 	err := withdrawIfOrphaned(ctx, h, id)
 	if err == nil {
@@ -81,4 +86,34 @@ func Outcome(r store.Request) string {
 	default:
 		return fmt.Sprintf("Approved %s.", title)
 	}
+}
+
+// Ending says who decided a request that is no longer pending, where, and whether its call ran.
+func Ending(r store.Request) Line {
+	people, channels := Deciders(r)
+	by := fmt.Sprintf("by %s through %s", people, channels)
+	approvers := ""
+	if people != "" {
+		approvers = " It had been approved " + by + "."
+	}
+	line := func(tone Tone, text string) Line { return Line{Text: plain.Line(redact.Text(text)), Tone: tone} }
+	switch {
+	case r.State == store.Denied && r.Votes[len(r.Votes)-1].Reason != "":
+		return line(Danger, fmt.Sprintf("Denied %s, and not run: %s", by, r.Votes[len(r.Votes)-1].Reason))
+	case r.State == store.Denied:
+		return line(Danger, "Denied "+by+", and not run.")
+	case r.State != store.Approved && CardOf(r).IsInDialog:
+		return line(Quiet, "It can no longer be decided here. The timeline shows whether it was allowed in the client's own dialog.")
+	case r.State == store.Expired:
+		return line(Quiet, "Expired, and not run."+approvers)
+	case r.State == store.Withdrawn:
+		return line(Quiet, "Withdrawn: "+r.Outcome+"."+approvers)
+	case !r.Taken && r.Holder == "":
+		return line(Good, "Approved "+by+". It runs when the agent makes the same call again.")
+	case r.Outcome == "":
+		return line(Good, "Approved "+by+". Its end has not been reported.")
+	case r.Outcome == string(saga.Done):
+		return line(Good, "Approved "+by+". It ran.")
+	}
+	return line(Danger, "Approved "+by+". Its outcome: "+r.Outcome+".")
 }

@@ -69,7 +69,7 @@ func (h *hunkCounter) toneOf(text string) Tone {
 	switch {
 	case isHeader:
 		return Heading
-	case strings.HasPrefix(text, `\`):
+	case strings.HasPrefix(text, `\`), strings.HasPrefix(text, "… and "):
 		return Quiet
 	case strings.HasPrefix(text, "+"):
 		h.linesLeft--

@@ -42,6 +42,9 @@ func Grant(ctx context.Context, h *home.Home, r store.Request, via store.Channel
 	if _, err := Decide(ctx, h, r.ID, store.Vote{Person: g.Person, Via: via, Approve: true}); err != nil {
 		return g, err
 	}
+	if existing, err := h.Store.GrantFor(ctx, g.ServerKey, g.Tool); err == nil { // it is renewed
+		g.ID = existing.ID
+	}
 	return g, addGrant(ctx, h, g, via, "until "+g.Expires.UTC().Format(time.RFC3339))
 }
 
@@ -73,13 +76,13 @@ func addGrant(ctx context.Context, h *home.Home, g store.Grant, via store.Channe
 	if err != nil {
 		return err
 	}
-	return h.Store.AddGrant(ctx, g)
+	return h.Store.PutGrant(ctx, g)
 }
 
 // Terms says in one line what a grant allows, safe to print.
 func Terms(g store.Grant) string {
 	if g.Kind == "" {
-		return plain.Line(fmt.Sprintf("%s on %s is allowed until %s", g.Tool, g.Server, g.Expires.Format("15:04")))
+		return plain.Line(fmt.Sprintf("%s on %s is allowed until %s", g.Tool, g.Server, g.Expires.Format("15:04 MST")))
 	}
 	return plain.Line(fmt.Sprintf("%s on %s is always allowed in %s: %s", g.Tool, g.Server, project.Title(g.Project), g.Kind))
 }

@@ -43,6 +43,7 @@ func (p *Pipeline) askPeople(ctx context.Context, t *Ticket, offer func()) error
 	question.Card.GrantKey = ""
 	// The client's prompt is no channel, so it cannot meet a rule that names some, or that needs several people.
 	question.IsAskedElsewhere = t.ruling.Via == nil && t.ruling.Approvals <= 1
+	question.Card.IsInDialog = question.IsAskedElsewhere
 	if question.IsAskedElsewhere {
 		offer()
 	}

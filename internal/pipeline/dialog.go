@@ -30,6 +30,7 @@ func (p *Pipeline) openDialog(ctx context.Context, t *Ticket) error {
 	t.parts.capture(ctx)
 	question := p.question(ctx, t, "")
 	question.Digest = ident.Digest(question.Digest, t.id) // each dialog is for its own call
+	question.Card.IsInDialog = true
 	request, err := p.holder.OpenForDialog(ctx, question)
 	if err != nil {
 		t.parts.release(ctx, neverSent)

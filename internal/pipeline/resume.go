@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/approval"
+	"github.com/chronoguard/chronoguard/internal/approval/hold"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
@@ -43,6 +45,7 @@ func (p *Pipeline) Resume(ctx context.Context, id int64) (Running, error) {
 		id:   first.Call, made: first.Started, parts: open, paused: true,
 	}
 	t.verdict.Class = first.Class
+	t.answer = hold.Answer{Request: first.Request, Approved: first.Request != "" && first.Consent.Decision == string(approval.Approved)}
 	p.sagas.callBegan(t.scope)
 	return Running{t}, nil
 }

@@ -28,11 +28,15 @@ func readGrant(row scan) (g Grant, err error) {
 	return g, err
 }
 
-// AddGrant stores a grant.
-func (s *Store) AddGrant(ctx context.Context, g Grant) error {
-	_, err := s.change(ctx, on(g.ID), "", `INSERT INTO grants (id, server_key, server, tool, person, expires, project, kind) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		g.ID, g.ServerKey, g.Server, g.Tool, g.Person, g.Expires.UnixMicro(), g.Project, g.Kind)
-	return err
+// PutGrant stores a grant in place of any other for the same calls, so that revoking it ends them all.
+func (s *Store) PutGrant(ctx context.Context, g Grant) error {
+	return s.transact(ctx, on("grant "+g.ServerKey+g.Tool), func(q session) error {
+		if err := q.exec(`DELETE FROM grants WHERE server_key = $1 AND tool = $2`, g.ServerKey, g.Tool); err != nil {
+			return err
+		}
+		return q.exec(`INSERT INTO grants (id, server_key, server, tool, person, expires, project, kind) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+			g.ID, g.ServerKey, g.Server, g.Tool, g.Person, g.Expires.UnixMicro(), g.Project, g.Kind)
+	})
 }
 
 // GrantFor returns a grant that covers the tool now, or ErrNotFound.

@@ -15,8 +15,21 @@ type Message struct {
 	Text      string
 	Sent      time.Time
 	Delivered time.Time // zero while it waits
+	// IsDiscarded is set if a person has taken it out of the mailbox. Delivered is then the time of that.
+	IsDiscarded bool
 	// Source, if set, names the message where it came from, and it is queued only once.
 	Source string
+}
+
+// State returns waiting, delivered or discarded.
+func (m Message) State() string {
+	switch {
+	case m.IsDiscarded:
+		return "discarded"
+	case m.Delivered.IsZero():
+		return "waiting"
+	}
+	return "delivered"
 }
 
 // MailboxLimits are what a mailbox takes before it refuses senders.
@@ -25,10 +38,10 @@ type MailboxLimits struct {
 	Age     time.Duration // of its oldest waiting message
 }
 
-const messageColumns = `SELECT seq, sender, recipient, text, sent, delivered FROM messages `
+const messageColumns = `SELECT seq, sender, recipient, text, sent, delivered, discarded FROM messages `
 
 func readMessage(row scan) (m Message, err error) {
-	err = row(&m.Seq, &m.From, &m.To, &m.Text, instant{&m.Sent}, instant{&m.Delivered})
+	err = row(&m.Seq, &m.From, &m.To, &m.Text, instant{&m.Sent}, instant{&m.Delivered}, &m.IsDiscarded)
 	return m, err
 }
 
@@ -93,9 +106,19 @@ func (s *Store) Carry(ctx context.Context, agent, carrier string, limit int) (ol
 }
 
 // Delivered marks the agent's messages up to seq as delivered, and ends the carrying.
-func (s *Store) Delivered(ctx context.Context, agent string, seq int64) (n int, err error) {
+func (s *Store) Delivered(ctx context.Context, agent string, seq int64) (int, error) {
+	return s.takeOutOfMailbox(ctx, agent, seq, `discarded = FALSE`)
+}
+
+// Discard is Delivered for messages that the agent is not to get.
+func (s *Store) Discard(ctx context.Context, agent string, seq int64) (int, error) {
+	return s.takeOutOfMailbox(ctx, agent, seq, `discarded = TRUE`)
+}
+
+func (s *Store) takeOutOfMailbox(ctx context.Context, agent string, seq int64, assignment string) (n int, err error) {
 	err = s.transact(ctx, on("mailbox "+agent), func(q session) error {
-		if n, err = q.count(`UPDATE messages SET delivered = $3 WHERE recipient = $1 AND delivered = 0 AND seq <= $2`, agent, seq, now()); err != nil {
+		n, err = q.count(`UPDATE messages SET delivered = $3, `+assignment+` WHERE recipient = $1 AND delivered = 0 AND seq <= $2`, agent, seq, now())
+		if err != nil {
 			return err
 		}
 		return q.exec(`UPDATE mailboxes SET waiting = waiting - $2, carrier = '' WHERE agent = $1`, agent, n)
@@ -112,7 +135,7 @@ func (s *Store) RecentMessages(ctx context.Context, agent string, limit int) ([]
 
 // DeliveredMessages returns the last messages that an agent was given, oldest first.
 func (s *Store) DeliveredMessages(ctx context.Context, agent string, limit int) ([]Message, error) {
-	recent, err := list(s.direct(ctx), readMessage, messageColumns+`WHERE recipient = $1 AND delivered > 0 ORDER BY delivered DESC, seq DESC LIMIT $2`, agent, limit)
+	recent, err := list(s.direct(ctx), readMessage, messageColumns+`WHERE recipient = $1 AND delivered > 0 AND NOT discarded ORDER BY delivered DESC, seq DESC LIMIT $2`, agent, limit)
 	slices.Reverse(recent)
 	return recent, err
 }

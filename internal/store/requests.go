@@ -269,6 +269,12 @@ func (s *Store) openRevisions(ctx context.Context) (map[Topic]int, error) {
 	return revisions, err
 }
 
+// RequestsMark returns a text that changes whenever one of the newest requests does.
+func (s *Store) RequestsMark(ctx context.Context, newest int) (string, error) {
+	marks, err := list(s.direct(ctx), text, `SELECT id || CAST(revision AS TEXT) || CAST(taken AS TEXT) || holder FROM requests ORDER BY seq DESC LIMIT $1`, newest)
+	return ident.Digest(marks...), err
+}
+
 // PendingRequests returns those of the open requests that wait for a decision.
 func (s *Store) PendingRequests(ctx context.Context) ([]Request, error) {
 	open, err := s.OpenRequests(ctx)

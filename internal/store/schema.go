@@ -98,6 +98,7 @@ UPDATE steps SET project = CASE WHEN target = 'folder' THEN launch ELSE '/' END;
 ALTER TABLE steps ADD COLUMN origin TEXT NOT NULL DEFAULT '';
 ALTER TABLE grants ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE grants ADD COLUMN kind TEXT NOT NULL DEFAULT '';
+ALTER TABLE messages ADD COLUMN discarded BOOLEAN NOT NULL DEFAULT FALSE;
 REFUSE_OLDER_GUARDS`,
 	finish: addMissingConsents,
 }}

@@ -49,3 +49,8 @@ func (s *Store) IsInProject(ctx context.Context, folder string) (is bool, err er
 		AND `+projectFolder+` = substr($1, 1, length(`+projectFolder+`)))`, asFolder(folder))(&is)
 	return is, err
 }
+
+// Projects returns at most limit of the projects in which a machine has steps, the one with the newest step first.
+func (s *Store) Projects(ctx context.Context, machine string, limit int) ([]string, error) {
+	return list(s.direct(ctx), text, `SELECT project FROM steps WHERE machine = $1 AND length(project) > 1 GROUP BY project ORDER BY max(seq) DESC LIMIT $2`, machine, limit)
+}

@@ -79,7 +79,7 @@ func (d *Holder) voteInDialog(ctx context.Context, id string, approve bool) (Ans
 	}
 	_, err = d.home.Store.TakeDecision(ctx, id)
 	logging.WarnIf(err, "a request could not be closed")
-	return Answer{Request: id, Approved: approve, By: vote.Person, Via: string(vote.Via), inSlack: slices.Contains(request.Via, store.Slack)}, request
+	return Answer{Request: id, Approved: approve, By: vote.Person, Via: string(vote.Via)}, request
 }
 
 // DismissDialog takes word that a dialog has gone, though nothing says with which answer.

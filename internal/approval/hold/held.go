@@ -182,7 +182,6 @@ func (h *Held) takeDecision(ctx context.Context) (Answer, error) {
 		return answer, approval.Refusal{Decision: approval.Refused, Reason: reason}
 	}
 	answer.Approved, answer.Asked, answer.Card = true, r.Created, approval.CardOf(r)
-	answer.inSlack = slices.Contains(r.Via, store.Slack)
 	return answer, nil
 }
 

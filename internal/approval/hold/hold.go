@@ -98,8 +98,6 @@ type Answer struct {
 	Asked time.Time
 	// Card is what they were shown.
 	Card approval.Card
-
-	inSlack bool
 }
 
 // A Holder is safe for concurrent use.
@@ -185,9 +183,9 @@ func (d *Holder) Granted(ctx context.Context, serverKey, tool, digest string) (A
 	return Answer{Grant: grant.ID, By: grant.Person, Via: "grant"}, true
 }
 
-// ReportOutcome tells those who approved a call in Slack how it went.
+// ReportOutcome tells those who approved a call how it went.
 func (d *Holder) ReportOutcome(answer Answer, outcome string) {
-	if answer.Approved && answer.inSlack {
+	if answer.Approved {
 		logging.WarnIf(d.home.Store.SetOutcome(d.work.Context(), answer.Request, redact.Text(outcome)), "a call's outcome could not be added to its request")
 	}
 }

@@ -21,6 +21,9 @@ func (d Doctor) checkClients(ctx context.Context) (findings []Finding) {
 			findings = append(findings, d.checkWatch(ctx, client)...)
 		}
 	}
+	if findings == nil {
+		findings = append(findings, warning("clients", "none is guarded, since no client's config was found; run `chronoguard install` in your project's folder"))
+	}
 	return findings
 }
 

@@ -23,7 +23,7 @@ func rowLines(sign string, samples []string, count int64) (text string) {
 		text += sign + " " + plain.Line(plain.Clip(string(redact.JSON(sample)), 1000)) + "\n"
 	}
 	if more := count - int64(len(samples)); more > 0 && len(samples) > 0 {
-		text += "\\ and " + humanize.Comma(more) + " more\n"
+		text += "… and " + humanize.Comma(more) + " more\n"
 	}
 	return text
 }

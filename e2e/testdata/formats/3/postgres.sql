@@ -76,7 +76,8 @@ CREATE TABLE public.messages (
     sender text NOT NULL,
     text text NOT NULL,
     sent bigint NOT NULL,
-    delivered bigint DEFAULT 0 NOT NULL
+    delivered bigint DEFAULT 0 NOT NULL,
+    discarded boolean DEFAULT false NOT NULL
 );
 ALTER TABLE public.messages ALTER COLUMN seq ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME public.messages_seq_seq
@@ -216,7 +217,7 @@ offset 3483
 ');
 INSERT INTO public.format VALUES (3);
 INSERT INTO public.mailboxes VALUES ('reader', 1, '');
-INSERT INTO public.messages OVERRIDING SYSTEM VALUE VALUES (1, 'reader', 'sender', 'a waiting message', 1798550098961382, 0);
+INSERT INTO public.messages OVERRIDING SYSTEM VALUE VALUES (1, 'reader', 'sender', 'a waiting message', 1798550098961382, 0, false);
 INSERT INTO public.plans VALUES (1, '{"version":2,"recipe":{"atomic":false,"undo":[{"call":"delete_record","paths":{"id":"$.output.structuredContent.id"}}],"irreversible":false,"scopes":["records"],"timeoutMs":5000,"maxRetries":3},"call":{"tool":"create_record","arguments":{"name":"sample"}},"op":"n6neenykya-1","reversibility":"compensable","result":{"failed":false,"text":"{\"id\":\"rec-1\",\"name\":\"sample\"}","raw":{"content":[{"type":"text","text":"{\"id\":\"rec-1\",\"name\":\"sample\"}"}],"structuredContent":{"id":"rec-1","name":"sample"}}},"longResult":false,"interrupted":false}');
 INSERT INTO public.sagas OVERRIDING SYSTEM VALUE VALUES (1, 'xiclny4ryn', 'guard n6neenykya', 'n6neenykya', 'committed', 1798550097948222, 1798550397948212, 0, 0, false, '', '');
 INSERT INTO public.steps OVERRIDING SYSTEM VALUE VALUES (1, 'xiclny4ryn', 1, 'n6neenykya', '2vma77j5he', 'c51c5b4f783d8105a894bae53352719b', '8453c4d2e7b1aff2c372a9dcce883784', 'demo-shop', 'create_record', 'mutating', '{"name":"sample"}', 'compensable', '', 1798550097921025, 'done', '', false, '{"stage":0,"call":0,"inDoubt":false}', 1, 1798550097955956, '', 'mcp', 'n6neenykya-1', 0, '', '', '{"decision":"allowed"}', 0, 3, '', '');
