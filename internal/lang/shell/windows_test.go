@@ -110,7 +110,7 @@ func TestWherePowerShellAndCmdWrite(t *testing.T) {
 		{"pwsh", `New-Item -ItemType Directory -Force -Path a\b | Out-Null; "x" | Out-File a\b\c -Encoding utf8`, "a/b a/b/c"},
 		{"pwsh", "Set-Content -Value @'\r\nrm x\r\n'@ notes.md; git log >> ..\\log.txt", "../log.txt notes.md"},
 		{"pwsh", `Copy-Item a -Destination ..\b; Rename-Item src\c d`, "../b src/c src/d"},
-		{"pwsh", `Set-Location ..\other && Remove-Item src`, "-../other/src"},
+		{"pwsh", `Set-Location ..\sibling && Remove-Item src`, "-../sibling/src"},
 		{"pwsh", `$env:CI = "1"; npm.cmd run build -- --out ..\site`, ". ../site"},
 		{"cmd", `rd /s /q "..\my files" b & md c`, "-../my files -b c"},
 		{"bash", `cmd //c 'move a ..\b'`, "../b a"},

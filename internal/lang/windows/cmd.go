@@ -26,17 +26,17 @@ func (s *scanner) nextOfCmd() token {
 }
 
 func (s *scanner) wordOfCmd() (w token) {
-	for isInQuotes := false; !s.isLost && s.rest != "" && (isInQuotes || !strings.Contains(" \t\n&|>", s.rest[:1])); {
-		switch c := s.take(1); {
-		case c == `"`:
+	for isInQuotes := false; !s.isLost && s.rest != "" && (isInQuotes || !strings.ContainsAny(s.rest[:1], " \t\n&|>")); {
+		switch c := s.take(1); c {
+		case `"`:
 			isInQuotes = !isInQuotes
-		case c == "%":
+		case "%":
 			// Its value becomes part of the line, so it could be more words or another command.
 			value := s.environment(s.upTo("%"))
 			s.loseUnless(!value.isComputed && (isInQuotes || !strings.ContainsAny(value.text, " &|,;=")))
 			w.text += value.text
 		default:
-			s.loseUnless(c != "!" && c[0] >= ' ' && (isInQuotes || !strings.Contains("^()<", c)))
+			s.loseUnless(c != "!" && c[0] >= ' ' && (isInQuotes || !strings.ContainsAny(c, "^()<")))
 			w.text += c
 		}
 	}

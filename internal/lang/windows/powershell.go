@@ -93,7 +93,7 @@ func (s *scanner) group() token {
 }
 
 func (s *scanner) isAtEndOfWord() bool {
-	return s.rest == "" || strings.Contains(" \t\n;|&,", s.rest[:1])
+	return s.rest == "" || strings.ContainsAny(s.rest[:1], " \t\n;|&,")
 }
 
 func (s *scanner) wordOfPowerShell() token {
@@ -119,7 +119,7 @@ func (s *scanner) wordOfPowerShell() token {
 			}
 		default:
 			c := s.take(1)
-			s.loseUnless(!strings.Contains("`(){}<>", c) && c[0] >= ' ')
+			s.loseUnless(!strings.ContainsAny(c, "`(){}<>") && c[0] >= ' ')
 			w.text += c
 		}
 	}

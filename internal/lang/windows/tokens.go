@@ -106,7 +106,7 @@ func (s *scanner) operator() (token, bool) {
 			return token{kind: separator, text: text}, true
 		}
 	}
-	if len(s.rest) > 1 && s.rest[1] == '>' && strings.Contains("123456*", s.rest[:1]) {
+	if len(s.rest) > 1 && s.rest[1] == '>' && strings.ContainsAny(s.rest[:1], "123456*") {
 		s.take(1)
 	}
 	for _, text := range []string{">>", ">"} {
