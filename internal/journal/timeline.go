@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
@@ -24,11 +26,15 @@ type Filter struct {
 	View View
 	// Paths are spellings of one file, folder or other resource. A step matches if it touches anything within one.
 	Paths []string
+	// PathInProject is like one of Paths, but starts from each step's own project.
+	PathInProject string
 	// Class and Status have to match unless they are "".
 	Class  classify.Class
 	Status saga.Status
-	// Words all have to occur, in any letter case, in a step's names, arguments or resources.
+	// Words all have to occur, in any letter case, in a step's names, arguments or resources. #37 matches the step of that id.
 	Words []string
+	// MoreTexts are asked in turn for as long as a word is missing. What they return has to be masked.
+	MoreTexts []func(store.Step) string
 	// NewerThan is the id of a step at which the list ends.
 	NewerThan int64
 }
@@ -75,13 +81,27 @@ func (f Filter) matchesWords(step store.Step) bool {
 		return true
 	}
 	resources := redact.Text(strings.Join(step.Resources.Names, " "))
-	text := strings.ToLower(strings.Join([]string{step.Tool, step.Server, step.Agent, step.Saga, step.Arguments, resources}, " "))
-	return !slices.ContainsFunc(f.Words, func(word string) bool { return !strings.Contains(text, strings.ToLower(word)) })
+	missing := slices.DeleteFunc(slices.Clone(f.Words), func(word string) bool { return word == fmt.Sprint("#", step.ID) })
+	lookIn := func(text string) {
+		text = strings.ToLower(text)
+		missing = slices.DeleteFunc(missing, func(word string) bool { return strings.Contains(text, strings.ToLower(word)) })
+	}
+	lookIn(strings.Join([]string{step.Tool, step.Server, step.Agent, step.Saga, step.Arguments, resources}, " "))
+	for _, more := range f.MoreTexts {
+		if len(missing) > 0 {
+			lookIn(more(step))
+		}
+	}
+	return len(missing) == 0
 }
 
 func (f Filter) matchesPath(step store.Step) bool {
 	if f.Paths == nil {
 		return true
+	}
+	paths := f.Paths
+	if f.PathInProject != "" && project.IsKnown(step.Project) {
+		paths = append(slices.Clip(paths), filepath.ToSlash(filepath.Join(step.Project, f.PathInProject)))
 	}
 	names := step.Resources.Names
 	if !step.Resources.Known {
@@ -89,7 +109,7 @@ func (f Filter) matchesPath(step store.Step) bool {
 	}
 	return slices.ContainsFunc(names, func(name string) bool {
 		standsForItsContent := strings.HasSuffix(name, "/")
-		return slices.ContainsFunc(f.Paths, func(path string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool {
 			return target.Within(name, path) || standsForItsContent && target.Within(path, name)
 		})
 	})
@@ -104,11 +124,14 @@ func pathsIn(arguments string) (paths []string) {
 	return paths
 }
 
+// NothingToRestore is what people read of a step that has changed nothing.
+const NothingToRestore = "nothing to restore"
+
 // Undoability says in a few words whether a step can be undone, as far as the journal knows.
 func Undoability(step store.Step) string {
 	switch {
 	case step.HadNothingToRestore():
-		return "nothing to restore"
+		return NothingToRestore
 	case step.Status == saga.Compensated:
 		return "undone"
 	case !step.Left():
@@ -124,7 +147,7 @@ func Undoability(step store.Step) string {
 	case step.Pruned:
 		return "pruned"
 	case step.Status == saga.Done && step.Resources.Known && len(step.Resources.Names) == 0:
-		return "nothing to restore"
+		return NothingToRestore
 	case step.Reversibility == compensate.Partial:
 		return "partly undoable"
 	}

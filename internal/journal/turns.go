@@ -83,7 +83,7 @@ func (t Turn) Undoability() string {
 	case whole > 0:
 		return "can be undone"
 	}
-	return "nothing to restore"
+	return NothingToRestore
 }
 
 func hasSomethingToRestore(step store.Step) bool {

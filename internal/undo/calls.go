@@ -14,8 +14,8 @@ import (
 // To take back only one of those would leave a state that never was. So if one of its
 // steps meets a conflict, the others are left alone too.
 
-// byCall groups steps by their calls, in the order of each call's first step.
-func byCall(steps []store.Step) (calls [][]store.Step) {
+// ByCall groups steps by their calls, in the order of each call's first step.
+func ByCall(steps []store.Step) (calls [][]store.Step) {
 	places := map[string]int{}
 	for _, step := range steps {
 		place, isKnown := places[step.Call]

@@ -2,6 +2,7 @@ package undo
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
@@ -42,4 +43,21 @@ func StatusLabel(step store.Step) (string, approval.Tone) {
 		return journal.Undoability(step), approval.Good
 	}
 	return journal.Undoability(step), approval.Danger
+}
+
+// CallLabel is StatusLabel for all steps of one call. The one that needs the most attention speaks for them.
+func CallLabel(steps []store.Step) (label string, tone approval.Tone) {
+	urgency := map[approval.Tone]int{approval.Quiet: 1, approval.Good: 2, approval.Plain: 3, approval.Danger: 4}
+	isUndone := func(step store.Step) bool { return step.Status == saga.Compensated && !step.HadNothingToRestore() }
+	highest := 0
+	for _, step := range steps {
+		ownLabel, ownTone := StatusLabel(step)
+		if urgency[ownTone] > highest || ownTone == tone && label == journal.NothingToRestore {
+			label, tone, highest = ownLabel, ownTone, urgency[ownTone]
+		}
+	}
+	if slices.ContainsFunc(steps, isUndone) && slices.ContainsFunc(steps, store.Step.Left) {
+		return StatusInWords(saga.PartlyUndone), approval.Danger
+	}
+	return label, tone
 }

@@ -99,7 +99,7 @@ func (p Previewer) inTurn(ctx context.Context, steps []store.Step, job Job) (for
 			run.job.NeedsText = append(run.job.NeedsText, step.Resources.Names...)
 		}
 	}
-	for _, call := range byCall(steps) {
+	for _, call := range ByCall(steps) {
 		forecasts = append(forecasts, run.call(ctx, call)...)
 	}
 	return forecasts

@@ -46,7 +46,7 @@ func LastUndo(ctx context.Context, h *home.Home, view journal.View) (Redo, error
 		if err != nil {
 			return Redo{}, err
 		}
-		steps, err := stillUndone(ctx, h.Store, last.Steps)
+		steps, err := StillUndone(ctx, h.Store, last.Steps)
 		if err != nil {
 			return Redo{}, err
 		}
@@ -65,7 +65,7 @@ func ChosenRedo(ctx context.Context, h *home.Home, ids []int64) (Redo, error) {
 	if err != nil {
 		return Redo{}, err
 	}
-	steps, err := stillUndone(ctx, h.Store, IDs(selection.Steps))
+	steps, err := StillUndone(ctx, h.Store, IDs(selection.Steps))
 	if err != nil {
 		return Redo{}, err
 	}
@@ -77,12 +77,23 @@ func ChosenRedo(ctx context.Context, h *home.Home, ids []int64) (Redo, error) {
 	return Redo{Undo: store.Undo{Merged: true}, Steps: steps}, nil
 }
 
+// Redoable returns the ids of the steps of a report that its undo has changed anything of.
+func Redoable(report saga.Report) (ids []int64) {
+	for _, step := range report {
+		if hasBeenChanged(step) {
+			ids = append(ids, step.ID)
+		}
+	}
+	return ids
+}
+
 // hasBeenChanged reports whether an undo has changed anything of a step.
 func hasBeenChanged(step saga.Step) bool {
 	return step.Status == saga.Compensated && !step.Progress.Needless || step.Progress.InPart
 }
 
-func stillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []store.Step, err error) {
+// StillUndone returns those of some steps that an undo has changed, and no redo has made again.
+func StillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []store.Step, err error) {
 	for _, id := range ids {
 		step, err := db.Step(ctx, id)
 		if err != nil {
@@ -138,7 +149,7 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 		return nil, err
 	}
 	defer turn.Release()
-	if redo.Steps, err = stillUndone(ctx, db, IDs(redo.Steps)); err != nil { // another process may have come first
+	if redo.Steps, err = StillUndone(ctx, db, IDs(redo.Steps)); err != nil { // another process may have come first
 		return nil, err
 	}
 	presence := db.NewPresence()
@@ -156,7 +167,7 @@ func (r Redoer) Run(ctx context.Context, redo Redo) (results []Redone, err error
 	var news []Item
 	defer func() { Publish(r.Home, news) }()
 	previewer := Previewer{Home: r.Home, Targets: r.Targets, Options: r.Options}
-	for _, call := range byCall(redo.Steps) {
+	for _, call := range ByCall(redo.Steps) {
 		if ctx.Err() != nil {
 			return results, errors.New("it was interrupted; `chronoguard redo` does the rest")
 		}

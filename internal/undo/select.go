@@ -36,12 +36,12 @@ func SelectSaga(ctx context.Context, h *home.Home, id string, keep int, view jou
 	if err != nil {
 		return Selection{}, err
 	}
-	calls := len(byCall(steps))
+	calls := len(ByCall(steps))
 	if keep < 0 || keep > calls {
 		return Selection{}, BadChoice{fmt.Errorf("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", calls, found.ID)}
 	}
 	s := Selection{Saga: &found, all: map[string][]store.Step{found.ID: steps}}
-	for _, call := range byCall(steps)[keep:] {
+	for _, call := range ByCall(steps)[keep:] {
 		switch {
 		case slices.ContainsFunc(call, view.Has):
 			s.Steps = append(s.Steps, call...)
@@ -103,6 +103,32 @@ func Matching(ctx context.Context, h *home.Home, filter journal.Filter, limit in
 		}
 	}
 	return steps, nil
+}
+
+// From returns the ids of a step and of all later ones in the view that still have an effect. It leaves
+// out a redo of an earlier step, since that has only brought back what belongs to the time before.
+func From(ctx context.Context, h *home.Home, view journal.View, id int64) (ids []int64, err error) {
+	call, err := h.Store.StepsOfCall(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("step %d: %w", id, err)
+	}
+	first := call[0].ID
+	steps, err := Matching(ctx, h, journal.Filter{View: view, NewerThan: first - 1}, MaxSteps+1)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		original := step
+		for original.Redoes >= first {
+			if original, err = h.Store.Step(ctx, original.Redoes); err != nil {
+				return nil, err
+			}
+		}
+		if original.Redoes == 0 {
+			ids = append(ids, step.ID)
+		}
+	}
+	return ids, nil
 }
 
 // Interleave puts the steps of several sagas in the order of their effects, and keeps the order within each.

@@ -36,6 +36,10 @@ func hasEffect(step store.Step) bool {
 
 // Since returns the steps from a time on, or from the one with an id on, in the order of their effects.
 func (p Period) Since(ctx context.Context, moment time.Time, first int64) ([]store.Step, error) {
+	return p.thoseSince(ctx, moment, first, journal.AnyStep)
+}
+
+func (p Period) thoseSince(ctx context.Context, moment time.Time, first int64, accepts func(store.Step) bool) ([]store.Step, error) {
 	filter := journal.Filter{StepFilter: store.StepFilter{Since: moment, Machine: p.Home.Machine()}, View: p.View, Paths: p.Paths, NewerThan: first - 1}
 	bySaga := map[string][]store.Step{}
 	count := 0
@@ -43,7 +47,7 @@ func (p Period) Since(ctx context.Context, moment time.Time, first int64) ([]sto
 		if err != nil {
 			return nil, err
 		}
-		if !hasEffect(step) {
+		if !hasEffect(step) || !accepts(step) {
 			continue
 		}
 		if count++; count > undo.MaxSteps {
@@ -76,19 +80,23 @@ func (p Period) LastTurn(ctx context.Context) ([]store.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := p.Home.Store.Steps(ctx, last.Saga)
-	if err != nil {
+	return p.Turn(ctx, last.Saga)
+}
+
+// Turn returns the steps of a saga, and the restores of their files that have followed.
+func (p Period) Turn(ctx context.Context, id string) ([]store.Step, error) {
+	all, err := p.Home.Store.Steps(ctx, id)
+	if err != nil || all == nil {
 		return nil, err
 	}
-	steps, err := p.Since(ctx, time.Time{}, slices.Min(undo.IDs(all)))
 	var names []string
 	for _, step := range all {
 		names = append(names, step.Resources.Names...)
 	}
 	touched := target.NewNameSet(names)
-	return slices.DeleteFunc(steps, func(step store.Step) bool {
-		return step.Saga != last.Saga && (!step.IsRestore() || !touched.OverlapsAny(step.Resources.Names))
-	}), err
+	return p.thoseSince(ctx, time.Time{}, slices.Min(undo.IDs(all)), func(step store.Step) bool {
+		return step.Saga == id || step.IsRestore() && touched.OverlapsAny(step.Resources.Names)
+	})
 }
 
 // WithFiles returns the writes of those steps whose files can be followed, and the other steps.

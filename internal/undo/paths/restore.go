@@ -123,6 +123,9 @@ type Restored struct {
 	// Status is compensated if all of its paths are back.
 	Status       saga.Status
 	Detail, Diff string
+	// Replaces and Doubted are those of a preview's [target.Forecast].
+	Replaces string
+	Doubted  []string
 	// NewStep is the id of the step that has put them back, or 0.
 	NewStep int64
 }
@@ -138,7 +141,7 @@ func (r *Restore) Preview(ctx context.Context) (all []Restored, err error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, Restored{Root: putBack.Root, Status: f.Status, Detail: redact.Text(f.Detail), Diff: f.Diff})
+		all = append(all, Restored{Root: putBack.Root, Status: f.Status, Detail: redact.Text(f.Detail), Diff: f.Diff, Replaces: f.Replaces, Doubted: f.Doubted})
 	}
 	return all, nil
 }
