@@ -116,6 +116,41 @@ func (s projectStatus) clientLines() (lines []approval.Line) {
 	return lines
 }
 
+func (s projectStatus) guardingInBrief() string {
+	if !s.IsGuarded {
+		return "NOT guarded by any client's config; run `chronoguard install`"
+	}
+	var guarded, unguarded []string
+	for _, c := range s.Clients {
+		switch {
+		case c.Fault == "" && c.IsWatched:
+			guarded = append(guarded, fmt.Sprintf("%s (%s, watched)", c.Name, c.Mode))
+		case c.Fault == "" && c.Mode != "":
+			guarded = append(guarded, fmt.Sprintf("%s (%s)", c.Name, c.Mode))
+		case c.canHaveHook:
+			unguarded = append(unguarded, "the shell and editor of "+c.Name)
+		}
+		if c.GuardedServers != nil {
+			guarded = append(guarded, plain.Count(len(c.GuardedServers), "server")+" of "+c.Name)
+		}
+		if c.UnguardedServers != nil {
+			unguarded = append(unguarded, plain.Count(len(c.UnguardedServers), "server")+" of "+c.Name)
+		}
+	}
+	for _, database := range s.Databases {
+		if database.IsCovered {
+			guarded = append(guarded, "the database "+database.Address)
+		} else {
+			unguarded = append(unguarded, "the database "+database.Address)
+		}
+	}
+	text := "Guarded: " + strings.Join(guarded, ", ")
+	if unguarded != nil {
+		text += ". NOT guarded: " + strings.Join(unguarded, ", ")
+	}
+	return text
+}
+
 // isAllWatched reports whether some client has a hook, and the commands of each such one are watched.
 func (s projectStatus) isAllWatched() bool {
 	hooked := slices.DeleteFunc(slices.Clone(s.Clients), func(c clientStatus) bool { return c.Mode == "" })

@@ -24,7 +24,9 @@ import (
 type projectStatus struct {
 	Project string `json:"project"`
 	// IsGuarded is set if any client's shell and editor, or any of its servers, has a guard here.
-	IsGuarded   bool             `json:"guarded"`
+	IsGuarded bool `json:"guarded"`
+	// Guarding says in one sentence how far.
+	Guarding    string           `json:"guarding"`
 	Clients     []clientStatus   `json:"clients"`
 	Databases   []databaseStatus `json:"databases"`
 	TeamRules   *teamStatus      `json:"teamRules,omitempty"`
@@ -110,6 +112,7 @@ func (a *app) readGuarding(ctx context.Context, h *home.Home, view journal.View,
 		}
 	}
 	status.Databases = a.readDatabases(ctx, h)
+	status.Guarding = status.guardingInBrief()
 	status.StateFolder = h.Dir
 	status.DiskBytes = sizeOfFolder(h.Dir)
 	grants, err := h.Store.Grants(ctx)
