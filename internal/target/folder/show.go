@@ -127,6 +127,8 @@ func textOf(a *snapshot.Access, e snapshot.Entry) (string, bool) {
 const (
 	maxSentences = 500
 	maxDiffs     = 100
+	// A folder that came or went shows the lines of its files if it has no more than this, as one that was made for an edit.
+	maxDiffsInside = 3
 )
 
 // describe returns a sentence for each path that came, went or is no text, and then a diff for each text.
@@ -141,13 +143,13 @@ func describe(a *snapshot.Access, changes, leftOut []snapshot.Change, git gitsta
 	isWholeFolder := func(c snapshot.Change) bool {
 		return c.Before.Kind != c.After.Kind && (c.Before.Kind == snapshot.Folder || c.After.Kind == snapshot.Folder)
 	}
-	inside := map[string]int{}
+	inside := map[string][]snapshot.Change{}
 	tops := snapshot.WithoutInsides(changes, isWholeFolder)
 	for at, top := 0, -1; at < len(changes); at++ {
 		if top+1 < len(tops) && changes[at].Path == tops[top+1].Path {
 			top++
 		} else if changes[at].Before.HasContent() || changes[at].After.HasContent() {
-			inside[tops[top].Path]++
+			inside[tops[top].Path] = append(inside[tops[top].Path], changes[at])
 		}
 	}
 	for _, c := range tops {
@@ -159,7 +161,12 @@ func describe(a *snapshot.Access, changes, leftOut []snapshot.Change, git gitsta
 			diffs = append(diffs, lineDiff)
 		}
 		if lineDiff == "" || c.Before.Kind != c.After.Kind || c.Before.Mode != c.After.Mode {
-			lines = append(lines, sentenceOf(c, inside[c.Path]))
+			lines = append(lines, sentenceOf(c, len(inside[c.Path])))
+		}
+		if files := inside[c.Path]; len(files) <= maxDiffsInside && len(diffs) < maxDiffs {
+			for _, file := range files {
+				diffs = append(diffs, diffOf(a, file))
+			}
 		}
 	}
 	if len(lines) > maxSentences {
