@@ -13,7 +13,6 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval/terminal"
 	"github.com/chronoguard/chronoguard/internal/demo"
 	"github.com/chronoguard/chronoguard/internal/install/doctor"
-	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/web"
 )
 
@@ -57,9 +56,16 @@ func serveDemoPage(ctx context.Context, d *demo.Demo) error {
 	if err := d.LeaveCallWaiting(); err != nil {
 		return err
 	}
-	site := &web.Site{Home: d.Home, Targets: func() *target.Pool { return new(serverOptions).targets(d.Home) }}
-	site.Findings = func(ctx context.Context) []doctor.Finding {
-		return slices.Collect(doctor.Doctor{Home: d.Home}.Findings(ctx))
-	}
-	return site.Serve(ctx, listener, announcePage)
+	return siteOf(d.Home, new(serverOptions), demoChecks{d}).Serve(ctx, listener, announcePage)
+}
+
+// demoChecks look at the demo's scratch folders, and take nothing from the person's own config.
+type demoChecks struct{ demo *demo.Demo }
+
+func (c demoChecks) Findings(ctx context.Context, _ string) ([]doctor.Finding, error) {
+	return slices.Collect(doctor.Doctor{Home: c.demo.Home}.Findings(ctx)), nil
+}
+
+func (demoChecks) Guarding(context.Context, string) (web.Guarding, error) {
+	return web.Guarding{IsGuarded: true, Sentence: "This is the demo, in a scratch folder that goes when you end it"}, nil
 }

@@ -1,18 +1,16 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/chronoguard/chronoguard/internal/home"
-	"github.com/chronoguard/chronoguard/internal/install/doctor"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/web"
 )
@@ -37,16 +35,13 @@ each start, and whoever has it can approve and undo as you.`,
 			} else if err != nil {
 				return fmt.Errorf("%w; choose another address with --listen", err)
 			}
-			configured, chat := a.checkConfig(cmd.InheritedFlags())
-			examiner := doctor.Doctor{Home: h, StoreURL: a.storeURL, Slack: chat}
-			site := &web.Site{Home: h, Targets: func() *target.Pool { return server.targets(h) }}
+			site := siteOf(h, &server, checksOf(h, cmd.Flags()))
 			if !choice.all {
-				if site.Folder, err = os.Getwd(); err != nil {
+				here, err := os.Getwd()
+				if err != nil {
 					return err
 				}
-			}
-			site.Findings = func(ctx context.Context) []doctor.Finding {
-				return slices.AppendSeq([]doctor.Finding{configured}, examiner.Findings(ctx))
+				site.Folder = files.Real(here)
 			}
 			return site.Serve(cmd.Context(), listener, announcePage)
 		}),
@@ -55,6 +50,10 @@ each start, and whoever has it can approve and undo as you.`,
 	choice.flags(cmd.Flags())
 	server.connectionFlags(cmd.Flags())
 	return cmd
+}
+
+func siteOf(h *home.Home, server *serverOptions, checks web.Checks) *web.Site {
+	return &web.Site{Home: h, Targets: func() *target.Pool { return server.targets(h) }, Storage: folderStorageOf(h), Checks: checks}
 }
 
 func announcePage(address string) {

@@ -10,7 +10,9 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/store"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
 // A beat tells a tab when to load its view again.
@@ -19,6 +21,8 @@ type beat struct {
 	Waiting []string `json:"waiting"`
 	// State changes whenever a live view may have.
 	State string `json:"state"`
+	// Fault says why the store cannot be read, or is "".
+	Fault string `json:"fault,omitempty"`
 }
 
 // lookEvery is how often the store is read. A write sends no signal, for that would slow every guard down.
@@ -26,19 +30,34 @@ const lookEvery = time.Second
 
 // pulse sends a line for each change, for as long as a tab listens. That long, the inbox counts as watched.
 func (s *Site) pulse(w http.ResponseWriter, r *http.Request) error {
-	ctx := r.Context()
+	w.Header().Set("Content-Type", "application/jsonl")
+	send := func(now beat) {
+		_, _ = fmt.Fprintln(w, rawjson.Encode(now)) // the request's context ends when the tab has gone
+		_ = http.NewResponseController(w).Flush()
+	}
+	if err := s.sendBeats(r.Context(), send); err != nil { // the tab asks again
+		send(beat{Waiting: []string{}, Fault: plain.Line(redact.Text(err.Error()))})
+	}
+	return nil
+}
+
+func (s *Site) sendBeats(ctx context.Context, send func(beat)) error {
 	leave, err := approval.Attend(ctx, s.Home, store.Web)
 	if err != nil {
 		return err
 	}
 	defer leave()
-	w.Header().Set("Content-Type", "application/jsonl")
 	changed := s.Home.Store.Watch(ctx, store.Requests)
-	for sent := ""; ctx.Err() == nil; {
-		if now, err := s.takeBeat(ctx); err == nil && now.State != sent {
+	for sent := ""; ; {
+		now, err := s.takeBeat(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		case now.State != sent:
 			sent = now.State
-			_, _ = fmt.Fprintln(w, rawjson.Encode(now)) // ctx ends when the tab has gone
-			_ = http.NewResponseController(w).Flush()
+			send(now)
 		}
 		select {
 		case <-changed:
@@ -46,19 +65,22 @@ func (s *Site) pulse(w http.ResponseWriter, r *http.Request) error {
 		case <-ctx.Done():
 		}
 	}
-	return nil
 }
 
 func (s *Site) takeBeat(ctx context.Context) (beat, error) {
 	db := s.Home.Store
-	pending, requestsErr := approval.Sweep(ctx, s.Home)
+	pending, err := approval.Sweep(ctx, s.Home)
+	if err != nil {
+		return beat{}, err
+	}
+	requests, requestsErr := db.RequestsMark(ctx, stepsPerPage)
 	grants, grantsErr := db.Grants(ctx)
 	steps, stepsErr := db.NewestSteps(ctx, store.StepFilter{}, stepsPerPage)
 	messages, messagesErr := db.RecentMessages(ctx, "", messagesShown)
 	sagas, sagasErr := db.RecentSagas(ctx, stepsPerPage)
 
 	now := beat{Waiting: []string{}}
-	var marks []string
+	marks := []string{requests}
 	for _, request := range pending {
 		marks = append(marks, fmt.Sprint(request.ID, request.Revision))
 		if request.Accepts(ownVote(true)) == nil {
@@ -66,16 +88,16 @@ func (s *Site) takeBeat(ctx context.Context) (beat, error) {
 		}
 	}
 	for _, grant := range grants {
-		marks = append(marks, grant.ID)
+		marks = append(marks, fmt.Sprint(grant.ID, grant.Expires.Unix()))
 	}
 	for _, step := range steps {
-		marks = append(marks, fmt.Sprint(step.ID, step.Status))
+		marks = append(marks, fmt.Sprint(step.ID, step.Status, step.Consent))
 	}
 	for _, saga := range sagas {
 		marks = append(marks, fmt.Sprint(saga.ID, saga.State, saga.UndoneAt.UnixMicro()))
 	}
 	for _, message := range messages {
-		marks = append(marks, fmt.Sprint(message.Seq, message.Delivered.IsZero()))
+		marks = append(marks, fmt.Sprint(message.Seq, message.State()))
 	}
 	now.State = ident.Digest(marks...)
 	return now, errors.Join(requestsErr, grantsErr, stepsErr, sagasErr, messagesErr)

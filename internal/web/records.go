@@ -2,53 +2,12 @@ package web
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 
-	"github.com/chronoguard/chronoguard/internal/auditlog/report"
 	"github.com/chronoguard/chronoguard/internal/store"
 )
 
-const (
-	reportRowsShown = 200
-	messagesShown   = 100
-)
-
-type reportView struct {
-	report.Report
-	Form url.Values
-	// Newest are the rows that are shown, newest first. The file at the address CSV has all.
-	Newest []report.Row
-	CSV    string
-	Fault  error
-}
-
-func (s *Site) makeReport(r *http.Request) (report.Report, error) {
-	since, until, err := period(r.Form)
-	if err != nil {
-		return report.Report{}, err
-	}
-	return report.Make(r.Context(), s.Home, report.Filter{
-		Since: since, Until: until,
-		Env: field(r.Form, "env"), By: field(r.Form, "by"), Agent: field(r.Form, "agent"), Server: field(r.Form, "server"),
-	})
-}
-
-func (s *Site) report(w http.ResponseWriter, r *http.Request) error {
-	made, err := s.makeReport(r)
-	newest := slices.Clone(made.Rows[max(len(made.Rows)-reportRowsShown, 0):])
-	slices.Reverse(newest)
-	return render(w, "report", reportView{Report: made, Form: r.Form, Newest: newest, Fault: err, CSV: addressWith("/report.csv", r.Form, nil)})
-}
-
-func (s *Site) reportAsCSV(w http.ResponseWriter, r *http.Request) error {
-	made, err := s.makeReport(r)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	return made.WriteCSV(w)
-}
+const messagesShown = 100
 
 type agentsView struct {
 	Agents   []string
@@ -68,5 +27,13 @@ func (s *Site) agents(w http.ResponseWriter, r *http.Request) (err error) {
 }
 
 func (s *Site) health(w http.ResponseWriter, r *http.Request) error {
-	return render(w, "health", s.Findings(r.Context()))
+	folder, err := s.folderFor(r.Context(), r.Form)
+	if err != nil {
+		folder = s.Folder // the checks say more of a store that is down
+	}
+	findings, err := s.Checks.Findings(r.Context(), folder)
+	if err != nil {
+		return err
+	}
+	return render(w, "health", findings)
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/approval"
-	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/internal/undo"
@@ -23,29 +23,43 @@ import (
 //go:embed views/*.html
 var viewFiles embed.FS
 
-var (
-	//go:embed assets/page.css
-	style string
-	//go:embed assets/page.js
-	script string
-)
+//go:embed assets/page.css
+var style string
+
+//go:embed assets/*.js
+var scriptFiles embed.FS
+
+// scriptOrder has each script after those whose values it needs at once. They share one scope.
+var scriptOrder = []string{"key", "views", "project", "live", "cards", "ticks", "pulse", "forms", "start"}
 
 var toneNames = map[approval.Tone]string{approval.Danger: "danger", approval.Good: "good", approval.Quiet: "quiet", approval.Heading: "heading"}
 
+// inPageWords has a remark name the page's controls, where it names a command's flags.
+var inPageWords = strings.NewReplacer(
+	"--force overwrites", "“Overwrite” replaces", "--force drops", "“Overwrite” drops", "--force goes ahead", "“Overwrite” goes ahead",
+	"needs --force", "needs “Overwrite”", "need --force", "need “Overwrite”", "use --force", "use “Overwrite”",
+	"--include PATH takes it back too", "a tick in the preview takes it back too", "`redo` brings", "a redo brings",
+)
+
 var views = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"masked": redact.Text,
-		"tone":   func(tone approval.Tone) string { return toneNames[tone] },
-		"count":  plain.Count[int],
-		"stamp":  func(t time.Time) string { return t.Local().Format(time.DateTime) },
-		"clock":  func(t time.Time) string { return t.Local().Format(time.TimeOnly) },
-		"change": changeOf,
-		"terms":  approval.Terms,
-		"where":  func(step store.Step) string { return stepView{Step: step}.Where() },
-		"status": undo.StatusInWords,
-		"state":  undo.StateInWords,
+		"masked":  redact.Text,
+		"tone":    func(tone approval.Tone) string { return toneNames[tone] },
+		"count":   plain.Count[int],
+		"stamp":   stamp,
+		"clock":   func(t time.Time) string { return t.Local().Format(time.TimeOnly) },
+		"change":  changeOf,
+		"terms":   approval.Terms,
+		"zone":    func(t time.Time) string { return t.Local().Format("MST") },
+		"home":    project.Abbreviated,
+		"onPage":  inPageWords.Replace,
+		"outcome": outcomeInWords,
+		"status":  undo.StatusInWords,
+		"state":   undo.StateInWords,
 	}).ParseFS(viewFiles, "views/*.html"))
 })
+
+func stamp(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
 
 // render writes a view. The templates keep markup out. Control and bidi characters
 // are written as escapes here, in the whole output, so that no field can be forgotten.
@@ -58,8 +72,8 @@ func render[T any](w io.Writer, view string, data T) error {
 	for i, line := range lines {
 		lines[i] = plain.Line(line)
 	}
-	_, err := io.WriteString(w, strings.Join(lines, "\n"))
-	return err
+	_, _ = io.WriteString(w, strings.Join(lines, "\n")) // if the tab has gone, there is nobody to tell
+	return nil
 }
 
 // renderNow is render for a part of an answer that goes on. A tab that has gone does not stop the work.
@@ -76,6 +90,11 @@ type document struct {
 
 var shell = sync.OnceValue(func() document {
 	frame, _ := viewFiles.ReadFile("views/shell.html") // it is embedded
+	script := "\"use strict\";\n"
+	for _, name := range scriptOrder {
+		text, _ := scriptFiles.ReadFile("assets/" + name + ".js") // it is embedded
+		script += string(text)
+	}
 	filled := strings.NewReplacer("/*style*/", style, "/*script*/", script).Replace(string(frame))
 	policy := "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 	return document{[]byte(filled), policy + "; style-src " + hashOf(style) + "; script-src " + hashOf(script)}

@@ -19,6 +19,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/install/doctor"
 	"github.com/chronoguard/chronoguard/internal/sys/loopback"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
 )
 
 // DefaultAddress has a fixed port, so that bookmarks outlast a start.
@@ -27,16 +28,30 @@ const DefaultAddress = "127.0.0.1:7373"
 // A Site is the page of one state folder.
 type Site struct {
 	Home *home.Home
-	// Folder is where the page was started. It shows the steps of that project, unless a person asks for all. If it is "", it shows all.
+	// Folder is where the page was started. It shows that project until a person chooses another. If it is "", it shows all.
 	Folder string
 	// Targets returns a new pool, which the site closes.
 	Targets func() *target.Pool
-	// Findings runs the checks of the doctor.
-	Findings func(context.Context) []doctor.Finding
+	Storage *folder.Storage
+	Checks  Checks
 
 	key string
-	// changing lets one undo or redo run at a time, from the check of its preview to its end.
+	// changing lets one undo, redo or restore run at a time, from the check of its preview to its end.
 	changing sync.Mutex
+}
+
+// Checks examine the set-up as it is at the time of asking. A folder of "" is the working folder.
+type Checks interface {
+	// Findings returns what `chronoguard doctor` says in a folder.
+	Findings(ctx context.Context, folder string) ([]doctor.Finding, error)
+	// Guarding returns what `chronoguard status` says in a folder.
+	Guarding(ctx context.Context, folder string) (Guarding, error)
+}
+
+// Guarding says how far a project is guarded.
+type Guarding struct {
+	IsGuarded bool   `json:"guarded"`
+	Sentence  string `json:"guarding"`
 }
 
 // ErrNotLoopback means that an address could be reached from other machines.
@@ -90,6 +105,12 @@ func (s *Site) routes() http.Handler {
 		"GET /timeline":            s.timeline,
 		"GET /chart":               s.chart,
 		"GET /steps/{id}":          s.step,
+		"GET /turns/{id}":          s.turn,
+		"GET /file":                s.file,
+		"GET /restore":             s.previewRestore,
+		"POST /restore":            s.restore,
+		"GET /projects":            s.projects,
+		"GET /guarding":            s.guarding,
 		"GET /undo":                s.previewUndo,
 		"POST /undo":               s.undo,
 		"GET /redo":                s.previewRedo,
@@ -106,7 +127,7 @@ func (s *Site) routes() http.Handler {
 	return mux
 }
 
-// A handler's error is shown in place of its view.
+// A handler's error is shown in place of its view. One that has begun to answer returns none.
 type handler func(w http.ResponseWriter, r *http.Request) error
 
 func (serve handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -116,7 +137,7 @@ func (serve handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		w.WriteHeader(http.StatusUnprocessableEntity)
-		_ = render(w, "fault", err.Error()) // the tab has gone
+		renderNow(w, "fault", err.Error())
 	}
 }
 
