@@ -39,9 +39,18 @@ type bar struct {
 }
 
 func (s *Site) chart(w http.ResponseWriter, r *http.Request) error {
-	steps, err := s.newest(r, chartSteps)
-	if err != nil || len(steps) == 0 {
+	search, err := s.newSearch(r)
+	defer search.targets.Close()
+	if err != nil {
 		return err
+	}
+	calls, err := search.newest(r.Context(), chartSteps)
+	if err != nil || len(calls) == 0 {
+		return err
+	}
+	var steps []store.Step
+	for _, call := range calls {
+		steps = append(steps, call[0])
 	}
 	view := chartOf(steps)
 	for i := range view.Bars {
