@@ -1,153 +1,184 @@
 package web
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
+	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/journal"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
-	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// A review is an undo or a redo as a person sees it before agreeing.
+// A review is an undo, a redo or a restore as a person sees it before agreeing.
 type review struct {
-	Verb      string // "Undo" or "Redo"
-	Path      string
-	Options   saga.Options
-	Forecasts []undo.Forecast
-	Notes     []string
+	Verb string // "Undo", "Redo" or "Restore"
+	Path string
+	// Heading says what has been chosen, and Action what its button would do. Action is "" if that is nothing.
+	Heading, Action string
+	// Promise says in a sentence which state comes back, or is "".
+	Promise string
+	// Choice has the fields that chose it, which its form sends again.
+	Choice  url.Values
+	Options saga.Options
+	Panels  []panel
+	// Doubts are the changes that may be the person's own.
+	Doubts []doubt
+	Notes  []string
 	// WithLater is the address of the same undo with the steps that stand in its way, or "".
 	WithLater string
-	// IsAll is set if the person has asked for all projects.
-	IsAll bool
 	// HasChanged is set if the person has agreed to another preview than this one.
 	HasChanged bool
+	// state stands for the state that it was made from.
+	state string
+}
+
+// A panel previews one call, or the restore in one folder.
+type panel struct {
+	Call  callView
+	Parts []prospect
+}
+
+// A prospect is what would become of one step.
+type prospect struct {
+	// Title is "" if its panel has no other.
+	Title        string
+	IsReady      bool
+	Would        saga.Status
+	Remark, Diff string
+	// Overwrite is the change that overwriting its conflicts would make, or "".
+	Overwrite string
+}
+
+func (p prospect) hasConflict() bool { return p.Would == saga.Conflict || p.Would == saga.PartlyUndone }
+
+type doubt struct {
+	Path, Name string
+	IsPicked   bool
+}
+
+// doubtsOffered keeps the form within what an address can hold.
+const doubtsOffered = 200
+
+// newReview reads the fields that all reviews have. choice names those that choose what it is about.
+// It always merges, as the commands do for steps that a person has chosen.
+func newReview(verb string, form url.Values, choice ...string) review {
+	r := review{Verb: verb, Path: "/" + strings.ToLower(verb), Choice: url.Values{}}
+	r.Options = saga.Options{Merge: true, Force: form.Get("force") != "", Picked: saga.NamesOf(form["include"])}
+	for _, name := range append(choice, "project", "force") {
+		r.Choice[name] = form[name]
+	}
+	r.addDoubts(form["include"])
+	return r
+}
+
+func (r *review) addDoubts(paths []string) {
+	for _, path := range paths {
+		isListed := slices.ContainsFunc(r.Doubts, func(d doubt) bool { return d.Path == path })
+		if !isListed && len(r.Doubts) < doubtsOffered {
+			r.Doubts = append(r.Doubts, doubt{path, project.Abbreviated(path), slices.Contains(r.Options.Picked.List(), path)})
+		}
+	}
+	slices.SortFunc(r.Doubts, func(a, b doubt) int { return strings.Compare(a.Path, b.Path) })
 }
 
 // Digest stands for all that the preview shows. A tab sends it back, and the
 // change is made only if a new preview has the same one.
 func (r review) Digest() string {
-	return ident.Digest(r.Verb, fmt.Sprint(r.Options.Force, r.Options.Merge), undo.DigestOf(r.Forecasts))
+	return ident.Digest(r.Verb, fmt.Sprint(r.Options.Force), string(r.Options.Picked), r.state)
 }
 
-// Succeeding counts the steps that would be undone or redone, in whole or in part.
-func (r review) Succeeding() (n int) {
-	for _, f := range r.Forecasts {
-		if f.Acts() {
-			n++
-		}
-	}
-	return n
-}
-
-// OffersForce reports whether there is a conflict to overwrite, or one is being overwritten.
+// OffersForce reports whether overwriting would do more than the preview shows.
 func (r review) OffersForce() bool {
-	return r.Options.Force || slices.ContainsFunc(r.Forecasts, func(f undo.Forecast) bool {
-		return f.Would == saga.Conflict || f.Would == saga.PartlyUndone
+	return !r.Options.Force && slices.ContainsFunc(r.Panels, func(p panel) bool {
+		return slices.ContainsFunc(p.Parts, func(part prospect) bool { return part.Would == saga.Conflict || part.Overwrite != "" })
 	})
 }
 
-// optionsOf always merges, as the commands do for steps that a person has chosen.
-func optionsOf(form url.Values) saga.Options {
-	return saga.Options{Merge: true, Force: form.Get("force") != ""}
+// forcing returns the options under which the conflicts would be overwritten.
+func (r review) forcing() saga.Options {
+	options := r.Options
+	options.Force = true
+	return options
 }
 
-// choose reads a selection: the steps that the form lists, those of a saga, or all after one.
-func (s *Site) choose(ctx context.Context, form url.Values) (undo.Selection, error) {
-	view, err := s.viewFor(ctx, form)
-	if err != nil {
-		return undo.Selection{}, err
-	}
-	if id := field(form, "saga"); id != "" {
-		return undo.SelectSaga(ctx, s.Home, id, 0, view)
-	}
-	var ids []int64
-	for _, typed := range form["step"] {
-		id, err := stepID(typed)
-		if err != nil {
-			return undo.Selection{}, err
+// showForecasts fills a review in. forecast has to return the same steps under any options.
+func (s *Site) showForecasts(view *review, forecast func(saga.Options) []undo.Forecast) []undo.Forecast {
+	forecasts := forecast(view.Options)
+	forced := sync.OnceValue(func() []undo.Forecast { return forecast(view.forcing()) })
+	view.state = undo.DigestOf(forecasts)
+	view.Heading = view.Verb + " " + plain.Count(len(forecasts), "step")
+	view.Action = actionOf(view.Verb, forecasts)
+	for i, f := range forecasts {
+		part := prospect{IsReady: f.Succeeds, Would: f.Would, Remark: f.Remark, Diff: f.Diff}
+		if part.hasConflict() && !view.Options.Force && forced()[i].Diff != f.Diff {
+			part.Overwrite = forced()[i].Diff
 		}
-		ids = append(ids, id)
-	}
-	if form.Has("after") {
-		after, err := stepID(form.Get("after"))
-		if err != nil {
-			return undo.Selection{}, err
+		continuesCall := i > 0 && forecasts[i-1].Step.Call == f.Step.Call
+		if continuesCall || i+1 < len(forecasts) && forecasts[i+1].Step.Call == f.Step.Call {
+			part.Title = targetTitle(f.Step)
 		}
-		later, err := undo.Matching(ctx, s.Home, journal.Filter{View: view, NewerThan: after}, undo.MaxSteps+1)
-		if err != nil {
-			return undo.Selection{}, err
+		if !continuesCall {
+			view.Panels = append(view.Panels, panel{Call: s.viewOf(f.Step)})
 		}
-		ids = undo.IDs(later)
+		last := &view.Panels[len(view.Panels)-1]
+		last.Parts = append(last.Parts, part)
+		if f.Step.ID < last.Call.ID {
+			last.Call = s.viewOf(f.Step)
+		}
+		view.addDoubts(f.Doubted)
 	}
-	if len(ids) > undo.MaxSteps {
-		return undo.Selection{}, fmt.Errorf("one undo takes at most %d steps; choose fewer", undo.MaxSteps)
-	}
-	if len(ids) == 0 {
-		return undo.Selection{}, nil
-	}
-	return undo.SelectSteps(ctx, s.Home, ids)
+	return forecasts
 }
 
-func (s *Site) reviewUndo(r *http.Request, targets *target.Pool) (undo.Selection, review, error) {
-	view := review{Verb: "Undo", Path: "/undo", Options: optionsOf(r.Form)}
-	selection, err := s.choose(r.Context(), r.Form)
-	if err != nil {
-		return selection, view, err
+func actionOf(verb string, forecasts []undo.Forecast) string {
+	var whole, inPart int
+	for _, f := range forecasts {
+		if f.Succeeds {
+			whole++
+		} else if f.Acts() {
+			inPart++
+		}
 	}
-	previewer := undo.Previewer{Home: s.Home, Targets: targets, Options: view.Options}
-	view.Forecasts = previewer.Undo(r.Context(), selection)
-	view.Notes = previewer.Notes(r.Context(), selection.Left())
-	fields := url.Values{}
-	for _, id := range undo.WithDependencies(view.Forecasts) {
-		fields.Add("step", fmt.Sprint(id))
+	switch {
+	case whole+inPart == 0:
+		return ""
+	case inPart == 0:
+		return verb + " " + plain.Count(whole, "step")
+	case whole == 0:
+		return verb + " " + plain.Count(inPart, "step") + " in part"
 	}
-	if len(fields) > 0 {
-		view.WithLater = "/undo?" + fields.Encode()
-	}
-	return selection, view, nil
+	return fmt.Sprintf("%s %s, and %d in part", verb, plain.Count(whole, "step"), inPart)
 }
 
-func (s *Site) previewUndo(w http.ResponseWriter, r *http.Request) error {
-	targets := s.Targets()
-	defer targets.Close()
-	_, view, err := s.reviewUndo(r, targets)
-	if err != nil {
-		return err
+// isAsShown reports whether the person has agreed to this very preview. If not, it shows them this one.
+func isAsShown(w http.ResponseWriter, r *http.Request, view review) bool {
+	if len(view.Panels) > 0 && r.PostForm.Get("shown") == view.Digest() {
+		return true
 	}
-	return render(w, "review", view)
+	view.HasChanged = true
+	w.WriteHeader(http.StatusConflict)
+	renderNow(w, "review", view)
+	return false
 }
 
-func (s *Site) reviewRedo(r *http.Request, targets *target.Pool) (undo.Redo, review, error) {
-	view := review{Verb: "Redo", Path: "/redo", IsAll: r.Form.Get("all") != "", Options: optionsOf(r.Form)}
-	inView, err := s.viewFor(r.Context(), r.Form)
-	if err != nil {
-		return undo.Redo{}, view, err
-	}
-	redo, err := undo.LastUndo(r.Context(), s.Home, inView)
-	if errors.Is(err, undo.ErrNothingToRedo) {
-		return redo, view, nil
-	} else if err != nil {
-		return redo, view, err
-	}
-	previewer := undo.Previewer{Home: s.Home, Targets: targets, Options: view.Options}
-	view.Forecasts = previewer.Redo(r.Context(), redo)
-	view.Notes = previewer.Notes(r.Context(), redo.Steps)
-	return redo, view, nil
+// A progress is one step's line in a change that is under way.
+type progress struct {
+	Step          int64
+	Text, Touched string
+	IsDone        bool
 }
 
-func (s *Site) previewRedo(w http.ResponseWriter, r *http.Request) error {
-	targets := s.Targets()
-	defer targets.Close()
-	_, view, err := s.reviewRedo(r, targets)
-	if err != nil {
-		return err
-	}
-	return render(w, "review", view)
+// An ending sums a change up.
+type ending struct {
+	Tally   string
+	IsWhole bool
+	Fault   error
+	// TakeBack is the address of what would take this very change back, or "". Label is for its link.
+	TakeBack, Label string
 }
