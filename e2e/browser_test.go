@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"context"
+	"fmt"
 	"net/url"
 	"os"
 	"regexp"
@@ -9,8 +9,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/chromedp"
 
 	"github.com/chronoguard/chronoguard/internal/testenv"
 	"github.com/chronoguard/chronoguard/internal/text/rawjson"
@@ -36,6 +34,7 @@ func (w *world) servePage(args ...string) (address *url.URL, stop func()) {
 		if err := cmd.Wait(); err != nil {
 			w.Errorf("the page ended with %v\n%s", err, &stderr)
 		}
+		contains(w, stderr.String(), "!superfluous")
 	})
 	w.Cleanup(stop)
 	printed := regexp.MustCompile(`(?m)^(http://\S+)\n`)
@@ -43,30 +42,18 @@ func (w *world) servePage(args ...string) (address *url.URL, stop func()) {
 	return must(url.Parse(printed.FindStringSubmatch(stdout.String())[1])), stop
 }
 
-// A tab is one of a real browser.
+// A driver works one tab of a real browser, with its mouse and its keyboard.
+type driver interface {
+	// eval returns the value of an expression as a string.
+	eval(expression string) string
+	clickAt(x, y float64)
+	press(keys string)
+	reload()
+}
+
 type tab struct {
 	testing.TB
-	ctx context.Context
-}
-
-func (w *world) browse(address string) *tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(w, "chromium")), chromedp.NoSandbox,
-		chromedp.WindowSize(1200, 800), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	browser, end := chromedp.NewExecAllocator(context.Background(), options...)
-	w.Cleanup(end)
-	return (&tab{w, browser}).another(address)
-}
-
-func (t *tab) another(address string) *tab {
-	ctx, end := chromedp.NewContext(t.ctx)
-	t.Cleanup(end)
-	opened := &tab{t.TB, ctx}
-	check(chromedp.Do(ctx, chromedp.Navigate(address)))
-	return opened
-}
-
-func (t *tab) eval(expression string) string {
-	return must(chromedp.Run(t.ctx, chromedp.Evaluate[string]("String("+expression+")")))
+	driver
 }
 
 func (t *tab) waitFor(condition string) {
@@ -85,20 +72,80 @@ func (t *tab) shows(texts ...string) {
 	}
 }
 
-// click uses the mouse, so it fails on what a person could not reach.
+func (t *tab) lacks(texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		t.waitFor("!document.body.innerText.includes(" + rawjson.Quote(text) + ")")
+	}
+}
+
+func element(selector string) string {
+	return "document.querySelector(" + rawjson.Quote(selector) + ")"
+}
+
+const isAtRest = `!document.querySelector(".settling, [aria-busy=true]")`
+
+// reaches is true if an element is in the window, and nothing covers its middle.
+func reaches(element string) string {
+	return `(e => { const box = e.getClientRects()[0]; return box && e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) })(` + element + `)`
+}
+
+// middleOf scrolls to an element, and fails if a person could not reach it then.
+func (t *tab) middleOf(selector string) (x, y float64) {
+	t.Helper()
+	found := element(selector)
+	t.waitFor(isAtRest + " && " + found + " && (" + found + `.scrollIntoView({block: "center"}), ` + reaches(found) + ")")
+	must(fmt.Sscan(t.eval(`(box => (box.x + box.width / 2) + " " + (box.y + box.height / 2))(`+found+`.getClientRects()[0])`), &x, &y))
+	return x, y
+}
+
 func (t *tab) click(selector string) {
 	t.Helper()
-	t.waitFor(`!document.querySelector(".settling, [aria-busy=true]") && document.querySelector(` + rawjson.Quote(selector) + `)`)
-	t.eval("document.querySelector(" + rawjson.Quote(selector) + `).scrollIntoView({block: "center"})`)
-	ctx, cancel := context.WithTimeout(t.ctx, testenv.Patience)
-	defer cancel()
-	check(chromedp.Do(ctx, chromedp.Click(chromedp.CSS(selector))))
+	t.clickAt(t.middleOf(selector))
+}
+
+// follows clicks the link or the button that has a text.
+func (t *tab) follows(text string) {
+	t.Helper()
+	found := `[...document.querySelectorAll("a, button")].find(e => e.checkVisibility() && e.textContent.trim().startsWith(` + rawjson.Quote(text) + `))`
+	t.waitFor(isAtRest + " && " + found)
+	t.eval(`(document.querySelector("[data-wanted]")?.removeAttribute("data-wanted"), ` + found + `.dataset.wanted = "")`)
+	t.click("[data-wanted]")
+}
+
+// goes opens an address as a link does.
+func (t *tab) goes(address string) {
+	t.Helper()
+	t.eval("go(" + rawjson.Quote(address) + ")")
+	t.waitFor(isAtRest)
+}
+
+// chooses picks the option of a list that has a text.
+func (t *tab) chooses(selector, text string) {
+	t.Helper()
+	option := `[...` + element(selector) + `.options].find(o => o.text === ` + rawjson.Quote(text) + `)`
+	t.waitFor(option)
+	t.eval("(" + option + ".selected = true, " + element(selector) + `.dispatchEvent(new Event("change", {bubbles: true})))`)
+}
+
+// tabsTo presses Tab until an element has the focus, and checks that each on the way can be seen.
+func (t *tab) tabsTo(selector string) {
+	t.Helper()
+	t.waitFor(isAtRest + " && " + element(selector))
+	for range 200 {
+		t.press("\t")
+		t.waitFor("document.activeElement === document.body || " + reaches("document.activeElement"))
+		if t.eval("document.activeElement.matches("+rawjson.Quote(selector)+")") == "true" {
+			return
+		}
+	}
+	t.Fatalf("Tab never came to %s", selector)
 }
 
 func (t *tab) types(selector, text string) {
 	t.Helper()
 	t.click(selector)
-	check(chromedp.Do(t.ctx, chromedp.KeyEvent(text)))
+	t.press(text)
 }
 
 // isUnharmed checks that no text of an agent has become markup or can turn the writing direction.
