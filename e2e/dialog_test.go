@@ -43,7 +43,9 @@ func (a *agent) openDialog(command string) *dialog {
 	d.transcribe(`{"type":"assistant","version":"2.1.358","message":{"content":[{"type":"tool_use","id":%q}]}}`)
 	answer := gjson.Get(a.event("PreToolUse", d.call), "hookSpecificOutput")
 	equal(a, answer.Get("permissionDecision").Str, "ask")
-	d.card, d.id = answer.Get("permissionDecisionReason").Str, a.heldID()
+	d.card = answer.Get("permissionDecisionReason").Str
+	pending := a.list("approvals")
+	d.id = pending[len(pending)-1].Get("id").Str
 	withoutID := maps.Clone(d.call)
 	delete(withoutID, "tool_use_id")
 	d.waiter = a.hookCommand("PermissionRequest", withoutID)
@@ -100,13 +102,13 @@ func TestTheDialogAndTheOtherChannelsAreLoggedForWhoDecided(t *testing.T) {
 			contains(d, d.closed(), `"behavior":"allow"`)
 			d.runs()
 		},
-		"denied via terminal: failed": func(d *dialog) {
+		"denied via terminal: not_run": func(d *dialog) {
 			d.run("deny", d.id, "--reason", "not now")
 			contains(d, d.closed(), `"behavior":"deny"`, "not now")
 			d.event("PostToolBatch", members{"tool_calls": []members{d.call}})
 			contains(d, d.run("log"), "not run")
 		},
-		"denied via client: failed": func(d *dialog) {
+		"denied via client: not_run": func(d *dialog) {
 			sendSignal(t, d.waiter.Process, syscall.SIGTERM)
 			d.transcribe(stoppedLine)
 			equal(d, d.closed(), "")
