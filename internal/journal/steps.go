@@ -26,7 +26,7 @@ func entryOf(step store.Step) auditlog.Entry {
 // on the disk. The write may be made only if Begin returns nil. made is when the
 // agent made the call.
 //
-// The steps go first: a step that never ran is harmless, and a write with no step is not.
+// The store and the log go to the disk at the same time. If a power cut leaves only one of them, the write has not been made.
 func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, decision auditlog.Entry, all ...store.Planned) error {
 	if err := j.home.CheckMachine(); err != nil {
 		return err
@@ -42,6 +42,15 @@ func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, 
 	if committed != "" {
 		j.logSaga(committed, store.Committed, auditlog.Entry{Reason: "idle"})
 	}
+	stored := make(chan error, 1)
+	go func() { stored <- j.store.Sync() }()
+	if err := errors.Join(j.logDecision(decision, all), <-stored); err != nil {
+		return errors.Join(err, j.markNotSent(ctx, all))
+	}
+	return nil
+}
+
+func (j *Journal) logDecision(decision auditlog.Entry, all []store.Planned) error {
 	for _, planned := range all {
 		step := planned.Step
 		slog.Debug("a step has begun", "call", step.Call, "step", step.ID, "target", step.Target, "reversibility", step.Reversibility)
@@ -52,7 +61,7 @@ func (j *Journal) Begin(ctx context.Context, scope store.Scope, made time.Time, 
 		decision.Step = step.ID
 		decision.Project = step.Project
 		if err := j.audit.Sync(auditlog.Decision, decision); err != nil {
-			return errors.Join(err, j.markNotSent(ctx, all))
+			return err
 		}
 	}
 	return nil
@@ -85,8 +94,9 @@ func (j *Journal) LogConsent(step store.Step, consent store.Consent) {
 func (j *Journal) markNotSent(ctx context.Context, all []store.Planned) (err error) {
 	for _, planned := range all {
 		planned.Step.Status = saga.Failed
-		planned.Step.Detail = "not sent: the audit log could not be written"
+		planned.Step.Detail = "not sent: its records could not be written"
 		err = errors.Join(err, j.store.SaveStep(ctx, planned.Step))
+		j.audit.Note(auditlog.Outcome, entryOf(*planned.Step))
 	}
 	return err
 }

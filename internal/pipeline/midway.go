@@ -23,7 +23,7 @@ func (p *Pipeline) CaptureLate(ctx context.Context, r Running, kind target.Kind)
 		earlier := one.plan.Encode()
 		err := late.CaptureLate(ctx)
 		if plan := one.plan.Encode(); plan != earlier {
-			err = cmp.Or(err, p.Home.Store.FinishStep(ctx, one.step, plan))
+			err = cmp.Or(err, p.Home.Store.FinishStep(ctx, one.step, plan), p.Home.Store.Sync())
 		}
 		faults[one.step.Address] = err
 	}

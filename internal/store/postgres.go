@@ -94,6 +94,9 @@ func (e *postgres) exclusive(ctx context.Context, rows lock, do func(*sql.Tx) er
 	})
 }
 
+// sync has nothing to do, since the server commits to its disk.
+func (*postgres) sync() error { return nil }
+
 func (e *postgres) run() {
 	var conn *pgx.Conn
 	for e.ctx.Err() == nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -31,7 +32,8 @@ const sqliteConnections = 4
 func OpenSQLite(dir string, coordinator Coordinator) (*Store, error) {
 	path := filepath.Join(dir, "chronoguard.db")
 	files.CreatePrivate(path)
-	const options = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
+	// A commit does not wait for the disk. sync does that, so that a caller can do other work meanwhile.
+	const options = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)" +
 		"&_pragma=fullfsync(1)&_pragma=secure_delete(FAST)"
 	db, err := sql.Open("sqlite", files.URL(path, options))
 	if err != nil {
@@ -68,6 +70,16 @@ func (e *sqlite) exclusive(ctx context.Context, _ lock, do func(*sql.Tx) error) 
 		e.noteFiles()
 	}
 	return err
+}
+
+// sync needs only the write-ahead log. SQLite itself syncs whatever it has moved from there into the database.
+// It takes no lock on that file, so closing it here releases none: https://www.sqlite.org/walformat.html.
+func (e *sqlite) sync() error {
+	log, err := os.OpenFile(filepath.Join(e.dir, "chronoguard.db-wal"), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(files.SyncData(log), log.Close())
 }
 
 func (e *sqlite) noteFiles() {

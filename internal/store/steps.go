@@ -123,12 +123,13 @@ type Planned struct {
 // BeginSteps journals the intent to make one call, in the scope's open saga, and
 // fills in each step's ID and Saga. made is when the agent made the call. If the
 // scope's last saga had fallen idle, that is committed, and its id returned.
+// The call may be made only after [Store.Sync].
 func (s *Store) BeginSteps(ctx context.Context, scope Scope, made time.Time, all ...Planned) (committed string, err error) {
 	plans := make([]storedPlan, len(all))
 	for i, planned := range all {
 		plans[i] = prepareToStore(planned.Plan)
 	}
-	err = s.transact(ctx, sagasOf(scope.Name), func(q session) (err error) {
+	err = s.commit(ctx, sagasOf(scope.Name), func(q session) (err error) {
 		var current string
 		if current, committed, err = q.currentSaga(scope, made); err != nil {
 			return err
@@ -184,14 +185,18 @@ var ErrStale = errors.New("the step has been changed elsewhere meanwhile")
 // SaveStep stores a step's status and what goes with it, unless the row has
 // changed since the step was read, in which case it returns ErrStale.
 func (s *Store) SaveStep(ctx context.Context, step *Step) error {
-	return s.saveStep(ctx, step, func(session) error { return nil })
+	if err := s.saveStep(ctx, step, func(session) error { return nil }); err != nil {
+		return err
+	}
+	return s.Sync()
 }
 
 // FinishStep is SaveStep for a write that has just ended. It also stores
-// the plan as it now stands, unless that is "".
+// the plan as it now stands, unless that is "". It does not wait for the disk:
+// after a power cut the step would still be running, and then counts as unknown.
 func (s *Store) FinishStep(ctx context.Context, step *Step, plan string) error {
 	if plan == "" {
-		return s.SaveStep(ctx, step)
+		return s.saveStep(ctx, step, func(session) error { return nil })
 	}
 	stored := prepareToStore(plan)
 	return s.saveStep(ctx, step, func(q session) error {
@@ -203,7 +208,7 @@ func (s *Store) FinishStep(ctx context.Context, step *Step, plan string) error {
 }
 
 func (s *Store) saveStep(ctx context.Context, step *Step, also func(session) error) error {
-	err := s.transact(ctx, lock{whole: allSagas.whole, part: fmt.Sprint("step ", step.ID)}, func(q session) error {
+	err := s.commit(ctx, lock{whole: allSagas.whole, part: fmt.Sprint("step ", step.ID)}, func(q session) error {
 		saved, err := q.count(`UPDATE steps SET revision = revision + 1, status = $3, detail = $4, partial = $5, progress = $6,
 				ended = $7, resources = $8, reversibility = $9
 			WHERE seq = $1 AND revision = $2`, step.ID, step.revision,

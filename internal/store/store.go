@@ -28,6 +28,8 @@ func on(name string) lock { return lock{whole: name} }
 type engine interface {
 	// exclusive runs do in a transaction that no other on the same rows overlaps.
 	exclusive(ctx context.Context, rows lock, do func(*sql.Tx) error) error
+	// sync returns once every transaction so far would outlast a power cut.
+	sync() error
 	// serial is the column type of an ever-rising primary key.
 	serial() string
 	// refuseOlderGuards creates the trigger that fails with guardIsTooOld if a new step isOfOlderGuard.
@@ -94,8 +96,20 @@ type session struct {
 
 func (s *Store) direct(ctx context.Context) session { return session{ctx: ctx, store: s} }
 
-// transact is not cut short when ctx is cancelled: its caller has to know whether it happened.
+// transact returns once the transaction is on the disk.
 func (s *Store) transact(ctx context.Context, rows lock, do func(session) error) error {
+	if err := s.commit(ctx, rows, do); err != nil {
+		return err
+	}
+	return s.Sync()
+}
+
+// Sync returns once all changes so far would outlast a power cut. Only the methods that say so leave that to their caller.
+func (s *Store) Sync() error { return s.engine.sync() }
+
+// commit makes a transaction that others see at once, and that a power cut may still lose.
+// It is not cut short when ctx is cancelled: its caller has to know whether it happened.
+func (s *Store) commit(ctx context.Context, rows lock, do func(session) error) error {
 	ctx = context.WithoutCancel(ctx)
 	if err := s.migrate(ctx); err != nil {
 		return err
