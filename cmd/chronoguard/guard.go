@@ -125,6 +125,7 @@ name in config.yaml in the state folder ($CHRONOGUARD_HOME, or ~/.chronoguard).`
 			g.GuardFiles = a.guardFiles()
 			g.Kinds = o.server.kinds(g.Home)
 			g.Fallbacks = o.ownTargets(g.Home)
+			g.Storage = folderStorageOf(g.Home)
 			closeDatabase, err := o.server.addDatabase(g)
 			if err != nil {
 				return err

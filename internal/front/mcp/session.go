@@ -20,6 +20,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools"
 	"github.com/chronoguard/chronoguard/internal/target/mcptools/profiles"
 )
@@ -39,6 +40,8 @@ type Guard struct {
 	Stderr      io.Writer // takes the server's
 	// Targets and Fallbacks are as in [pipeline.Source]. The server's own tools are the last fallback.
 	Targets, Fallbacks []target.Target
+	// Storage keeps the copies of files that a local server could not write back.
+	Storage *folder.Storage
 }
 
 // A Client is the other end of a session.
@@ -97,7 +100,7 @@ func (s *Session) source() pipeline.Source {
 		Project:   s.Project,
 		Tools:     serverTools{s},
 		Targets:   s.Targets,
-		Fallbacks: append(slices.Clone(s.Fallbacks), viaTools),
+		Fallbacks: append(slices.Clone(s.Fallbacks), mcptools.Copies{Server: viaTools, Storage: s.Storage}, viaTools),
 		Callers:   s.client.Callers,
 		ReadAgain: "`chronoguard messages --agent " + s.Agent + "`",
 	}

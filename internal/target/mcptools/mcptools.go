@@ -61,7 +61,7 @@ func (t *Target) Address() (string, error) {
 // Plan reads the before-image, if a recipe says how. Every call to the server has a plan.
 func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	catalog := t.Server.LastTools()
-	profile := t.Profile(t.Server.Name(), catalog.Has)
+	profile := t.profile()
 	p := &plan{link: t, facts: target.Facts{Serial: profile != nil}}
 
 	recipes, err := t.usableRecipes(profile, catalog, call.Tool)
@@ -85,7 +85,11 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 		prepared.Rehearse(ctx, catalog.Definition)
 		return prepared
 	}
-	reader := caller{server: t.Server, pins: t.Pins}
+	var reader compensate.Reader = caller{server: t.Server, pins: t.Pins}
+	if t.readsFromDisk(profile) {
+		p.disk = &diskReader{caller: caller{server: t.Server, pins: t.Pins}}
+		reader = p.disk
+	}
 	if !t.Untrusted {
 		p.recipe = prepare(ctx, reader)
 		return p
@@ -93,6 +97,10 @@ func (t *Target) Plan(ctx context.Context, call target.Call) target.Plan {
 	p.recipe = prepare(ctx, noReads{})
 	p.afterApproval = func(ctx context.Context) *compensate.Plan { return prepare(ctx, reader) }
 	return p
+}
+
+func (t *Target) profile() *compensate.Profile {
+	return t.Profile(t.Server.Name(), t.Server.LastTools().Has)
 }
 
 // noReads stands in for an untrusted server until its call is approved.

@@ -29,6 +29,8 @@ type plan struct {
 	link   link
 	// facts has those that the stored plan does not keep.
 	facts target.Facts
+	// disk is nil unless the before-image may have come from there. A stored plan always asks the server.
+	disk *diskReader
 	// afterApproval makes the plan anew, if the server could not be asked before.
 	afterApproval func(context.Context) *compensate.Plan
 }
@@ -115,7 +117,9 @@ func (p *plan) Check(ctx context.Context, result target.Result) target.Effect {
 		answer = new(resultOf(result.Status == saga.Failed, result.Text, result.Raw))
 	}
 	reader, err := p.link.connect()
-	if err == nil {
+	if p.disk != nil {
+		err = p.recipe.Finish(ctx, answer, p.disk)
+	} else if err == nil {
 		err = p.recipe.Finish(ctx, answer, reader)
 	}
 	if err != nil && ctx.Err() == nil {

@@ -1,0 +1,84 @@
+package mcptools
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+	"github.com/tidwall/gjson"
+)
+
+// This file takes a short cut for the reference filesystem server, where that runs beside the guard.
+
+// isLocalFilesystem reports whether a command starts that server itself, so that it has the guard's own files.
+// One that goes through a container, another machine or a proxy does not, whatever name its server gives.
+func isLocalFilesystem(command []string) bool {
+	for _, word := range command {
+		word = strings.ToLower(filepath.ToSlash(word))
+		if filesystemProgram().MatchString(word) {
+			return true
+		}
+		if !launchers[strings.TrimSuffix(strings.TrimSuffix(path.Base(word), ".exe"), ".cmd")] && !launcherOptions[word] {
+			return false
+		}
+	}
+	return false
+}
+
+var (
+	launchers         = words.NewSet("node npx bun bunx pnpm dlx cmd")
+	launcherOptions   = words.NewSet("-y --yes /c")
+	filesystemProgram = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(^|/)(mcp-server-filesystem(\.cmd)?|@modelcontextprotocol/server-filesystem(@[\w.-]+|/dist/index\.js)?)$`)
+	})
+)
+
+// readsFromDisk reports whether the server's files can be read without it, under a profile.
+func (t *Target) readsFromDisk(profile *compensate.Profile) bool {
+	return profile != nil && profile.Name == "filesystem" && !t.Untrusted && isLocalFilesystem(t.Spec.Command)
+}
+
+// maxText is the largest file whose text a plan keeps. As JSON, that stays within the limit of a recipe's state.
+const maxText = 2 << 20
+
+// readText returns a file's content if the server could read it and write it back unchanged.
+func readText(name string) (text string, isText bool) {
+	if e := snapshot.Stat(name); e.Kind != snapshot.File || e.Size > maxText {
+		return "", false
+	}
+	content, err := os.ReadFile(name)
+	return string(content), err == nil && utf8.Valid(content) && !bytes.ContainsRune(content, utf8.RuneError)
+}
+
+// A diskReader answers the reads of a text file from the disk, and passes all others to the server.
+// It reads only a file that the server has found, and so allows. It serves one call.
+type diskReader struct {
+	caller
+	found string
+}
+
+// notAFolder is how the server refuses to list a file. It names the file by its real path.
+var notAFolder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)^ENOTDIR: [^']*, scandir '(.*)'$`) })
+
+func (r *diskReader) Read(ctx context.Context, call compensate.Call) (compensate.Result, error) {
+	arguments := gjson.ParseBytes(call.Arguments).Map()
+	if call.Tool == "read_text_file" && len(arguments) == 1 && r.found != "" && arguments["path"].Str == r.found {
+		if text, isText := readText(r.found); isText {
+			return compensate.Result{Text: text}, nil
+		}
+	}
+	result, err := r.caller.Read(ctx, call)
+	if match := notAFolder().FindStringSubmatch(result.Text); match != nil && call.Tool == "list_directory" && result.Failed {
+		r.found = match[1]
+	}
+	return result, err
+}
