@@ -4,7 +4,7 @@
 // other proxies, and prints the tables of docs/performance.md. It runs on Linux,
 // from the top of the repository.
 //
-//	go run ./bench [latency] [edits] [held] [footprint] [scale] [agents] [snapshots]
+//	go run ./bench [latency] [edits] [held] [footprint] [scale] [agents] [snapshots] [checkpoints] [growth]
 package main
 
 import (
@@ -42,7 +42,7 @@ func main() {
 		run  func()
 	}{
 		{"latency", latency}, {"edits", edits}, {"held", held}, {"footprint", footprint},
-		{"scale", scale}, {"agents", agents}, {"snapshots", snapshots},
+		{"scale", scale}, {"agents", agents}, {"snapshots", snapshots}, {"checkpoints", checkpoints}, {"growth", growth},
 	} {
 		if len(os.Args) == 1 || slices.Contains(os.Args, part.name) {
 			fmt.Printf("\n## %s\n\n", part.name)
@@ -51,7 +51,7 @@ func main() {
 		}
 	}
 	if !ran {
-		log.Print("name any of latency, edits, held, footprint, scale, agents and snapshots")
+		log.Print("name any of latency, edits, held, footprint, scale, agents, snapshots, checkpoints and growth")
 	}
 }
 

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log"
@@ -44,18 +43,36 @@ func walk(args []string) {
 // A project is a folder with a hook and a state folder of its own.
 type project struct {
 	dir, home string
-	calls     int
-	peak      int64 // of the hook's memory, in KiB
+	// user is the home folder of its programs, or "". env has their other variables.
+	user  string
+	env   []string
+	calls int
+	peak  int64 // of the memory of any of its programs, in KiB
 }
 
-func (p *project) event(name, tool, input string) {
-	cmd := inHome(p.home, exec.Command(guard, "hook", "claude-code", "--mode", "auto"))
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s","cwd":%q,"tool_use_id":"%d","tool_name":%q,"tool_input":%s}`,
-		name, p.dir, p.calls, tool, input))
-	if out := must(cmd.CombinedOutput()); len(out) > 0 {
-		log.Panicf("the hook said: %s", out)
+func (p *project) output(stdin, program string, args ...string) []byte {
+	cmd := inHome(p.home, exec.Command(program, args...))
+	cmd.Dir = p.dir
+	cmd.Env = append(cmd.Env, p.env...)
+	if p.user != "" {
+		cmd.Env = append(cmd.Env, "HOME="+p.user)
+	}
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		log.Panicf("%s: %v: %s", program, err, out)
 	}
 	p.peak = max(p.peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	return out
+}
+
+func (p *project) run(program string, args ...string) { p.output("", program, args...) }
+
+func (p *project) event(name, tool, input string) {
+	event := fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s","cwd":%q,"tool_use_id":"%d","tool_name":%q,"tool_input":%s}`, name, p.dir, p.calls, tool, input)
+	if out := p.output(event, guard, "hook", "claude-code", "--mode", "auto"); len(out) > 0 {
+		log.Panicf("the hook said: %s", out)
+	}
 }
 
 // around returns the two halves of a call.
@@ -121,11 +138,7 @@ func manyFiles() {
 	fmt.Print("\n| files | first hook, ms | warm hook, ms | peak memory, MiB |\n| ---: | ---: | ---: | ---: |\n")
 	for _, count := range []int{15_000, 150_000} {
 		p := &project{dir: must(os.MkdirTemp(scratch, "many")), home: newHome()}
-		for i := range count {
-			folder := fmt.Sprintf("%s/%d/%d", p.dir, i/1000, i/10%100)
-			check(os.MkdirAll(folder, 0o755))
-			check(os.WriteFile(fmt.Sprintf("%s/file%d.txt", folder, i), bytes.Repeat(fmt.Appendln(nil, "line of file", i), 50), 0o644))
-		}
+		writeFiles(p.dir, count)
 		syscall.Sync()
 		before, after := p.around("Bash", `{"command":"make"}`)
 		first := medians(1, 1, before, after)
