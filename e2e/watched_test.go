@@ -367,3 +367,15 @@ func TestRareSystemCallsAreSeenOrSaidToBeHidden(t *testing.T) {
 		})
 	}
 }
+
+func TestACopyThatAPowerCutHasEmptiedIsNotPutBack(t *testing.T) {
+	a := newWorld(t).agent(unasked).watched().proven()
+	a.write("notes", "the old text\n")
+	job := a.jobWith("echo new > notes")
+	call := a.begin(a.shellCall(job))
+	a.inShell(job)
+	equal(t, a.sh(`grep -rl "the old text" "$CHRONOGUARD_HOME/watch" | tee /dev/stderr | xargs truncate -s 0`) != "", true)
+	a.end(call)
+	contains(t, a.exits(1, "undo", "--yes"), "notes", "!1 step undone")
+	equal(t, a.read("notes"), "new\n")
+}

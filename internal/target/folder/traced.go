@@ -73,6 +73,9 @@ func (g *tracing) storeEarlierStates() error {
 			g.earlier[at] = before
 		case before.Kind != snapshot.File && before.Kind != snapshot.Huge:
 			g.earlier[at] = before
+		case isCutShort(known.Copy, before):
+			before.Kind = snapshot.Unreadable
+			g.earlier[at] = before
 		case snapshot.Stat(known.Copy).Kind != snapshot.Absent:
 			copies = append(copies, snapshot.Copy{Path: at, Content: known.Copy, State: before})
 		case known.IsUnkept && before.Kind == snapshot.File:
@@ -92,6 +95,12 @@ func (g *tracing) storeEarlierStates() error {
 	states, err := g.access.PutCopies(g.ctx, copies)
 	maps.Copy(g.earlier, states)
 	return err
+}
+
+// isCutShort reports whether a copy lacks some of its file. The watcher does not wait for the disk, so a power cut can leave it so.
+func isCutShort(copied string, original snapshot.Entry) bool {
+	found := snapshot.Stat(copied)
+	return found.Kind != snapshot.Absent && found.Size < original.Size
 }
 
 func (g *tracing) isInBulk(at string) bool {
