@@ -10,7 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 )
 
-// An Event is what a record tells of. docs/audit.md says when each is written.
+// An Event is what a record tells of. docs/reference/audit.md says when each is written.
 type Event string
 
 // The events.

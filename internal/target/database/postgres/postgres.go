@@ -32,7 +32,7 @@ const ServerName = "chronoguard-server"
 // ownName is the application name of our own connections.
 const ownName = "chronoguard"
 
-// The limits. docs/databases.md states them.
+// The limits. docs/reference/sql.md states them.
 const (
 	maxTables = 24
 	// maxScanned is the size of the largest table that is watched, and maxCopied that of one that DDL works on.

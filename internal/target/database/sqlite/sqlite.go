@@ -26,7 +26,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/target/database"
 )
 
-// The limits. docs/databases.md states them.
+// The limits. docs/reference/sql.md states them.
 const (
 	maxSize        = 512 << 20
 	rehearseWithin = 20 * time.Second
