@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -51,7 +52,7 @@ func (w *world) backendOn(server *databaseServer) *backend {
 	b := &backend{agent: w.agent(imaged), databaseServer: server, name: fmt.Sprint("shop", server.made.Add(1))}
 	if server.isPostgres() {
 		b.address = strings.NewReplacer("team:", b.name+":", "/postgres?", "/"+b.name+"?").Replace(server.postgres.URL)
-		b.env = append(slices.Clone(b.env), "PATH="+server.postgres.Bin+":"+strings.TrimPrefix(b.env[0], "PATH="))
+		b.env = append(slices.Clone(b.env), "PATH="+server.postgres.Bin+":"+os.Getenv("PATH"))
 		b.runAt(server.postgres.URL, "CREATE ROLE "+b.name+" LOGIN CREATEDB PASSWORD 'hunter2secret'", "CREATE DATABASE "+b.name+" OWNER "+b.name)
 	} else {
 		b.address = fmt.Sprintf("mysql://%s:hunter2secret@127.0.0.1:%d/%[1]s?allowPublicKeyRetrieval=true", b.name, server.mysql.Port)

@@ -92,8 +92,8 @@ func TestACommandTakesOnlyTheFlagsThatItObeys(t *testing.T) {
 		equal(t, status, 2)
 	}
 	out, status := a.try(event, "hook", "codex", "--approve-via", "client")
-	contains(t, out, "client is not enough here")
-	equal(t, status, 2)
+	contains(t, out, "client is not enough here", `"permissionDecision":"deny"`)
+	equal(t, status, 0)
 	contains(t, a.exits(2, "acp", "--listen", "x", "--", "agent"), "unknown flag")
 }
 

@@ -3,6 +3,7 @@ package standin
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,8 @@ type judge struct {
 	*command
 	recorder    *trace.Recorder
 	isForAgents func(words []string) bool
+	// twin is another file that has been found to be this program, or nil.
+	twin fs.FileInfo
 	// isClosed is set once the step has ended. Only the guard's own files are looked after then.
 	isClosed bool
 	// listens has the places at which the command's own processes take connections.

@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,12 +60,30 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// isAgentsOwnCommand reports whether a process is this very program, with a command such as log or send.
+// isAgentsOwnCommand reports whether a process is chronoguard, with a command such as log or send.
 func (j *judge) isAgentsOwnCommand(process int) bool {
 	program, words := watch.CommandOf(process)
+	return len(words) > 0 && j.isForAgents(words[1:]) && j.isThisProgram(program)
+}
+
+// isThisProgram also takes a program with the same bytes, since the hook may run the copy that install has made of the one in PATH.
+func (j *judge) isThisProgram(program string) bool {
+	const self = "/proc/self/exe"
 	theirs, err := os.Stat(program)
-	ours, ownErr := os.Stat("/proc/self/exe")
-	return err == nil && ownErr == nil && os.SameFile(theirs, ours) && j.isForAgents(words[1:])
+	ours, ownErr := os.Stat(self)
+	switch {
+	case err != nil || ownErr != nil || theirs.Size() != ours.Size():
+		return false
+	case os.SameFile(theirs, ours) || os.SameFile(theirs, j.twin) && theirs.ModTime().Equal(j.twin.ModTime()):
+		return true
+	}
+	theirBytes, err := os.ReadFile(program)
+	ourBytes, ownErr := os.ReadFile(self)
+	if err != nil || ownErr != nil || !bytes.Equal(theirBytes, ourBytes) {
+		return false
+	}
+	j.twin = theirs
+	return true
 }
 
 func isGit(process int) bool {
