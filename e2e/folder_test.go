@@ -306,3 +306,13 @@ func TestAnUndoRemovesNoOnlyCopy(t *testing.T) {
 	a.run("undo", "--yes")
 	equal(t, a.read("build/ci.sh"), "edited\n")
 }
+
+func TestAGitignoreThatIsAPipeIsPassedOver(t *testing.T) {
+	testenv.NeedsUnix(t, "a named pipe")
+	a := newWorld(t).agent(unasked)
+	a.write("build/made", "old")
+	a.sh("mkfifo .gitignore")
+	a.bash("echo new > build/made; ./none")
+	a.run("undo", "--yes")
+	equal(t, a.read("build/made"), "old")
+}

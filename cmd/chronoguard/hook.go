@@ -89,7 +89,7 @@ func (a *app) runHook(cmd *cobra.Command, o *guardOptions, reply *hook.Reply) er
 	})
 	defer tooLate.Stop()
 	// The process is short, so it collects garbage only to stay small on a large folder.
-	debug.SetGCPercent(800)
+	debug.SetGCPercent(2000)
 	debug.SetMemoryLimit(140 << 20)
 	if err := a.configure(cmd.Flags()); err != nil {
 		return err

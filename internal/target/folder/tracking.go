@@ -3,11 +3,12 @@ package folder
 import (
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 
-	"github.com/chronoguard/chronoguard/internal/sys/files"
+	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/target/folder/gitstate"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
@@ -17,6 +18,9 @@ type tracking struct {
 	ctx  context.Context
 	root string
 
+	// workTrees has the work tree that each folder lies in, or "". A monorepo asks about the same ones again and again.
+	workTrees sync.Map
+
 	mu sync.Mutex // guards folders
 	// folders has, by work tree, those that git has files in. It is nil for one whose repository cannot be read.
 	folders map[string]map[string]bool
@@ -25,7 +29,7 @@ type tracking struct {
 // isTracked takes a folder for tracked if git cannot say, so that it is not left out by mistake.
 func (t *tracking) isTracked(folder string) bool {
 	name := snapshot.Abs(t.root, folder)
-	workTree := files.RepositoryOf(filepath.Dir(name))
+	workTree := t.workTreeOf(filepath.Dir(name))
 	if workTree == "" {
 		return false
 	}
@@ -43,4 +47,18 @@ func (t *tracking) isTracked(folder string) bool {
 		t.folders[workTree] = tracked
 	}
 	return tracked == nil || tracked[pathFrom(workTree, name)]
+}
+
+func (t *tracking) workTreeOf(folder string) string {
+	if known, isKnown := t.workTrees.Load(folder); isKnown {
+		return known.(string)
+	}
+	workTree := ""
+	if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+		workTree = folder
+	} else if !project.IsRoot(folder) {
+		workTree = t.workTreeOf(filepath.Dir(folder))
+	}
+	t.workTrees.Store(folder, workTree)
+	return workTree
 }

@@ -61,18 +61,22 @@ func list(path string) (listing, error) {
 		}
 		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
 	}
-	entries := make(listing, 0, len(names))
+	entries := make(listing, 0, len(names)+1)
 	for _, name := range names {
-		e, err := lstatAt(folder, name)
-		if errors.Is(err, fs.ErrNotExist) { // it has just gone
-			continue
-		}
-		if err != nil {
-			e.Kind = Unreadable
-		}
-		entries = append(entries, named{name, e})
+		entries = appendEntry(entries, folder, name)
 	}
 	return entries, nil
+}
+
+func appendEntry(entries listing, folder int, name string) listing {
+	e, err := lstatAt(folder, name)
+	if errors.Is(err, fs.ErrNotExist) { // it has just gone
+		return entries
+	}
+	if err != nil {
+		e.Kind = Unreadable
+	}
+	return append(entries, named{name, e})
 }
 
 // readFlags keep a read from following a link, or from waiting on a pipe, that has just taken a file's place.

@@ -63,9 +63,12 @@ type unreadFile struct {
 
 func workers() int { return min(max(runtime.NumCPU(), 2), 8) }
 
+// walkersPerCore keeps each core busy. Most folders are small, so a single walker would often wait to be given the next.
+const walkersPerCore = 4
+
 // Scan returns the state of a folder. It is kept once a record that has it is saved.
 func (a *Access) Scan(ctx context.Context, scan Scan) (*Tree, error) {
-	s := &scanner{Scan: scan, ctx: ctx, began: time.Now(), workers: make(chan struct{}, workers()-1), isLarge: map[string]bool{}}
+	s := &scanner{Scan: scan, ctx: ctx, began: time.Now(), workers: make(chan struct{}, walkersPerCore*workers()), isLarge: map[string]bool{}}
 	for i := range s.found {
 		s.found[i] = shard{}
 	}
@@ -123,19 +126,22 @@ func (s *scanner) walk(folder string) error {
 	if s.skipsObjects && s.IsObjectStore(folder) {
 		return nil
 	}
-	entries, err := list(s.Abs(folder))
+	earlier, _ := s.Earlier.shards[shardOf(folder)]() // without it, the files are read again
+	cached := earlier[folder]
+	entries, stamp, err := relist(s.Abs(folder), cached, s.began)
 	if err != nil {
 		return err
 	}
-	earlier, _ := s.Earlier.shards[shardOf(folder)]() // without it, the files are read again
-	cached := earlier[folder]
 	entries = slices.DeleteFunc(entries, func(e named) bool { return strings.HasPrefix(e.name, TemporaryPrefix) })
 	for i, e := range entries {
-		entries[i].Entry = s.entryFor(folder, e.name, e.Entry, cached.find(e.name))
+		entries[i].Entry = s.entryFor(folder, e.name, e.Entry, cached.findNear(i, e.name))
 	}
 	if folder == "." {
 		top, _ := lstat(s.Root) // it has just been listed
 		entries = append(entries, named{itself, Entry{Kind: Folder, Mode: top.Mode}})
+	}
+	if stamp != (Stamp{}) && !s.IsInGit(folder) { // git's folders change with every look that it takes, and so would the trees
+		entries = append(entries, named{namesStamp, Entry{Stamp: stamp}})
 	}
 	entries.sort()
 	if !s.add(folder, entries) {
@@ -186,7 +192,11 @@ func (s *scanner) add(folder string, entries listing) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.found[shardOf(folder)][folder] = entries
-	for i, e := range entries {
+	for i := range entries {
+		e := &entries[i]
+		if e.name != namesStamp {
+			s.entries++
+		}
 		if e.HasContent() && e.Digest == (Digest{}) {
 			s.unread = append(s.unread, unreadFile{path.Join(folder, e.name), &entries[i].Entry})
 			s.bytes += e.Size
@@ -195,7 +205,6 @@ func (s *scanner) add(folder string, entries listing) bool {
 			s.dependencies = append(s.dependencies, path.Join(folder, e.name))
 		}
 	}
-	s.entries += len(entries)
 	if s.entries > maxEntries {
 		s.err = fmt.Errorf("%s has over %d files and folders, which is the limit", s.Root, maxEntries)
 	}

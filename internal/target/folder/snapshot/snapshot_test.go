@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -90,4 +91,30 @@ func TestARewriteOfTheSameSizeAndTimeHasAnotherStamp(t *testing.T) {
 	}
 	first := stampWith("one")
 	testenv.Eventually(t, "the clock to move on", func() bool { return stampWith("two").Changed != first.Changed })
+}
+
+func TestALaterScanSeesNewNamesInAFolderThatKeepsItsTime(t *testing.T) {
+	a, root := use(t), files.Real(t.TempDir())
+	folder := filepath.Join(root, "src")
+	for _, name := range []string{"src/renamed", "src/removed", "quiet/edited"} {
+		write(t, filepath.Join(root, name), "old")
+	}
+	time.Sleep(100 * time.Millisecond) // a folder that has only just changed is always listed anew
+	was := must(os.Stat(folder)).ModTime()
+	before := must(a.Scan(t.Context(), snapshot.Scan{Rules: snapshot.RulesFor(root), Earlier: must(a.Head(root))}))
+
+	write(t, filepath.Join(folder, "added"), "new")
+	write(t, filepath.Join(root, "quiet", "edited"), "new")
+	err := errors.Join(os.Rename(filepath.Join(folder, "renamed"), filepath.Join(folder, "other")), os.Remove(filepath.Join(folder, "removed")), os.Chtimes(folder, was, was))
+	if err != nil {
+		t.Fatal(err)
+	}
+	after := must(a.Scan(t.Context(), snapshot.Scan{Rules: snapshot.RulesFor(root), Earlier: before}))
+	var changed []string
+	for _, c := range must(snapshot.Diff(before, after)) {
+		changed = append(changed, c.Path)
+	}
+	if want := []string{"quiet/edited", "src/added", "src/other", "src/removed", "src/renamed"}; !slices.Equal(changed, want) {
+		t.Errorf("changed: %v, want %v", changed, want)
+	}
 }

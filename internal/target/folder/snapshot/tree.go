@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 )
 
 // A tree is stored as a list of shards, each with the listings of some folders.
@@ -27,6 +28,10 @@ type named struct {
 // itself is the name under which the listing of the top folder has that folder's own mode.
 const itself = "."
 
+// namesStamp is the name of an absent entry that has the stamp of its own folder. No file can have that name.
+// While the folder has that stamp, the listing has all of its names.
+const namesStamp = "/"
+
 // A listing is the entries of one folder, in the order of their names.
 type listing []named
 
@@ -39,6 +44,16 @@ func (l listing) find(name string) Entry {
 		return l[at].Entry
 	}
 	return Entry{}
+}
+
+// findNear is find for a name that is likely at a place, or just after it.
+func (l listing) findNear(place int, name string) Entry {
+	for at := place; at < min(place+3, len(l)); at++ {
+		if l[at].name == name {
+			return l[at].Entry
+		}
+	}
+	return l.find(name)
 }
 
 // A shard has listings by the paths of their folders.
@@ -92,7 +107,7 @@ func (t *Tree) All() iter.Seq2[string, Entry] {
 			s, _ := read() // [Diff] reports a fault
 			for folder, entries := range s {
 				for _, e := range entries {
-					if !yield(path.Join(folder, e.name), e.Entry) {
+					if e.name != namesStamp && !yield(path.Join(folder, e.name), e.Entry) {
 						return
 					}
 				}
@@ -159,8 +174,8 @@ func (a *Access) readShard(digest Digest) (shard, error) {
 	if digest == (Digest{}) {
 		return nil, nil
 	}
-	data, err := a.get(digest) // which has checked that it is as encode wrote it
-	s, text := shard{}, string(data)
+	data, err := a.get(digest)                                           // which has checked that it is as encode wrote it
+	s, text := shard{}, unsafe.String(unsafe.SliceData(data), len(data)) // nothing else has data, so it will not change
 	all := make(listing, 0, len(data)/entrySize)
 	for text != "" {
 		var folder, name string
