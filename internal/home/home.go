@@ -90,7 +90,9 @@ func Open(dir, auditPath, storeURL string) (*Home, error) {
 
 // Close writes what the audit log still owes, and signs it.
 func (h *Home) Close() {
-	h.Audit.Close()
+	var signing sync.WaitGroup // the log and the store each wait for the disk
+	signing.Go(h.Audit.Close)
+	defer signing.Wait()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, part := range h.parts {

@@ -178,7 +178,7 @@ func (l *Login) save(next saved) error {
 func (l *Login) Forget() error { return os.Remove(l.path) }
 
 // plainScope matches a scope that can stand in a command without quotes.
-var plainScope = regexp.MustCompile(`^\w[\w:/.@-]{0,199}$`)
+var plainScope = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w:/.@-]{0,199}$`) })
 
 // LacksScope returns an error that says how to get more rights, if a response asks for them.
 func LacksScope(resp *http.Response) error {
@@ -187,7 +187,7 @@ func LacksScope(resp *http.Response) error {
 		return nil
 	}
 	scopes := strings.Fields(challenge["scope"])
-	if len(scopes) == 0 || slices.ContainsFunc(scopes, func(scope string) bool { return !plainScope.MatchString(scope) }) {
+	if len(scopes) == 0 || slices.ContainsFunc(scopes, func(scope string) bool { return !plainScope().MatchString(scope) }) {
 		scopes = []string{"SCOPE"}
 	}
 	return fmt.Errorf("the login lacks the rights for this; a person adds them with `chronoguard login URL --scope %s`", strings.Join(scopes, ","))

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/chronoguard/chronoguard/internal/lang/sql"
 )
@@ -129,13 +130,13 @@ func (w *watch) keepThoseWithLiterals(ctx context.Context, candidates map[uint32
 	return nil
 }
 
-var plainWord = regexp.MustCompile(`[\pL\pN]+`)
+var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\pL\pN]+`) })
 
 // hasAll reports whether some rows have each word of some literals. A record escapes much of what lies between words.
 func hasAll(rows string, literals []string) bool {
 	present := map[string]bool{}
-	for _, word := range plainWord.FindAllString(rows, -1) {
+	for _, word := range plainWord().FindAllString(rows, -1) {
 		present[word] = true
 	}
-	return !slices.ContainsFunc(plainWord.FindAllString(strings.Join(literals, " "), -1), func(word string) bool { return !present[word] })
+	return !slices.ContainsFunc(plainWord().FindAllString(strings.Join(literals, " "), -1), func(word string) bool { return !present[word] })
 }
