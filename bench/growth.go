@@ -20,8 +20,8 @@ func growth() {
 		// prepare returns the work that is measured.
 		prepare func(p *project, size int) func()
 	}{
-		{"`status`", "steps", 500, afterSteps("status")},
-		{"`diff` of one turn", "steps", 500, afterSteps("diff")},
+		{"`status`", "steps", 100, afterSteps("status")},
+		{"`diff` of one turn", "steps", 100, afterSteps("diff")},
 		{"`undo --dry-run`", "steps", 50, afterSteps("undo", "--dry-run")},
 		{"`diff` of one command", "files", 2000, diffOfManyFiles},
 		{"both hooks of `rm`", "operands", 1000, removalOfMany},

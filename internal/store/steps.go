@@ -301,6 +301,11 @@ func (s *Store) StepsSince(ctx context.Context, step Step) ([]Step, error) {
 		ORDER BY seq DESC`, step.ID, micros(step.Started), step.Machine, step.Call)
 }
 
+// IsSince reports whether [Store.StepsSince] lists a step for another, given that it does for one that began earlier.
+func (s Step) IsSince(other Step) bool {
+	return s.Call != other.Call && s.Machine == other.Machine && (s.ID > other.ID || s.Ended.After(other.Started) || s.Status == saga.Running)
+}
+
 // Time returns when the step had its effect, as far as that is known.
 func (s Step) Time() time.Time {
 	if s.Ended.IsZero() {

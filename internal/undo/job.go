@@ -39,6 +39,8 @@ type Job struct {
 	DealtWith map[int64]saga.Names `json:"dealtWith,omitempty"`
 	Assumed   target.Assumed       `json:"assumed,omitempty"`
 	NeedsText []string             `json:"needsText,omitempty"`
+	// sinceFirst is as in [company]. It does not reach another process.
+	sinceFirst func() ([]store.Step, error)
 
 	// For a redo: the lease of the process that leads it, and who asked for it.
 	Leader string `json:"leader,omitempty"`
@@ -92,7 +94,7 @@ func (j Job) run(ctx context.Context, h *home.Home, on target.Loader, lease stri
 }
 
 func (j Job) forecast(ctx context.Context, db *store.Store, on target.Loader, step store.Step) (Answer, error) {
-	a, err := prepare(ctx, db, on, step, j.options(), j.DealtWith)
+	a, err := prepare(ctx, db, on, step, j.options(), company{j.DealtWith, j.sinceFirst})
 	if err != nil {
 		return Answer{}, err
 	}

@@ -93,6 +93,7 @@ const noRedo = "it cannot be redone, because "
 func (p Previewer) inTurn(ctx context.Context, steps []store.Step, job Job) (forecasts []Forecast) {
 	run := preview{Previewer: p, jobs: newDispatcher(p.Home, p.Targets, ""), job: job, follows: map[int64]bool{}, assumed: assumptions{}}
 	run.job.DealtWith = map[int64]saga.Names{}
+	run.job.sinceFirst = stepsSinceFirst(ctx, p.Home.Store, p.Home.Machine(), steps)
 	for _, step := range steps {
 		run.follows[step.ID] = p.followsPreview(ctx, step)
 		if !run.follows[step.ID] {

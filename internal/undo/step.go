@@ -23,7 +23,7 @@ func Step(ctx context.Context, h *home.Home, on target.Loader, id int64, options
 		step.Detail = "not undone: it has not ended"
 		return step.Step, nil
 	}
-	a, err := prepare(ctx, h.Store, on, step, options, nil)
+	a, err := prepare(ctx, h.Store, on, step, options, company{})
 	if err != nil {
 		return step.Step, err
 	}
@@ -45,9 +45,8 @@ type attempt struct {
 	contested []string
 }
 
-// prepare loads a step's plan, and asks the journal about other steps. dealtWith has
-// the steps that a preview takes as undone, each with what would remain of it.
-func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.Step, options saga.Options, dealtWith map[int64]saga.Names) (attempt, error) {
+// prepare loads a step's plan, and asks the journal about other steps.
+func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.Step, options saga.Options, known company) (attempt, error) {
 	plan, err := loadPlan(ctx, db, on, step.ID)
 	if err != nil {
 		return attempt{}, err
@@ -57,11 +56,11 @@ func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.
 	if !facts.Verified {
 		return a, nil
 	}
-	others, err := db.StepsSince(ctx, step)
+	others, err := known.of(ctx, db, step)
 	if err != nil {
 		return attempt{}, err
 	}
-	others = slices.DeleteFunc(whatRemains(others, dealtWith), func(other store.Step) bool {
+	others = slices.DeleteFunc(others, func(other store.Step) bool {
 		return buildsOn(ctx, db, on, step, plan, other)
 	})
 	a.options.Doubt = cmp.Or(mayStillLand(ctx, db, step, facts), hiding(step, others))
@@ -75,23 +74,6 @@ func prepare(ctx context.Context, db *store.Store, on target.Loader, step store.
 		}
 	}
 	return a, nil
-}
-
-// whatRemains narrows steps to the resources that they still have an effect on, and drops those that have none.
-func whatRemains(steps []store.Step, dealtWith map[int64]saga.Names) (remaining []store.Step) {
-	for _, step := range steps {
-		remains, isNarrowed := dealtWith[step.ID]
-		if !isNarrowed && step.Status == saga.PartlyUndone {
-			remains, isNarrowed = step.Progress.Remains, true
-		}
-		if isNarrowed {
-			step.Resources = target.Resources{Known: true, Names: remains.List()}
-		}
-		if !isNarrowed || remains != "" {
-			remaining = append(remaining, step)
-		}
-	}
-	return remaining
 }
 
 func loadPlan(ctx context.Context, db *store.Store, on target.Loader, step int64) (target.Plan, error) {

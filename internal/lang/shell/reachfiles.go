@@ -61,8 +61,9 @@ func (t *tracer) fileProgram(c call, level effect.Level, program fileProgram) {
 		if program.hasDestination && c.name != "mv" {
 			operands = operands[max(len(operands)-1, 0):]
 		}
+		shownCall := c.String() // it is as long as all operands together
 		for _, operand := range slices.Concat(operands, line.Values("-t")) {
-			t.destroy(operand, program.follows, c.String())
+			t.destroy(operand, program.follows, shownCall)
 		}
 	case program.hasDestination && (c.name != "install" || !line.Has("-d")):
 		t.transfer(c, line, program)
