@@ -39,8 +39,9 @@ type bar struct {
 }
 
 func (s *Site) chart(w http.ResponseWriter, r *http.Request) error {
-	search, err := s.newSearch(r)
-	defer search.targets.Close()
+	targets := s.Targets()
+	defer targets.Close()
+	search, err := s.newSearch(r, targets)
 	if err != nil {
 		return err
 	}

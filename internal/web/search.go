@@ -30,14 +30,14 @@ type search struct {
 	diffsAsked int
 }
 
-// newSearch reads a request's filters. The caller has to close the search's targets, even after an error.
-func (s *Site) newSearch(r *http.Request) (*search, error) {
+// newSearch reads a request's filters.
+func (s *Site) newSearch(r *http.Request, targets *target.Pool) (*search, error) {
 	ctx := r.Context()
-	found := &search{site: s, targets: s.Targets(), titles: map[string]string{}}
-	var err error
-	if found.filter, err = filterOf(r.Form); err != nil {
-		return found, err
+	filter, err := filterOf(r.Form)
+	if err != nil {
+		return nil, err
 	}
+	found := &search{site: s, filter: filter, targets: targets, titles: map[string]string{}}
 	found.filter.MoreTexts = []func(store.Step) string{
 		func(step store.Step) string { return found.titleOf(ctx, step) },
 		func(step store.Step) string { return found.diffOf(ctx, step) },

@@ -54,8 +54,9 @@ func (s *Site) timeline(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	view := timelineView{Form: r.Form, Classes: classes, Statuses: statuses, IsFiltered: isFiltered(r.Form)}
-	search, err := s.newSearch(r)
-	defer search.targets.Close()
+	targets := s.Targets()
+	defer targets.Close()
+	search, err := s.newSearch(r, targets)
 	if err != nil {
 		view.Fault = err
 		return render(w, "timeline", view)
