@@ -53,3 +53,11 @@ func TestTheReportCoversEveryMachineOfATeam(t *testing.T) {
 	equal(t, column(report, "vouched"), "true false false")
 	contains(t, here.run("audit", "report", "--env", "staging"), "vouches for 0", "team's store")
 }
+
+func TestACommandOfWhichNothingCameBackIsNotReportedAsUndone(t *testing.T) {
+	a := newWorld(t).agent("--mode log")
+	a.bash("./notify.sh")
+	a.bash("touch made")
+	a.run("undo", "--yes")
+	equal(t, column(a.list("audit", "report"), "status"), "nothing_to_restore compensated")
+}

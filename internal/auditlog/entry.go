@@ -38,35 +38,37 @@ const (
 
 // An Entry is the data of an audit record.
 type Entry struct {
-	Server     string         `json:"server,omitempty"`
-	Tool       string         `json:"tool,omitempty"`
-	Call       string         `json:"call,omitempty"`
-	Class      string         `json:"class,omitempty"`
-	Agent      string         `json:"agent,omitempty"`
-	Env        string         `json:"env,omitempty"`
-	Project    string         `json:"project,omitempty"`
-	Production string         `json:"production,omitempty"` // what says that the call is aimed at it
-	Mode       string         `json:"mode,omitempty"`
-	Decision   string         `json:"decision,omitempty"`
-	Status     string         `json:"status,omitempty"`
-	By         string         `json:"by,omitempty"`
-	Via        string         `json:"via,omitempty"`
-	Rule       string         `json:"rule,omitempty"`
-	Would      string         `json:"would,omitempty"` // what the rule would have done, in log mode
-	Request    string         `json:"request,omitempty"`
-	Needed     int            `json:"needed,omitzero"` // how many people have to approve the request
-	Grant      string         `json:"grant,omitempty"`
-	Saga       string         `json:"saga,omitempty"`
-	Step       int64          `json:"step,omitzero"`
-	From       string         `json:"from,omitempty"`
-	To         string         `json:"to,omitempty"`
-	Messages   []int64        `json:"messages,omitempty"`
-	Bytes      int            `json:"bytes,omitzero"`
-	Rows       jsontext.Value `json:"rows,omitzero"`
-	Command    string         `json:"command,omitempty"`
-	Reason     string         `json:"reason,omitempty"`
-	Text       string         `json:"text,omitempty"`
-	Arguments  jsontext.Value `json:"arguments,omitzero"` // exact; they are redacted when written
+	Server     string `json:"server,omitempty"`
+	Tool       string `json:"tool,omitempty"`
+	Call       string `json:"call,omitempty"`
+	Class      string `json:"class,omitempty"`
+	Agent      string `json:"agent,omitempty"`
+	Env        string `json:"env,omitempty"`
+	Project    string `json:"project,omitempty"`
+	Production string `json:"production,omitempty"` // what says that the call is aimed at it
+	Mode       string `json:"mode,omitempty"`
+	Decision   string `json:"decision,omitempty"`
+	Status     string `json:"status,omitempty"`
+	// HadNothingToRestore is set if an undo found no change of its step, and so took nothing back.
+	HadNothingToRestore bool           `json:"nothingToRestore,omitzero"`
+	By                  string         `json:"by,omitempty"`
+	Via                 string         `json:"via,omitempty"`
+	Rule                string         `json:"rule,omitempty"`
+	Would               string         `json:"would,omitempty"` // what the rule would have done, in log mode
+	Request             string         `json:"request,omitempty"`
+	Needed              int            `json:"needed,omitzero"` // how many people have to approve the request
+	Grant               string         `json:"grant,omitempty"`
+	Saga                string         `json:"saga,omitempty"`
+	Step                int64          `json:"step,omitzero"`
+	From                string         `json:"from,omitempty"`
+	To                  string         `json:"to,omitempty"`
+	Messages            []int64        `json:"messages,omitempty"`
+	Bytes               int            `json:"bytes,omitzero"`
+	Rows                jsontext.Value `json:"rows,omitzero"`
+	Command             string         `json:"command,omitempty"`
+	Reason              string         `json:"reason,omitempty"`
+	Text                string         `json:"text,omitempty"`
+	Arguments           jsontext.Value `json:"arguments,omitzero"` // exact; they are redacted when written
 }
 
 // MaxText is the size in bytes of the longest text that a record has whole.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,18 +37,26 @@ func TouchedInBrief(step store.Step) string {
 // TouchedFrom says what a step worked on, with paths as seen from a real folder. The text is safe to print.
 func TouchedFrom(step store.Step, folder string) string {
 	text := WithSizes(Touched(step))
-	if filepath.IsAbs(folder) && !project.IsRoot(folder) {
-		text = strings.ReplaceAll(text, filepath.ToSlash(folder)+"/", "")
+	if textIn(step.Arguments) == "" && filepath.IsAbs(folder) && !project.IsRoot(folder) { // a command stays as it was given
+		names := strings.Split(text, ", ")
+		for i, name := range names {
+			names[i] = cmp.Or(strings.TrimPrefix(name, filepath.ToSlash(folder)+"/"), name)
+		}
+		text = strings.Join(names, ", ")
 	}
 	return plain.Line(plain.Clip(text, briefBytes))
 }
 
 // Touched says in one line what a step worked on. The text may need escaping.
 func Touched(step store.Step) string {
-	if text := textIn(step.Arguments); text != "" {
-		return onOneLine(text)
+	text, paths := textIn(step.Arguments), pathsIn(step.Arguments)
+	switch {
+	case text == "":
+		return ResourcesOf(step)
+	case paths != nil: // the tool may pay no heed to one of them
+		return strings.Join(paths, ", ") + ": " + onOneLine(text)
 	}
-	return ResourcesOf(step)
+	return onOneLine(text)
 }
 
 // textIn returns the command or the SQL among some arguments, or "".
@@ -60,7 +69,16 @@ func textIn(arguments string) string {
 	return ""
 }
 
-func onOneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+// onOneLine marks the line ends, since one can end a command or a comment.
+func onOneLine(text string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 0 {
+			lines = append(lines, strings.Join(words, " "))
+		}
+	}
+	return strings.Join(lines, " ↵ ")
+}
 
 // StartOfLongText returns how a command or SQL begins that is too long for the audit log, which has only its digest.
 // For any other arguments it returns "". It ends before a here-document, since the log has no contents of files.
@@ -69,8 +87,8 @@ func StartOfLongText(arguments string) string {
 	if len(text) <= auditlog.MaxText {
 		return ""
 	}
-	start, _, _ := strings.Cut(redact.Excerpt(text, briefBytes), "<<")
-	return onOneLine(start)
+	start, _, _ := strings.Cut(plain.Head(redact.Excerpt(text, 2*briefBytes), briefBytes), "<<")
+	return fmt.Sprintf("%s … [%d bytes in all]", onOneLine(start), len(text))
 }
 
 // ResourcesOf is Touched without regard to a command or a statement.

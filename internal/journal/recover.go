@@ -47,7 +47,7 @@ func (j *Journal) abandonSteps(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		j.audit.Record(auditlog.Outcome, entryOf(step))
+		j.audit.Record(auditlog.Outcome, EntryOf(step))
 	}
 	return nil
 }

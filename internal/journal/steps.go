@@ -17,9 +17,12 @@ import (
 	"github.com/chronoguard/chronoguard/saga"
 )
 
-// entryOf returns the audit record of a step as it stands.
-func entryOf(step store.Step) auditlog.Entry {
-	return auditlog.Entry{Server: step.Server, Tool: step.Tool, Saga: step.Saga, Step: step.ID, Status: string(step.Status), Reason: step.Detail}
+// EntryOf returns the audit record of a step as it stands.
+func EntryOf(step store.Step) auditlog.Entry {
+	return auditlog.Entry{
+		Server: step.Server, Tool: step.Tool, Saga: step.Saga, Step: step.ID,
+		Status: string(step.Status), Reason: step.Detail, HadNothingToRestore: step.HadNothingToRestore(),
+	}
 }
 
 // Begin puts a write's steps, and the records of the decision that lets it through,
@@ -96,7 +99,7 @@ func (j *Journal) markNotSent(ctx context.Context, all []store.Planned) (err err
 		planned.Step.Status = saga.Failed
 		planned.Step.Detail = "not sent: its records could not be written"
 		err = errors.Join(err, j.store.SaveStep(ctx, planned.Step))
-		j.audit.Note(auditlog.Outcome, entryOf(*planned.Step))
+		j.audit.Note(auditlog.Outcome, EntryOf(*planned.Step))
 	}
 	return err
 }
@@ -114,7 +117,7 @@ type Outcome struct {
 
 // LogOutcome records how a call went. Finish then brings its step into line with that.
 func (j *Journal) LogOutcome(step store.Step, outcome Outcome) {
-	entry := entryOf(step)
+	entry := EntryOf(step)
 	entry.Call, entry.Status, entry.Reason = step.Call, string(outcome.Status), outcome.Detail
 	if len(outcome.Counts) > 0 {
 		entry.Rows = jsontext.Value(rawjson.Encode(outcome.Counts))
@@ -198,7 +201,7 @@ func afterItsUndo(step store.Step, outcome Outcome) (store.Step, bool) {
 
 // reopen records that a step which had been undone counts again.
 func (j *Journal) reopen(ctx context.Context, step store.Step) error {
-	j.audit.Record(auditlog.Undo, entryOf(step))
+	j.audit.Record(auditlog.Undo, EntryOf(step))
 	_, err := j.moveSaga(ctx, step.Saga, store.RolledBack, store.Incomplete, auditlog.Entry{Reason: step.Detail})
 	return err
 }
@@ -233,5 +236,5 @@ func (u *Undoing) LogInverse(call compensate.Call) error {
 func (u *Undoing) LogEnd(step saga.Step) {
 	slog.Debug("an undo has ended", "step", step.ID, "status", step.Status)
 	u.step.Step = step
-	u.journal.audit.Record(auditlog.Undo, entryOf(u.step))
+	u.journal.audit.Record(auditlog.Undo, EntryOf(u.step))
 }

@@ -109,6 +109,8 @@ func outcomeInWords(status string) string {
 	switch status {
 	case report.NotRun:
 		return "not run"
+	case report.NothingToRestore:
+		return "ran; nothing to restore"
 	case report.NotSeen:
 		return "left to the agent"
 	}

@@ -180,15 +180,19 @@ func (c *collector) addStatus(event auditlog.Event, e auditlog.Entry) {
 	if row == nil {
 		return
 	}
-	row.setStatus(e.Step, statusOf(saga.Status(e.Status), e.Reason))
+	row.setStatus(e.Step, statusOf(e))
 	if event == auditlog.Undo {
 		row.UndoneBy = c.undoers[e.Saga]
 	}
 }
 
-// statusOf tells a step that was never made from one that was made and failed.
-func statusOf(status saga.Status, detail string) saga.Status {
-	if status == saga.Failed && (strings.HasPrefix(detail, "not run") || strings.HasPrefix(detail, "not sent")) {
+// statusOf tells a step that was never made from one that failed, and one that was taken back from one that had changed nothing.
+func statusOf(e auditlog.Entry) saga.Status {
+	status := saga.Status(e.Status)
+	switch {
+	case e.HadNothingToRestore:
+		return NothingToRestore
+	case status == saga.Failed && (strings.HasPrefix(e.Reason, "not run") || strings.HasPrefix(e.Reason, "not sent")):
 		return NotRun
 	}
 	return status

@@ -66,11 +66,13 @@ type Row struct {
 	statuses map[int64]saga.Status
 }
 
-// The statuses of a write that has no step.
+// The statuses that only a report has.
 const (
 	NotRun = "not_run"
 	// NotSeen is that of a write that was let through for its agent to make, where no guard saw its end.
 	NotSeen = "not_seen"
+	// NothingToRestore is that of a write whose undo found no change. What it did unseen, such as sending an email, stays.
+	NothingToRestore = "nothing_to_restore"
 )
 
 // setStatus notes the status of one of the row's steps.
@@ -92,8 +94,10 @@ func (r *Row) setStatus(step int64, status saga.Status) {
 func together(one, other saga.Status) saga.Status {
 	isUndone := func(status saga.Status) bool { return status == saga.Compensated || status == saga.PartlyUndone }
 	switch {
-	case one == other:
+	case one == other || other == NothingToRestore:
 		return one
+	case one == NothingToRestore:
+		return other
 	case isUndone(one) || isUndone(other):
 		return saga.PartlyUndone
 	case one == saga.Done:

@@ -12,6 +12,8 @@ func TestACallIsUndoneOnlyIfAllOfItsStepsAre(t *testing.T) {
 		{saga.Compensated, saga.Compensated, saga.Compensated},
 		{saga.Compensated, saga.Done, saga.PartlyUndone},
 		{saga.Conflict, saga.Compensated, saga.PartlyUndone},
+		{NothingToRestore, saga.Compensated, saga.Compensated},
+		{NothingToRestore, saga.Conflict, saga.Conflict},
 		{saga.Done, saga.Unknown, saga.Unknown},
 	} {
 		var row Row

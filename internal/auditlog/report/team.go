@@ -40,7 +40,7 @@ func stepsInStore(ctx context.Context, h *home.Home, filter Filter, local []*Row
 			byCall[step.Call] = row
 			rows = append(rows, row)
 		}
-		if status := statusOf(step.Status, step.Detail); row.statuses[step.ID] != status {
+		if status := statusOf(journal.EntryOf(step)); row.statuses[step.ID] != status {
 			row.setStatus(step.ID, status)
 			row.Vouched = false
 		}
