@@ -18,12 +18,14 @@ func inPage(t *testing.T) (*agent, *tab) {
 
 func TestGoingBackGivesTheStateThatItNames(t *testing.T) {
 	a, page := inPage(t)
-	a.writeTool("earlier", "stays\n")
+	a.bash("echo stays > earlier; echo no > rejected")
 	before := a.tree()
 	a.bash("rm -rf src")
 	a.run("undo", "--step", "1", "--yes")
 	a.run("redo", "--yes")
 	a.writeTool("later", "goes\n")
+	a.run("restore", "rejected", "--yes")
+	delete(before, "rejected")
 
 	page.goes("/steps/2")
 	page.follows("Go back to before it")
@@ -150,4 +152,12 @@ func TestTicksOutlastPagingAndTheTallyOfALongUndoIsInSight(t *testing.T) {
 	page.follows("Undo 174 steps")
 	page.shows("174 steps undone")
 	page.waitFor(reaches(element("#ended")) + " && " + reaches(element("#take-back")))
+}
+
+func TestASecretInAFilesNameIsMaskedInATurn(t *testing.T) {
+	a := newWorld(t).agent("--mode log")
+	token := "ghp_" + strings.Repeat("a1B2", 9)
+	a.bash(`printf '\377' > ` + token)
+	_, body := askPage(a.page(), "GET", "/turns/"+a.list("log")[0].Get("saga").Str, "")
+	contains(t, body, "1 file", "Binary files", "!"+token)
 }

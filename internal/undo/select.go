@@ -11,6 +11,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -105,9 +106,9 @@ func Matching(ctx context.Context, h *home.Home, filter journal.Filter, limit in
 	return steps, nil
 }
 
-// From returns the ids of a step and of all later ones in the view that still have an effect. It leaves
-// out a redo of an earlier step, since that has only brought back what belongs to the time before.
-func From(ctx context.Context, h *home.Home, view journal.View, id int64) (ids []int64, err error) {
+// From returns the ids of a step and of all later ones in the view that still have an effect. It leaves out what a
+// person has since done about earlier steps: their redos, and the restores of files that none of the later steps has changed.
+func From(ctx context.Context, h *home.Home, view journal.View, id int64) ([]int64, error) {
 	call, err := h.Store.StepsOfCall(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("step %d: %w", id, err)
@@ -117,6 +118,8 @@ func From(ctx context.Context, h *home.Home, view journal.View, id int64) (ids [
 	if err != nil {
 		return nil, err
 	}
+	var own []store.Step
+	var changedByAgents []string
 	for _, step := range steps {
 		original := step
 		for original.Redoes >= first {
@@ -124,11 +127,18 @@ func From(ctx context.Context, h *home.Home, view journal.View, id int64) (ids [
 				return nil, err
 			}
 		}
-		if original.Redoes == 0 {
-			ids = append(ids, step.ID)
+		if original.Redoes != 0 {
+			continue
+		}
+		own = append(own, step)
+		if !step.IsRestore() {
+			changedByAgents = append(changedByAgents, step.Resources.Names...)
 		}
 	}
-	return ids, nil
+	changed := target.NewNameSet(changedByAgents)
+	return IDs(slices.DeleteFunc(own, func(step store.Step) bool {
+		return step.IsRestore() && step.ID != first && !changed.OverlapsAny(step.Resources.Names)
+	})), nil
 }
 
 // Interleave puts the steps of several sagas in the order of their effects, and keeps the order within each.

@@ -35,9 +35,12 @@ var scriptOrder = []string{"key", "views", "project", "live", "cards", "ticks", 
 var toneNames = map[approval.Tone]string{approval.Danger: "danger", approval.Good: "good", approval.Quiet: "quiet", approval.Heading: "heading"}
 
 // inPageWords has a remark name the page's controls, where it names a command's flags.
+// Each phrase is long enough to leave alone a command that a remark quotes.
 var inPageWords = strings.NewReplacer(
-	"--force overwrites", "“Overwrite” replaces", "--force drops", "“Overwrite” drops", "--force goes ahead", "“Overwrite” goes ahead",
-	"needs --force", "needs “Overwrite”", "need --force", "need “Overwrite”", "use --force", "use “Overwrite”",
+	"; --force overwrites", "; “Overwrite” replaces", ", and --force overwrites", ", and “Overwrite” replaces",
+	"from now on --force drops", "from now on “Overwrite” drops", "; --force goes ahead", "; “Overwrite” goes ahead",
+	"an undo needs --force", "an undo needs “Overwrite”", "had it, or use --force", "had it, or use “Overwrite”",
+	"check, then use --force", "check, then use “Overwrite”",
 	"--include PATH takes it back too", "a tick in the preview takes it back too", "`redo` brings", "a redo brings",
 )
 

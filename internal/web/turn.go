@@ -10,6 +10,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/approval"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
+	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/internal/undo"
 	"github.com/chronoguard/chronoguard/internal/undo/paths"
 )
@@ -48,7 +49,11 @@ type fileView struct {
 
 func fileViewOf(top string, file folder.FileDiff) fileView {
 	view := fileView{FileDiff: file, Hunks: withoutFileHeaders(file.Patch)}
-	view.Name, _ = nameFrom(top, file.Path)
+	name, _ := nameFrom(top, file.Path)
+	view.Name = redact.Text(name)
+	if view.Name != name { // a link would give the secret away
+		view.Path = ""
+	}
 	for _, line := range approval.DiffLines(view.Hunks, approval.Limits{}) {
 		switch line.Tone {
 		case approval.Good:
@@ -69,7 +74,7 @@ func withoutFileHeaders(patch string) string {
 	if start := strings.Index(patch, "\n@@ "); start >= 0 {
 		headers, hunks = patch[:start+1], patch[start+1:]
 	}
-	return fileHeaders.ReplaceAllString(headers, "") + hunks
+	return redact.Text(fileHeaders.ReplaceAllString(headers, "")) + hunks
 }
 
 func (s *Site) turn(w http.ResponseWriter, r *http.Request) (err error) {

@@ -61,7 +61,7 @@ func (s *Site) stepsFrom(ctx context.Context, typed string) (ids []int64, promis
 			return nil, "", err
 		}
 	}
-	promise = fmt.Sprintf("This goes back to just before #%d, at %s. It undoes that step and every later one %s. What earlier steps did stays as it is now.",
+	promise = fmt.Sprintf("This goes back to just before #%d, at %s. It undoes that step and every later one %s. No earlier step is undone.",
 		id, stamp(first.Started), where)
 	ids, err = undo.From(ctx, s.Home, view, id)
 	return ids, promise, err
