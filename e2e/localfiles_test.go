@@ -18,6 +18,9 @@ func TestALocalServersWriteOverAnyFileIsUndone(t *testing.T) {
 		c.succeeds("write_file", writeCall(name, "the agent's"))
 	}
 	c.succeeds("edit_file", `{"path":"work/photo.bin","edits":[{"oldText":"agent","newText":"other"}]}`)
+	contents["work/other.bin"] = "\xff"
+	w.write("work/other.bin", "\xff")
+	c.succeeds("write_file", `{"path":"work/other.bin","content":"x","dryRun":true,"mode":"append"}`) // the server knows neither
 	c.close()
 	w.run("undo", "--yes")
 	for name, content := range contents {

@@ -30,17 +30,24 @@ func (Copies) Address() (string, error) { return "", nil }
 // Load reads a stored plan.
 func (c Copies) Load(stored string) (target.Plan, error) { return c.Storage.Load(stored) }
 
+// argumentsObeyed picks, for each tool, the arguments that the server reads. Any other says nothing of what it will write.
+var argumentsObeyed = map[string]string{
+	"write_file": `{path,content}`,
+	"edit_file":  `{path,dryRun,"edits":edits.#.{oldText,newText}}`,
+}
+
 // Plan returns nil for a call that the server's own tools can undo.
 func (c Copies) Plan(ctx context.Context, call target.Call) target.Plan {
 	server := c.Server
-	if call.Tool != "write_file" && call.Tool != "edit_file" || !server.readsFromDisk(server.profile()) {
+	obeyed, isWrite := argumentsObeyed[call.Tool]
+	if !isWrite || !server.readsFromDisk(server.profile()) {
 		return nil
 	}
-	intent := folder.EditIntent(call.Tool, call.Arguments)
-	typed := gjson.Get(call.Arguments, "path").Str
-	if len(intent.Edits) != 1 || intent.Edits[0].Path != typed {
+	intent := folder.EditIntent(call.Tool, gjson.Get(call.Arguments, obeyed).Raw)
+	if len(intent.Edits) != 1 {
 		return nil
 	}
+	typed := intent.Edits[0].Path
 	name := c.fileThatNeedsCopy(ctx, files.ExpandHome(typed))
 	if name == "" {
 		return nil
