@@ -89,7 +89,7 @@ func deleteIsUndoneByRows(b *backend) {
 func laterRowsOutlastRebuild(b *backend) {
 	b.stock()
 	b.script("ALTER TABLE users DROP COLUMN email; CREATE TABLE tags (name text); UPDATE orders SET total = 0 WHERE id = 1")
-	contains(b, b.run("diff"), "email", "tags", "change 1 row")
+	contains(b, b.run("diff"), "drop the column", "email", "make the table", "tags", "change 1 row")
 	b.do("INSERT INTO orders (buyer, total) VALUES (3, 40)")
 	b.run("undo", "--yes")
 	b.do("INSERT INTO orders (buyer, total) VALUES (3, 50)")

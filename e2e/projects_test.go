@@ -159,3 +159,12 @@ func TestDiffAndRestoreFollowAFileThroughAServer(t *testing.T) {
 	a.run("restore", "a.txt", "--since", "1h", "--yes")
 	equal(t, a.read("a.txt"), "start\n")
 }
+
+func TestARestoreSaysWhenItLeavesEarlierChangesOfTheTurn(t *testing.T) {
+	a := newWorld(t).agent(unasked)
+	a.write("notes", "mine\n")
+	a.writeTool("notes", "first\n")
+	contains(t, a.run("restore", "notes", "--dry-run"), "+mine", "!--step")
+	a.writeTool("notes", "second\n")
+	contains(t, a.run("restore", "notes", "--dry-run"), "+first", "add --step 1")
+}

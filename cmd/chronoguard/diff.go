@@ -122,7 +122,7 @@ func printNetDiff(net folder.NetDiff) {
 // printAsRemarks shows a step whose change is no patch, so that `git apply` passes over it.
 func printAsRemarks(step store.Step, d undo.Description) {
 	printRemark(fmt.Sprintf("step %d, %s on %s: %s", step.ID, step.Tool, step.Server, journal.TouchedInBrief(step)))
-	for _, line := range approval.DiffLines(cmp.Or(d.Diff, d.Fault), approval.Brief) {
+	for _, line := range approval.DiffLines(cmp.Or(d.Diff, d.Fault), approval.Limits{}) {
 		fmt.Println(terminal.Paint(line.Tone, "#   "+line.Text))
 	}
 }

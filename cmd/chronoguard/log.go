@@ -16,6 +16,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/store"
+	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/undo"
 )
@@ -148,6 +149,10 @@ func logLine(step store.Step, width int) string {
 // sameCallLine is for a step that stands below another of its call.
 func sameCallLine(step store.Step, width int) string {
 	state, tone := undo.StatusLabel(step)
-	line := fmt.Sprintf("%5s  %s  %s  %s", idOf(step.ID), terminal.Paint(approval.Quiet, "   same call"), terminal.Paint(tone, state), plain.Line(journal.ResourcesOf(step)))
+	touched := journal.ResourcesOf(step)
+	if state == journal.NothingToRestore && step.Target == folder.Kind { // as when a migration has changed only the database
+		state, tone, touched = "changed no file", approval.Quiet, ""
+	}
+	line := fmt.Sprintf("%5s  %s  %s  %s", idOf(step.ID), terminal.Paint(approval.Quiet, "   same call"), terminal.Paint(tone, state), plain.Line(touched))
 	return terminal.Fit(line, width)
 }

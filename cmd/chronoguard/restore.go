@@ -64,6 +64,9 @@ func (o *restoreOptions) run(cmd *cobra.Command, h *home.Home, args []string) er
 	if err := restore.Plan(ctx); err != nil {
 		return err
 	}
+	if restore.LeavesEarlier != 0 && !*o.asJSON {
+		fmt.Printf("This goes back by one change. To go back before the whole turn, add --step %d.\n", restore.LeavesEarlier)
+	}
 	if acts, err := o.preview(ctx, restore); !acts || o.dryRun {
 		return err
 	}

@@ -39,6 +39,9 @@ type Restore struct {
 	Moment    time.Time
 	FirstStep int64
 
+	// LeavesEarlier is 0 unless Plan goes back by one change of a turn that has made several. It is then the first of those.
+	LeavesEarlier int64
+
 	call  string
 	plans []folder.PutBack
 }
@@ -82,6 +85,7 @@ func (r *Restore) choose(ctx context.Context, path string) (folder.Chosen, error
 		}
 		net, err := r.Storage.NetDiff(ctx, chosen.Writes, period.Paths, path)
 		if err != nil || net.Files != nil || !period.isRestoredSince(ctx, last) {
+			r.noteEarlier(ctx, period, last)
 			return chosen, err
 		}
 		if last, err = period.lastBefore(ctx, last.ID); errors.Is(err, store.ErrNotFound) {
@@ -89,6 +93,13 @@ func (r *Restore) choose(ctx context.Context, path string) (folder.Chosen, error
 		} else if err != nil {
 			return chosen, err
 		}
+	}
+}
+
+func (r *Restore) noteEarlier(ctx context.Context, period Period, last store.Step) {
+	ofTurn, _ := period.Turn(ctx, last.Saga) // it is only for a hint
+	if len(ofTurn) > 0 && ofTurn[0].ID < last.ID && (r.LeavesEarlier == 0 || ofTurn[0].ID < r.LeavesEarlier) {
+		r.LeavesEarlier = ofTurn[0].ID
 	}
 }
 

@@ -49,6 +49,7 @@ func (p *plan) describe(content *Content, c change) (text string, err error) {
 	case c.from.IsMissing && !c.to.IsMissing:
 		text = plain.Line("make "+p.title()) + "\n"
 	}
+	text += c.tablesAndColumns()
 	var counts, samples database.Image
 	for _, name := range c.changedTables() {
 		went, came, err := c.rowsOf(content, name)
@@ -76,6 +77,30 @@ func (p *plan) describe(content *Content, c change) (text string, err error) {
 	}
 	// A short view has room for the counts at least.
 	return text + counts.String() + definitions + samples.Samples(), err
+}
+
+// tablesAndColumns names those that come or go. It stands first, since a short view cuts the diff of the definitions off.
+func (c change) tablesAndColumns() (text string) {
+	if c.from.IsPart || c.from.IsMissing || c.to.IsMissing {
+		return ""
+	}
+	say := func(verb string, has, lacks Image) {
+		for _, table := range has.Tables {
+			at := slices.IndexFunc(lacks.Tables, func(other Table) bool { return other.Name == table.Name })
+			if at < 0 {
+				text += plain.Line(verb+" the table "+table.Name) + "\n"
+				continue
+			}
+			for _, column := range table.Columns {
+				if !slices.ContainsFunc(lacks.Tables[at].Columns, func(other Column) bool { return other.Name == column.Name }) {
+					text += plain.Line(verb+" the column "+column.Name+" of "+table.Name) + "\n"
+				}
+			}
+		}
+	}
+	say("drop", c.from, c.to)
+	say("make", c.to, c.from)
+	return text
 }
 
 // rowsOf returns those that went and came in one table. If its columns have changed, that is all of them.
