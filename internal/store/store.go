@@ -101,7 +101,10 @@ func (s *Store) transact(ctx context.Context, rows lock, do func(session) error)
 	if err := s.commit(ctx, rows, do); err != nil {
 		return err
 	}
-	return s.Sync()
+	if err := s.Sync(); err != nil {
+		return fmt.Errorf("the change is made, but a power cut could lose it: %w", err)
+	}
+	return nil
 }
 
 // Sync returns once all changes so far would outlast a power cut. Only the methods that say so leave that to their caller.

@@ -153,6 +153,7 @@ func TestWhereAShellIsAfterALine(t *testing.T) {
 
 func FuzzWindowsLines(f *testing.F) {
 	f.Add(`if (-not (Test-Path "a$b")) { $x = 'y'; rm -r a,b > c } else { & git status | % { $_ } }`)
+	f.Add("if (){rm \xad}")
 	f.Add(`rd /s "%A%" && copy a b 2>&1`)
 	f.Fuzz(func(t *testing.T, line string) {
 		for _, program := range []string{"pwsh", "cmd"} {

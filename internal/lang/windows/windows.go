@@ -10,6 +10,7 @@ package windows
 
 import (
 	"strings"
+	"unicode/utf8"
 )
 
 // A Shell is a program that reads command lines.
@@ -36,7 +37,7 @@ func ShellNamed(program string) Shell {
 // AsBash rewrites a line. It reports false if any part of it is not understood.
 func (s Shell) AsBash(line string) (string, bool) {
 	// PowerShell takes these for quotes and dashes.
-	if strings.ContainsAny(line, "\x00‘’‚‛“”„–—―") {
+	if strings.ContainsAny(line, "\x00‘’‚‛“”„–—―") || !utf8.ValidString(line) {
 		return "", false
 	}
 	r := &rewriter{shell: s, variables: map[string]token{}}

@@ -97,8 +97,11 @@ func isKeyBody(text string) bool {
 	}
 	isBase64 := skip(text, 0, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '+' || c == '/' }) == len(text)
 	mixed := text != strings.ToLower(text) && text != strings.ToUpper(text) && strings.ContainsAny(text, "0123456789")
-	return isBase64 && mixed && strings.Count(text, "/") < 6
+	return isBase64 && mixed && strings.Count(text, "/") < 6 && !startOfPath().MatchString(text)
 }
+
+// startOfPath matches a first folder such as /home or /Users. About one line of a key in 20,000 starts so too.
+var startOfPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^/[A-Za-z][a-z]{2,7}/`) })
 
 func (f *blockFinder) findYAML(l *line) {
 	text := l.text
