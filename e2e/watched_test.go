@@ -379,3 +379,13 @@ func TestACopyThatAPowerCutHasEmptiedIsNotPutBack(t *testing.T) {
 	contains(t, a.exits(1, "undo", "--yes"), "notes", "!1 step undone")
 	equal(t, a.read("notes"), "new\n")
 }
+
+func TestAPreviewFollowsAFileToItsOtherHardLinks(t *testing.T) {
+	a := newWorld(t).agent(unasked).watched().proven()
+	a.sh("echo old > one; ln one twin")
+	a.runsScript("mv one moved")
+	a.runsScript("echo more >> twin")
+	equal(t, column(a.list("undo", "--dry-run"), "would"), "compensated compensated")
+	a.run("undo", "--yes")
+	equal(t, a.read("one")+a.read("twin"), "old\nold\n")
+}

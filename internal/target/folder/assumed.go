@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -60,10 +61,16 @@ func (d *decision) lookInParent(at string) (snapshot.Entry, error) {
 		return databaseOnDisk(d.ctx, d.access, name), nil
 	case d.isLarge[at]:
 		return d.access.LookAtLarge(name)
-	default:
-		return d.access.Look(name)
 	}
+	e, err := d.access.Look(d.abs(at))
+	if exact, isAssumed := strings.CutPrefix(d.assumed[inodeOf(e)].Exact, assumedEntry); isAssumed && e.HasOtherNames() {
+		err = rawjson.Decode(exact, &e)
+	}
+	return e, err
 }
+
+// inodeOf is the name under which a preview keeps a file that it rewrites in place, for the file's other hard links.
+func inodeOf(e snapshot.Entry) string { return fmt.Sprint("inode ", e.Stamp.Inode) }
 
 // isOnDisk reports whether a path is there under just this spelling, and with no link on the way to it.
 func (d *decision) isOnDisk(at string) bool {
@@ -183,6 +190,9 @@ func (d *decision) leaves() target.Assumed {
 	}
 	for at, e := range d.wanted {
 		add(at, e)
+		if now := d.now[at]; now.HasOtherNames() && e.Kind == snapshot.File && e.Stamp.Inode == now.Stamp.Inode {
+			leaves[inodeOf(now)] = leaves[d.resource(at)]
+		}
 	}
 	for _, move := range d.moves {
 		add(move.Twin, move.Before)
