@@ -62,7 +62,7 @@ func edits() {
 		afterOne := storedKB(home)
 
 		direct, through := overStdio(exec.Command("node", script, dir)), server()
-		reads := func() { // those of the profile, which no guard that checks its work can do without
+		reads := func() { // what the profile asks of a server that is not local
 			direct.call("list_allowed_directories", "{}")
 			direct.exchange(fmt.Sprintf(`{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":"list_directory","arguments":{"path":%q}}}`+"\n", path), true)
 			for range 2 {

@@ -13,6 +13,7 @@ import (
 
 // growth measures commands at a large size and at ten times that.
 func growth() {
+	forgetOwnPeak()
 	fmt.Print("| | size | ms | MiB | ten times the size, ms | MiB |\n| --- | --- | ---: | ---: | ---: | ---: |\n")
 	for _, c := range []struct {
 		what, unit string

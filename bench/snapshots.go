@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -64,6 +65,12 @@ func (p *project) output(stdin, program string, args ...string) []byte {
 	}
 	p.peak = max(p.peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	return out
+}
+
+// forgetOwnPeak keeps this process's memory out of the peaks of its children, which Linux starts from their parent's.
+func forgetOwnPeak() {
+	debug.FreeOSMemory()
+	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 }
 
 func (p *project) run(program string, args ...string) { p.output("", program, args...) }
@@ -135,6 +142,7 @@ func snapshots() {
 
 // manyFiles shows how the cost grows, on trees of small files.
 func manyFiles() {
+	forgetOwnPeak()
 	fmt.Print("\n| files | first hook, ms | warm hook, ms | peak memory, MiB |\n| ---: | ---: | ---: | ---: |\n")
 	for _, count := range []int{15_000, 150_000} {
 		p := &project{dir: must(os.MkdirTemp(scratch, "many")), home: newHome()}
