@@ -20,6 +20,7 @@ func (w *world) copySteps(all int) {
 	check(db.QueryRow(`SELECT group_concat(name) FROM pragma_table_info('steps') WHERE name <> 'seq'`).Scan(&columns))
 	must(db.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 		INSERT INTO steps (%s) SELECT %[2]s FROM n, steps WHERE seq = 1`, all, columns)))
+	must(db.Exec(`UPDATE steps SET call_id = 'copy-' || seq WHERE seq > 1`))
 }
 
 // BenchmarkPageFirstScreen times a browser from a click on the timeline to its rows.
