@@ -50,7 +50,17 @@ func (s *Store) IsInProject(ctx context.Context, folder string) (is bool, err er
 	return is, err
 }
 
-// Projects returns at most limit of the projects in which a machine has steps, the one with the newest step first.
-func (s *Store) Projects(ctx context.Context, machine string, limit int) ([]string, error) {
-	return list(s.direct(ctx), text, `SELECT project FROM steps WHERE machine = $1 AND length(project) > 1 GROUP BY project ORDER BY max(seq) DESC LIMIT $2`, machine, limit)
+// A ProjectUse is a project, and the id of its newest step.
+type ProjectUse struct {
+	Project    string
+	NewestStep int64
+}
+
+// ProjectsSince returns the projects of a machine's steps that are newer than the one with an id.
+func (s *Store) ProjectsSince(ctx context.Context, machine string, id int64) ([]ProjectUse, error) {
+	read := func(row scan) (use ProjectUse, err error) {
+		err = row(&use.Project, &use.NewestStep)
+		return use, err
+	}
+	return list(s.direct(ctx), read, `SELECT project, max(seq) FROM steps WHERE seq > $2 AND machine = $1 GROUP BY project`, machine, id)
 }

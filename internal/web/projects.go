@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 
+	"github.com/chronoguard/chronoguard/internal/home"
 	"github.com/chronoguard/chronoguard/internal/journal"
 	"github.com/chronoguard/chronoguard/internal/project"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
@@ -15,11 +17,31 @@ import (
 
 // This file is about the project that the screens show. A tab names it in the field project of every address.
 
-const (
-	// allProjects is no path, so no project has that name.
-	allProjects     = "all"
-	projectsOffered = 100
-)
+// allProjects is no path, so no project has that name.
+const allProjects = "all"
+
+// knownProjects are those in which this machine has steps. Every screen asks for them, so each step is read only once.
+type knownProjects struct {
+	mu         sync.Mutex // guards the fields below
+	folders    []string
+	newestStep int64
+}
+
+func (k *knownProjects) list(ctx context.Context, h *home.Home) ([]string, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	uses, err := h.Store.ProjectsSince(ctx, h.Machine(), k.newestStep)
+	if err != nil {
+		return slices.Clone(k.folders), err
+	}
+	for _, use := range uses {
+		k.newestStep = max(k.newestStep, use.NewestStep)
+		if project.IsKnown(use.Project) && !slices.Contains(k.folders, use.Project) {
+			k.folders = append(k.folders, use.Project)
+		}
+	}
+	return slices.Clone(k.folders), nil
+}
 
 // folderFor returns the folder whose project a form is about, or "" for all.
 func (s *Site) folderFor(ctx context.Context, form url.Values) (string, error) {
@@ -29,7 +51,7 @@ func (s *Site) folderFor(ctx context.Context, form url.Values) (string, error) {
 	case allProjects:
 		return "", nil
 	default:
-		known, err := s.Home.Store.Projects(ctx, s.Home.Machine(), projectsOffered)
+		known, err := s.known.list(ctx, s.Home)
 		if err == nil && !slices.Contains(known, chosen) {
 			err = fmt.Errorf("no agent has written in %s; choose another project above", plain.Clip(chosen, 200))
 		}
@@ -52,7 +74,7 @@ type projectOption struct {
 }
 
 func (s *Site) projects(w http.ResponseWriter, r *http.Request) error {
-	folders, _ := s.Home.Store.Projects(r.Context(), s.Home.Machine(), projectsOffered) // the pulse tells of a store that is down
+	folders, _ := s.known.list(r.Context(), s.Home) // the pulse tells of a store that is down
 	if s.Folder != "" && !slices.Contains(folders, s.Folder) {
 		folders = append(folders, s.Folder)
 	}

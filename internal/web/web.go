@@ -35,7 +35,8 @@ type Site struct {
 	Storage *folder.Storage
 	Checks  Checks
 
-	key string
+	key   string
+	known knownProjects
 	// changing lets one undo, redo or restore run at a time, from the check of its preview to its end.
 	changing sync.Mutex
 }
