@@ -89,7 +89,7 @@ func TestACallOnTwoTargetsIsApprovedUndoneAndRedoneAsOne(t *testing.T) {
 		for _, row := range made.Rows {
 			w.Equal(row.By+" "+string(row.Arguments), `tester {"key":"both","value":"new"}`)
 		}
-		w.Equal(fmt.Sprint(len(made.Rows)), "2")
+		w.Equal(fmt.Sprint(len(made.Rows)), "1") // one write, whatever it touches
 
 		w.Equal(w.undo(w.step(1), saga.Options{}), "compensated compensated")
 		w.Equal(w.values(), "/")
