@@ -29,7 +29,9 @@ func (p Program) LastingPath() (path string, isCopy bool) {
 		return p.copyPath(), true
 	}
 	// A package manager keeps the link in PATH, and changes the folder that it leads to with each version.
-	if link, err := exec.LookPath("chronoguard"); err == nil && files.Real(link) == files.Real(p.Path) && !willVanish(link) {
+	link, err := exec.LookPath("chronoguard")
+	leadsHere := err == nil && files.Real(link) == files.Real(p.Path)
+	if leadsHere && !willVanish(link) {
 		return link, false
 	}
 	return p.Path, false

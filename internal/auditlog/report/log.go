@@ -139,8 +139,10 @@ func (c *collector) addRequest(e auditlog.Entry) {
 func (c *collector) addDecision(at time.Time, e auditlog.Entry) {
 	row := c.rowDecidedBy(at, e)
 	row.decide(e)
-	// The request stays open after "pending" and "asked". One that only gave permission is followed by the write itself.
-	if decision := approval.Decision(e.Decision); decision != approval.Pending && decision != approval.Asked && row.Status != NotSeen {
+	decision := approval.Decision(e.Decision)
+	staysOpen := decision == approval.Pending || decision == approval.Asked
+	awaitsItsWrite := row.Status == NotSeen // it only gave permission, and the write itself follows
+	if !staysOpen && !awaitsItsWrite {
 		delete(c.byRequest, e.Request)
 	}
 	if e.Step == 0 {

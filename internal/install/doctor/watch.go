@@ -43,7 +43,9 @@ func CheckWatchSettings(client install.Client, stateFolder string) error {
 	if !standin.ScriptsIn(stateFolder).Has(script) || !strings.Contains(text, program) {
 		return fmt.Errorf("run `chronoguard install %s --hooks --watch`", client.Name)
 	}
-	if shell := filepath.Base(os.Getenv("SHELL")); client.Watch.Syntax == clients.TOML && shell != "bash" && shell != "." {
+	shell := filepath.Base(os.Getenv("SHELL"))
+	hasOtherShell := shell != "bash" && shell != "." // the dot stands for none
+	if client.Watch.Syntax == clients.TOML && hasOtherShell {
 		return errors.New("it runs them in your own shell, and only Bash can be watched there")
 	}
 	if hiding := envFileThatHides(client); hiding != "" && os.Getenv(client.Watch.Variable) != script {

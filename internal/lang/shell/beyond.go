@@ -157,7 +157,9 @@ var (
 
 // reasonOfTask takes a name that sends something.
 func reasonOfTask(name string) reason {
-	if parts := words.Split(path.Base(name)); databaseWords.Any(parts) || slices.Contains(parts, "seed") || slices.Contains(parts, "seeds") {
+	parts := words.Split(path.Base(name))
+	isSeed := slices.Contains(parts, "seed") || slices.Contains(parts, "seeds")
+	if isSeed || databaseWords.Any(parts) {
 		return toDatabase
 	}
 	return toOthers

@@ -40,7 +40,9 @@ func (l listener) wakeOnSameProcessor() {
 func (l listener) receive() (n notice, ok bool) {
 	for {
 		waiting := []unix.PollFd{{Fd: int32(l), Events: unix.POLLIN}}
-		if _, err := unix.Poll(waiting, -1); errors.Is(err, unix.EINTR) || waiting[0].Revents == unix.POLLERR { // both come of signals
+		_, err := unix.Poll(waiting, -1)
+		metSignal := errors.Is(err, unix.EINTR) || waiting[0].Revents == unix.POLLERR
+		if metSignal {
 			continue
 		}
 		if waiting[0].Revents&unix.POLLIN == 0 {

@@ -117,10 +117,13 @@ func IsListening(a Address) bool {
 		return err == nil
 	}
 	const listening = "0A"
+	port := fmt.Sprintf(":%04X", a.Port.Port())
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		text, _ := os.ReadFile(table) // a system may lack IPv6
 		for line := range strings.Lines(string(text)) {
-			if fields := strings.Fields(line); len(fields) > 3 && fields[3] == listening && strings.HasSuffix(fields[1], fmt.Sprintf(":%04X", a.Port.Port())) {
+			fields := strings.Fields(line)
+			isListening := len(fields) > 3 && fields[3] == listening
+			if isListening && strings.HasSuffix(fields[1], port) {
 				return true
 			}
 		}

@@ -39,7 +39,11 @@ type head struct {
 
 // readHead returns the zero value if there is none. All is then copied anew.
 func readHead(folder string) (h head) {
-	if text, err := os.ReadFile(filepath.Join(folder, "head")); err != nil || rawjson.Decode(string(text), &h) != nil || h.Version != 1 {
+	text, err := os.ReadFile(filepath.Join(folder, "head"))
+	if err == nil {
+		err = rawjson.Decode(string(text), &h)
+	}
+	if err != nil || h.Version != 1 {
 		return head{}
 	}
 	return h
