@@ -110,7 +110,7 @@ func (b *backend) script(texts ...string) {
 	b.Helper()
 	call := b.begin(b.shellCall("./tidy"))
 	b.do(texts...)
-	b.end(call)
+	b.end(briefly(call))
 }
 
 // approved has the agent run a command that has to be held first. It returns the card.

@@ -63,7 +63,7 @@ func (m *meter) around(b *backend, a *agent, statements ...string) time.Duration
 	call := a.shellCall("./tidy")
 	took := m.time(a.hookCommand("PreToolUse", call))
 	b.do(statements...)
-	return took + m.time(a.hookCommand("PostToolUse", call))
+	return took + m.time(a.hookCommand("PostToolUse", briefly(call)))
 }
 
 func median(count int, measure func() time.Duration) time.Duration {

@@ -19,6 +19,8 @@ var imageCases = map[string]func(*backend){
 	"later work on the same data is a conflict":        laterWorkIsConflict,
 	"later rows that do not fit are a conflict":        unfittingRowsAreConflict,
 	"a second writer's rows go only with --force":      secondWriterNeedsForce,
+	"a long unwatched command owns no new rows":        longUnwatchedCommandOwnsNoNewRows,
+	"a watched command owns only its connections":      watchedCommandOwnsOnlyItsConnections,
 	"a command that never ended is undone":             unendedCommandIsUndone,
 	"a reset that drops the database is undone":        resetIsUndone,
 	"an odd schema comes back whole":                   oddSchemaComesBack,
@@ -38,8 +40,8 @@ var imageCases = map[string]func(*backend){
 var quickCases = map[string][]string{
 	"PostgreSQL 13": {"odd schema", "DELETE"},
 	"PostgreSQL 18": {"odd schema"},
-	"MariaDB":       {"DELETE", "outlast", "do not fit", "bent", "second writer's", "reset", "odd schema", "view", "Django", "server's", "kills"},
-	"MySQL":         {"DELETE", "odd schema", "knex"},
+	"MariaDB":       {"DELETE", "outlast", "do not fit", "bent", "second writer's", "its connections", "reset", "odd schema", "view", "Django", "server's", "kills"},
+	"MySQL":         {"DELETE", "its connections", "odd schema", "knex"},
 }
 
 // racedCases take each path of the code between them.
@@ -225,7 +227,7 @@ func secondWriterNeedsForce(b *backend) {
 	b.do("UPDATE users SET plan = 'paid' WHERE id = 1")
 	b.do("INSERT INTO users (email) VALUES ('from a cron job')")
 	b.end(call)
-	if !b.isPostgres() || b.ask("SHOW server_version_num") >= "150000" {
+	if b.countsConnections() {
 		contains(b, b.exits(1, "undo", "--yes"), "2 connections were made meanwhile")
 	}
 

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -129,6 +130,11 @@ func (r Running) Step() int64 {
 
 // FirstStep returns that of a write.
 func (r Running) FirstStep() store.Step { return *r.t.parts.firstStep() }
+
+// HasStepOn reports whether the write has a step on a kind of target.
+func (r Running) HasStepOn(kind target.Kind) bool {
+	return slices.ContainsFunc(r.t.parts, func(one *part) bool { return one.step.Target == kind })
+}
 
 // WasApproved reports whether people have approved this very call.
 func (r Running) WasApproved() bool { return r.t.answer.Approved }

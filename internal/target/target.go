@@ -25,6 +25,7 @@ import (
 
 	"github.com/chronoguard/chronoguard/classify"
 	"github.com/chronoguard/chronoguard/compensate"
+	"github.com/chronoguard/chronoguard/internal/sys/watch"
 	"github.com/chronoguard/chronoguard/saga"
 )
 
@@ -187,7 +188,12 @@ type Result struct {
 	Work []Work
 	// Interrupted is set if others had occasion to change the state while the write waited.
 	Interrupted bool
+	// Connections counts by address those that the write has opened. It is nil unless a watcher has seen them all.
+	Connections map[watch.Address]int64
 }
+
+// BriefCall is the longest call during which a person is taken not to have written anything, where no watcher can tell.
+const BriefCall = 2 * time.Second
 
 // Work is one use of a tool during a longer write.
 type Work struct {

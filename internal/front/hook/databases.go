@@ -9,8 +9,10 @@ import (
 
 	"github.com/chronoguard/chronoguard/internal/front/builtin"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
+	"github.com/chronoguard/chronoguard/internal/sys/watch"
 	"github.com/chronoguard/chronoguard/internal/target"
 	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
+	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 )
 
@@ -58,4 +60,13 @@ func (e *handling) takeWarning() string {
 	}
 	e.session.dropNote(e.Home, warningNote)
 	return "[chronoguard] " + warning
+}
+
+// connectionsOf returns those that a call's command has opened, or nil unless a watcher has seen them all.
+func (e *handling) connectionsOf(call string) map[watch.Address]int64 {
+	seen, _ := trace.In(e.Home.Dir).Read(call) // the step of the folder reports a fault
+	if seen == nil || seen.Hidden != "" || seen.IsRunning {
+		return nil
+	}
+	return seen.Connections
 }

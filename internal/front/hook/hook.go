@@ -26,6 +26,7 @@ import (
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/sys/logging"
 	"github.com/chronoguard/chronoguard/internal/target"
+	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
 	"github.com/chronoguard/chronoguard/internal/target/database/imaging"
 	"github.com/chronoguard/chronoguard/internal/target/folder"
 	"github.com/chronoguard/chronoguard/internal/target/folder/trace"
@@ -213,6 +214,9 @@ func (e *handling) finish(ctx context.Context, step store.Step) (report string) 
 	// A command that exits with an error, such as a test that fails, is no reason to roll back.
 	outcome := pipeline.Outcome{Result: target.Result{Status: saga.Done}, Excused: builtin.RoleOf(step.Tool) == builtin.RunsCommands}
 	outcome.NotSent = e.reviewWatch(step.Call)
+	if running.HasStepOn(dbimage.Kind) {
+		outcome.Connections = e.connectionsOf(step.Call)
+	}
 	if e.Took > 0 {
 		outcome.Began = e.arrived.Add(-e.Took)
 	}

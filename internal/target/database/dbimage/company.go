@@ -16,6 +16,7 @@ import (
 )
 
 // An image cannot say who wrote a row. This file looks for signs that a call was not alone with its database.
+// strangers.go looks for those who had left again by the call's end.
 
 // A visit is one call's time at a database. It is a small file, so that other processes know of it.
 type visit struct {
@@ -23,7 +24,9 @@ type visit struct {
 	Session string    `json:"session"`
 	IsSpan  bool      `json:"span,omitzero"`
 	Began   time.Time `json:"began"`
-	Ended   time.Time `json:"ended,omitzero"`
+	// Released is when its image had been refreshed, so that the call could go on.
+	Released time.Time `json:"released"`
+	Ended    time.Time `json:"ended,omitzero"`
 	// Instance and Others are from the signs at its start.
 	Instance string    `json:"instance"`
 	Others   []Session `json:"others,omitempty"`
@@ -108,7 +111,7 @@ func (d *Database) glance(ctx context.Context, call string) error {
 		v.Activity = signs.Activity
 		v.Glanced = began
 		if v.Connections > 0 {
-			v.Connections++
+			v.Connections += signs.PerGlance
 		}
 		return d.saveVisit(call, v)
 	})
@@ -179,26 +182,4 @@ func (p *plan) doubt(ctx context.Context, v visit, overlaps bool, now Signs, res
 		return fmt.Sprintf("another session (%s) may have been at work meanwhile", plain.Clip(others[0].Name, 60))
 	}
 	return ""
-}
-
-// manyConnections is more than a framework's task makes.
-const manyConnections = 12
-
-// usualConnections returns how many a call can be taken to have made itself. A script that only changes rows makes one as a rule.
-func (p *plan) usualConnections(made change, result target.Result) int64 {
-	each := int64(1)
-	if p.Writes || !made.from.IsPart {
-		each = manyConnections
-	}
-	commands := slices.DeleteFunc(slices.Clone(result.Work), func(work target.Work) bool { return !mayRunPrograms(work) })
-	return each * int64(max(1, len(commands)))
-}
-
-// tooManyConnections says so if more have come and gone than the call explains, and returns "" otherwise.
-func (v visit) tooManyConnections(now Signs, usual int64) string {
-	made := now.Connections - v.Connections - 1 // the last one is ours
-	if v.Connections == 0 || now.Instance != v.Instance || made <= usual {
-		return ""
-	}
-	return fmt.Sprintf("%d connections were made meanwhile, and nothing shows that all were the command's", made)
 }

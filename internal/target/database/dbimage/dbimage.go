@@ -2,8 +2,8 @@
 // SQL. It keeps an image of the whole database, and refreshes that before and after the command.
 //
 // database.go keeps the image fresh, and store.go has its content. After a call, diff.go finds the
-// rows that differ, and company.go says whether they may be someone else's. For an undo, decide.go
-// works out what goes back beside the work that has been done since, and undo.go does it.
+// rows that differ, and company.go and strangers.go say whether they may be someone else's. For an undo,
+// decide.go works out what goes back beside the work that has been done since, and undo.go does it.
 //
 // What is particular to one kind of database is behind [Engine].
 package dbimage
@@ -45,7 +45,8 @@ type Signs struct {
 	// Instance differs once the database has been dropped and made again.
 	Instance string
 	// Connections counts all that have been made to it, or is 0 if the server cannot tell.
-	Connections int64
+	// PerGlance is what each of our glances adds to that count.
+	Connections, PerGlance int64
 	// Sessions are those of others that may be connected to the database.
 	Sessions []Session
 }

@@ -149,7 +149,7 @@ func (p *plan) capture(ctx context.Context) error {
 			before.signs.Connections = later.Connections
 		}
 		v := visit{
-			Session: p.Session, IsSpan: p.intent.IsSpan, Began: began, Glanced: began,
+			Session: p.Session, IsSpan: p.intent.IsSpan, Began: began, Released: time.Now(), Glanced: began,
 			Instance: before.signs.Instance, Others: before.signs.Sessions, Activity: before.signs.Activity, Connections: before.signs.Connections,
 		}
 		return cmp.Or(p.database.Store.keep(p.Call, before.id), p.database.saveVisit(p.Call, v))
@@ -212,9 +212,10 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 	if p.Touches == nil {
 		return p.unchanged(), nil
 	}
+	counts, countErr := p.countsOf(content, made)
 	p.Doubt = p.doubt(ctx, v, overlaps, now.signs, result)
 	if p.Doubt == "" && !p.IsServer {
-		p.Doubt = v.tooManyConnections(now.signs, p.usualConnections(made, result))
+		p.Doubt = p.countConnections(ctx, v, now.signs, made, counts, result).doubt()
 	}
 	if visitErr != nil {
 		p.Doubt = "the record of its start has been lost"
@@ -223,8 +224,7 @@ func (p *plan) check(ctx context.Context, content *Content, result target.Result
 	if err := p.database.Store.keep(p.Call, p.Before, p.After); err != nil {
 		return target.Effect{}, err
 	}
-	counts, err := p.countsOf(content, made)
-	return target.Effect{Change: compensate.Explained, Counts: counts}, err
+	return target.Effect{Change: compensate.Explained, Counts: counts}, countErr
 }
 
 func (p *plan) unchanged() target.Effect {

@@ -102,7 +102,7 @@ func connect(ctx context.Context, config *driver.Config, work func(session) erro
 	}
 	db := sql.OpenDB(connector)
 	defer func() { _ = db.Close() }() // the server takes back whatever was not committed
-	conn, err := db.Conn(ctx)
+	conn, err := openMarked(ctx, db)
 	switch {
 	case errors.As(err, new(*net.OpError)):
 		return fmt.Errorf("its server at %s does not answer", config.Addr)
@@ -117,6 +117,17 @@ func connect(ctx context.Context, config *driver.Config, work func(session) erro
 		return err
 	}
 	return work(s)
+}
+
+// openMarked returns a connection that will not count as someone else's.
+func openMarked(ctx context.Context, db *sql.DB) (*sql.Conn, error) {
+	counting.RLock()
+	defer counting.RUnlock()
+	conn, err := db.Conn(ctx)
+	if err == nil {
+		_, _ = conn.ExecContext(ctx, markStatement) // then it counts, which only makes a step doubtful
+	}
+	return conn, err
 }
 
 func (s session) run(statements ...string) error {

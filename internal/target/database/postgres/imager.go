@@ -60,6 +60,7 @@ func (e *Engine) Glance(ctx context.Context, last *dbimage.Image) (signs dbimage
 			return err
 		}
 		signs.Activity += " " + signs.Instance
+		signs.PerGlance = 1
 		for i, id := range ids {
 			active := time.Now().Add(-time.Duration(idleSeconds[i] * float64(time.Second)))
 			signs.Sessions = append(signs.Sessions, dbimage.Session{ID: id, Name: names[i], Active: active, IsServer: names[i] == ServerName})

@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/chronoguard/chronoguard/internal/project"
+	"github.com/chronoguard/chronoguard/internal/sys/watch"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 )
 
@@ -40,6 +41,8 @@ const (
 	ended
 	// shared says that another program may write to a path without its showing.
 	shared
+	// connected has the address of one connection that the command has opened.
+	connected
 )
 
 // A note is one entry of a log.
@@ -52,6 +55,7 @@ type note struct {
 	// Text is the target of a link, or a sentence.
 	Text         string
 	HasSurvivors bool
+	Address      watch.Address
 }
 
 // A Log takes the notes of one shell.
@@ -91,6 +95,9 @@ func (l *Log) Unkept(real string) error { return l.add(note{Kind: unkept, Path: 
 
 // Remark notes a sentence for whoever undoes the step.
 func (l *Log) Remark(sentence string) error { return l.add(note{Kind: remark, Text: sentence}) }
+
+// Connected notes that the command opens a connection.
+func (l *Log) Connected(to watch.Address) error { return l.add(note{Kind: connected, Address: to}) }
 
 // Ended notes that the shell has.
 func (l *Log) Ended(hasSurvivors bool) error {
@@ -165,6 +172,8 @@ type Trace struct {
 	Bulk map[string]snapshot.Entry
 	// Caches are those that the command wrote to.
 	Caches []string
+	// Connections counts those that it has opened, by address. Those that cannot lead to a database are left out.
+	Connections map[watch.Address]int64
 	// Hidden says why it may have changed more, or is "". Losses say what else cannot be put back.
 	Hidden          string
 	Losses, Remarks []string
@@ -204,7 +213,7 @@ func (f Folder) Read(call string) (*Trace, error) {
 	if logs == nil {
 		return nil, nil
 	}
-	t := &Trace{Paths: map[string]*Path{}, Bulk: map[string]snapshot.Entry{}}
+	t := &Trace{Paths: map[string]*Path{}, Bulk: map[string]snapshot.Entry{}, Connections: map[watch.Address]int64{}}
 	for _, log := range logs {
 		if err := t.read(log); err != nil {
 			return nil, err
@@ -256,6 +265,8 @@ func (t *Trace) take(n note, stem string) {
 		t.Bulk[n.Path] = n.State
 	case cache:
 		t.Caches = appendNew(t.Caches, n.Path)
+	case connected:
+		t.Connections[n.Address]++
 	case hidden:
 		if t.Hidden == "" {
 			t.Hidden = n.Text
