@@ -82,6 +82,24 @@ func TestASaveDuringAShortCommandThatNamesItsFilesIsKept(t *testing.T) {
 	equal(t, a.read("lib/core.txt")+a.read("docs/guide.md"), "c\ng\nmine\n")
 }
 
+func TestAFileThatAPersonIsTypingInIsNoBriefCommandsWork(t *testing.T) {
+	a, _ := awkwardCase{}.project(t, unasked)
+	a.bash("touch first")
+	a.sh("echo typing >> docs/guide.md")
+	a.writeTool("notes.txt", "the agent's\n")
+	a.bash("echo more >> lib/core.txt")
+
+	for _, typed := range []string{"and", "on"} { // the first save must not pass for a step's by the time of the second
+		a.prompt("format")
+		call := a.begin(a.shellCall("./format"))
+		a.sh("echo formatted | tee -a notes.txt >> lib/core.txt; echo " + typed + " >> docs/guide.md")
+		a.end(briefly(call))
+		contains(t, a.exits(1, "undo", "--yes"), "docs/guide.md may be yours")
+		equal(t, a.read("notes.txt")+a.read("lib/core.txt"), "the agent's\nc\nmore\n")
+	}
+	equal(t, a.read("docs/guide.md"), "g\ntyping\nand\non\n")
+}
+
 func TestACommitBetweenTheToolsOfAnACPTurnIsKept(t *testing.T) {
 	w := newWorld(t)
 	b, person := w.bridge("", "[]"), w.agent("")

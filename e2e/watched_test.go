@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"database/sql"
 	"fmt"
 	"net"
 	"os"
@@ -317,6 +318,24 @@ func TestAPersonsWriteToAFileThatTheCommandHasOpenStays(t *testing.T) {
 			contains(t, a.sh(c.look), "mine")
 		})
 	}
+}
+
+func TestADatabaseThatAnApplicationIsWritingToIsNoBriefCommandsAlone(t *testing.T) {
+	a := newWorld(t).quick().agent(unasked).watched()
+	application := must(sql.Open("sqlite", a.path("d.db")))
+	defer func() { check(application.Close()) }()
+	must(application.Exec("PRAGMA journal_mode = WAL; CREATE TABLE t (v)"))
+	a.bash("touch first")
+	must(application.Exec("INSERT INTO t VALUES ('before')"))
+
+	a.prompt("go on")
+	job := a.jobWith(`sqlite3 d.db "INSERT INTO t VALUES ('agent')"`)
+	call := a.begin(a.shellCall(job))
+	a.inShell(job)
+	a.end(call)
+	contains(t, a.exits(1, "undo", "--yes"), "d.db may be yours")
+	a.run("undo", "--yes", "--include", "d.db")
+	equal(t, a.sh("sqlite3 d.db 'SELECT v FROM t'"), "before\n")
 }
 
 func TestTwoWatchedCommandsOnOneFileAreBothUndone(t *testing.T) {

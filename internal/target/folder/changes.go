@@ -41,6 +41,8 @@ type finding struct {
 	gitFolders map[string]string
 	// innerWorkTrees is nil until they have been looked for.
 	innerWorkTrees []string
+	// recent is nil until it has been read.
+	recent *recentWork
 }
 
 func (f *finding) effect(wasUndoneEarly bool) target.Effect {
@@ -75,7 +77,7 @@ func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snaps
 	f.rules.GitFolder, f.rules.Places = record.GitFolder, record.Places
 	f.sharesCall = p.sharesWatchedCall()
 	f.IsLate = result.IsLate || result.Status == saga.Unknown
-	f.IsBrief = !f.IsLate && result.Work == nil && ended.Sub(record.Released) <= briefCall
+	f.IsBrief = !f.IsLate && result.Work == nil && ended.Sub(record.Released) <= target.BriefCall
 	f.Changes, f.Git, f.Made, f.Packs, f.LeftOut, f.Losses, f.Notes = nil, nil, nil, nil, nil, nil, nil
 
 	seen, err := p.traces().Read(p.Call)

@@ -19,11 +19,10 @@ import (
 )
 
 // Two snapshots show what changed, and not who changed it. This file sets apart the changes
-// that may well be a person's: those that came about during a long call which does not explain them.
+// that may well be a person's: those that came about during a long call which does not explain them,
+// and those to a file that someone else is working on.
 
 const (
-	// briefCall is the longest call during which a person is taken not to have saved anything.
-	briefCall = 2 * time.Second
 	// namedWithin is how long after its start a command that never reported its end is taken to have written a file that it names.
 	namedWithin = time.Minute
 	// Nothing waits for the word of an agent's tool, so it may come after the tool's first write. File times are coarse too.
@@ -60,7 +59,7 @@ func (p *plan) spellsOf(ctx context.Context, record snapshot.Record, result targ
 		newCoverage(ctx, said, work.Dir).examine(Intent{Command: work.Command, Paths: work.Paths}, classify.Mutating)
 		// A command is read here after it has run, when its paths may lead elsewhere than they did.
 		said.account.IsComplete = work.Command == "" && work.Paths != nil
-		spells = append(spells, spell{explainer: newExplainer(said.account), began: work.Began, ended: work.Ended, isBrief: work.Ended.Sub(work.Began) <= briefCall})
+		spells = append(spells, spell{explainer: newExplainer(said.account), began: work.Began, ended: work.Ended, isBrief: work.Ended.Sub(work.Began) <= target.BriefCall})
 	}
 	return spells
 }
@@ -101,7 +100,8 @@ func (f *finding) isOwn(c snapshot.Change) bool {
 		if !s.ended.IsZero() && !s.includes(f.timeOf(c), earlyWrites, lateWrites) {
 			return false
 		}
-		return s.ownsAll() && !isAnothersPlace || s.explains(c) || f.isGitsWork(s.explainer, c)
+		mayBeAnothers := isAnothersPlace || s.ownsAll() && !s.seesAll && f.isBusy(c)
+		return s.ownsAll() && !mayBeAnothers || s.explains(c) || f.isGitsWork(s.explainer, c)
 	})
 }
 

@@ -284,10 +284,11 @@ func (g *tracing) claim() {
 		snapshot.SortChanges(g.Changes)
 	}
 	for i, c := range g.Changes {
+		isShared := g.paths[c.Path] != nil && g.paths[c.Path].IsShared
 		switch _, isTraced := g.earlier[c.Path]; {
 		case g.hasOthersChange(c.Path) || c.IsDatabase && g.hasOthersChange(c.Path+"-wal"):
 			g.Changes[i].Trust = snapshot.Doubtful
-		case g.paths[c.Path] != nil && g.paths[c.Path].IsShared && !g.IsBrief && !g.spells[0].explains(c): // as two snapshots would have it
+		case isShared && !g.spells[0].explains(c) && (!g.IsBrief || g.isBusy(c)): // as two snapshots would have it
 			g.Changes[i].Trust = snapshot.Doubtful
 		case isTraced || g.seesAll():
 			g.Changes[i].Trust = snapshot.Explained

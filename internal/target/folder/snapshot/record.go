@@ -163,6 +163,15 @@ func (a *Access) BegunBetween(from, to time.Time) ([]Record, error) {
 	return a.records(`WHERE began BETWEEN ? AND ?`, nanos(from), nanos(to))
 }
 
+// FirstEnded returns when the oldest of the steps ended, or the zero time if none has.
+func (a *Access) FirstEnded() (time.Time, error) {
+	var ended sql.NullInt64
+	if err := a.db.QueryRow(`SELECT min(ended) FROM records WHERE ended > 0`).Scan(&ended); err != nil || !ended.Valid {
+		return time.Time{}, err
+	}
+	return time.Unix(0, ended.Int64), nil
+}
+
 func (a *Access) records(where string, args ...any) (found []Record, err error) {
 	rows, err := a.db.Query(`SELECT data FROM records `+where, args...)
 	if err != nil {

@@ -1,0 +1,58 @@
+package folder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
+)
+
+// An editor saves every few seconds while a person types, and a server goes on adding to its log.
+// Such a file is likely to be written again during a call, however brief that is.
+
+// busyWithin is how long after someone else's write a file counts as still being worked on.
+const busyWithin = 10 * time.Second
+
+// A recentWork is what the steps before one have done, as far as it bears on who has just written a file.
+type recentWork struct {
+	// firstEnded is when the oldest step that is kept did. What was written before any step was only set up, as for a first trial.
+	firstEnded time.Time
+	// writers has, by absolute path, the steps that have just changed it.
+	writers map[string][]*snapshot.Record
+}
+
+// isBusy reports whether someone else had written a file just before the call began.
+func (f *finding) isBusy(c snapshot.Change) bool {
+	modified := c.Before.Stamp.Modified
+	if c.IsDatabase && f.before != nil {
+		modified = max(f.before.At(c.Path).Stamp.Modified, f.before.At(c.Path+"-wal").Stamp.Modified)
+	}
+	written := time.Unix(0, modified)
+	if c.Before.Kind != snapshot.File || written.Before(f.Began.Add(-busyWithin)) || written.After(time.Now()) {
+		return false
+	}
+	if f.recent == nil {
+		f.recent = f.readRecentWork()
+	}
+	isAfterSetUp := !f.recent.firstEnded.IsZero() && written.After(f.recent.firstEnded)
+	isWriter := func(step *snapshot.Record) bool {
+		return written.After(step.Began.Add(-lateWrites)) && (step.Ended.IsZero() || written.Before(step.Ended))
+	}
+	return isAfterSetUp && !slices.ContainsFunc(f.recent.writers[f.rules.Abs(c.Path)], isWriter)
+}
+
+func (f *finding) readRecentWork() *recentWork {
+	work := &recentWork{writers: map[string][]*snapshot.Record{}}
+	// A store that fails here also fails to keep the step, which is reported.
+	work.firstEnded, _ = f.access.FirstEnded()
+	steps, _ := f.access.Beside(snapshot.Record{Name: f.Name, Began: f.Began.Add(-busyWithin)})
+	for i, step := range steps {
+		for _, c := range slices.Concat(step.Changes, step.Named) {
+			if c.Trust != snapshot.Doubtful {
+				at := snapshot.Abs(step.Root, c.Path)
+				work.writers[at] = append(work.writers[at], &steps[i])
+			}
+		}
+	}
+	return work
+}
