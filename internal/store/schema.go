@@ -95,6 +95,7 @@ ALTER TABLE members RENAME COLUMN club TO saga_group;
 ALTER TABLE steps ADD COLUMN format BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE steps ADD COLUMN project TEXT NOT NULL DEFAULT '';
 UPDATE steps SET project = CASE WHEN target = 'folder' THEN launch ELSE '/' END;
+CREATE INDEX steps_by_project ON steps (project) WHERE length(project) > 1;
 ALTER TABLE steps ADD COLUMN origin TEXT NOT NULL DEFAULT '';
 ALTER TABLE grants ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE grants ADD COLUMN kind TEXT NOT NULL DEFAULT '';

@@ -43,10 +43,12 @@ func (s *Store) NewestSteps(ctx context.Context, f StepFilter, limit int) ([]Ste
 		cmp.Or(f.OlderThan, math.MaxInt64), micros(f.Since), until, f.Server, f.Agent, f.Env, f.Machine, f.Saga, limit, asFolder(f.Near))
 }
 
-// IsInProject reports whether a folder lies in the project of any step.
+// IsInProject reports whether a real folder lies in the project of any step.
 func (s *Store) IsInProject(ctx context.Context, folder string) (is bool, err error) {
-	err = s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps WHERE length(project) > 1
-		AND `+projectFolder+` = substr($1, 1, length(`+projectFolder+`)))`, asFolder(folder))(&is)
+	for ; err == nil && !is && folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		// The index is used only if the query repeats its condition.
+		err = s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps WHERE length(project) > 1 AND project = $1)`, folder)(&is)
+	}
 	return is, err
 }
 
