@@ -67,7 +67,7 @@ func (e *Env) Compile(source string) (*Program, error) {
 		message, _, _ := strings.Cut(first.Message, " (in container")
 		return nil, fmt.Errorf("%s, at column %d of the expression", message, first.Location.Column()+1)
 	}
-	program, err := env.Program(ast, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100))
+	program, err := env.Program(ast, cel.CostTracking(textCosts{}), cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100))
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package mcptools
 import (
 	"context"
 	"path/filepath"
-	"strings"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/sys/files"
@@ -62,10 +61,11 @@ func (c Copies) Plan(ctx context.Context, call target.Call) target.Plan {
 func (c Copies) fileThatNeedsCopy(ctx context.Context, name string) string {
 	reader := diskReader{caller: caller{server: c.Server.Server, pins: c.Server.Pins}}
 	if !filepath.IsAbs(name) {
-		roots, _ := reader.Read(ctx, compensate.Call{Tool: "list_allowed_directories"}) // then it has none
-		_, listed, _ := strings.Cut(roots.Text, "\n")
-		first, _, _ := strings.Cut(listed, "\n")
-		name = filepath.Join(first, name)
+		_, _ = reader.Read(ctx, compensate.Call{Tool: "list_allowed_directories"}) // then it has none
+		if len(reader.roots) == 0 {
+			return ""
+		}
+		name = filepath.Join(reader.roots[0], name)
 	}
 	real := files.Real(name)
 	e := snapshot.Stat(real)

@@ -7,12 +7,16 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/lang/words"
+	"github.com/chronoguard/chronoguard/internal/project"
+	"github.com/chronoguard/chronoguard/internal/sys/files"
 	"github.com/chronoguard/chronoguard/internal/target/folder/snapshot"
 	"github.com/tidwall/gjson"
 )
@@ -56,13 +60,15 @@ func readText(name string) (text string, isText bool) {
 		return "", false
 	}
 	content, err := os.ReadFile(name)
-	return string(content), err == nil && utf8.Valid(content) && !bytes.ContainsRune(content, utf8.RuneError)
+	return string(content), err == nil && utf8.Valid(content) && !bytes.Contains(content, []byte(string(utf8.RuneError)))
 }
 
 // A diskReader answers the reads of a text file from the disk, and passes all others to the server.
-// It reads only a file that the server has found, and so allows. It serves one call.
+// It reads only a file that the server allows. It serves one call.
 type diskReader struct {
 	caller
+	// roots are the folders that the server has just said it allows, and found is the real path of the call's file.
+	roots []string
 	found string
 }
 
@@ -71,14 +77,33 @@ var notAFolder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 
 func (r *diskReader) Read(ctx context.Context, call compensate.Call) (compensate.Result, error) {
 	arguments := gjson.ParseBytes(call.Arguments).Map()
-	if call.Tool == "read_text_file" && len(arguments) == 1 && r.found != "" && arguments["path"].Str == r.found {
-		if text, isText := readText(r.found); isText {
+	name := arguments["path"].Str
+	switch {
+	case call.Tool == "read_text_file" && len(arguments) == 1 && r.found != "" && name == r.found:
+		if text, isText := readText(name); isText {
 			return compensate.Result{Text: text}, nil
 		}
+	case call.Tool == "list_directory" && r.isPlainlyAllowedFile(name):
+		r.found = name
+		return compensate.Result{Failed: true, Text: "ENOTDIR: not a directory, scandir '" + name + "'"}, nil
 	}
 	result, err := r.caller.Read(ctx, call)
 	if match := notAFolder().FindStringSubmatch(result.Text); match != nil && call.Tool == "list_directory" && result.Failed {
 		r.found = match[1]
 	}
+	if call.Tool == "list_allowed_directories" && !result.Failed {
+		r.roots = strings.Split(result.Text, "\n")[1:] // the first line is a heading
+	}
 	return result, err
 }
+
+// isPlainlyAllowedFile reports whether a path is that of a file in one of the roots, and leaves the server nothing to resolve.
+// Where a file system ignores letter case, as is usual beyond Linux, only the server can say how it spells the path.
+func (r *diskReader) isPlainlyAllowedFile(name string) bool {
+	isPlain := runtime.GOOS == "linux" && plainPath().MatchString(name) && files.Real(name) == name
+	isInRoot := func(root string) bool { return filepath.IsAbs(root) && project.Contains(root, name) }
+	return isPlain && slices.ContainsFunc(r.roots, isInRoot) && snapshot.Stat(name).Kind == snapshot.File
+}
+
+// plainPath leaves out spaces, quotes and accents, which the server may trim or compose otherwise.
+var plainPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^/[\w./@+-]+$`) })
