@@ -40,6 +40,7 @@ func TestOneBadStepOfTenGoesAndComesBack(t *testing.T) {
 			equal(t, column(w.list("redo", "--yes"), "status"), "done")
 			equal(t, w.read("a.txt"), last)
 			contains(t, w.exits(1, "redo", "--yes"), "no undo")
+			contains(t, w.run("undo", "4", "--yes"), "nothing left", "#4 was redone as #11", "chronoguard undo 11")
 
 			w.run("undo", "--path", w.dir, "--yes")
 			equal(t, w.read("a.txt"), first)

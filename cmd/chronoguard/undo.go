@@ -166,8 +166,7 @@ var errSomethingIsLeft = errors.New("something is left")
 // review shows an undo, asks, and makes it.
 func (o *undoOptions) review(ctx context.Context, h *home.Home, targets *target.Pool, selection undo.Selection) error {
 	if selection.IsEmpty() {
-		o.sayNothingIsLeft(selection)
-		return nil
+		return o.sayNothingIsLeft(ctx, h, selection)
 	}
 	var forecasts []undo.Forecast
 	if o.dryRun || !*o.asJSON {
@@ -196,17 +195,28 @@ func (o *undoOptions) review(ctx context.Context, h *home.Home, targets *target.
 	return err
 }
 
-func (o *undoOptions) sayNothingIsLeft(selection undo.Selection) {
+func (o *undoOptions) sayNothingIsLeft(ctx context.Context, h *home.Home, selection undo.Selection) error {
 	switch {
 	case *o.asJSON:
 		for _, step := range slices.Backward(selection.Steps) {
 			printJSON(rowOf(step))
 		}
+		return nil
 	case selection.Saga != nil:
 		fmt.Printf("The turn %s has nothing left to undo.\n", selection.Saga.ID)
 	default:
 		fmt.Println("The chosen steps have nothing left to undo.")
 	}
+	for _, step := range selection.Steps {
+		redo, err := undo.StandingRedo(ctx, h, step.ID)
+		if err != nil {
+			return err
+		}
+		if redo != 0 {
+			fmt.Printf("%s was redone as %s. To take that back: chronoguard undo %d\n", idOf(step.ID), idOf(redo), redo)
+		}
+	}
+	return nil
 }
 
 func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, selection undo.Selection) []undo.Forecast {

@@ -42,10 +42,10 @@ func (s *Store) CloseUndo(ctx context.Context, id int64) error {
 	return err
 }
 
-// IsRedone reports whether a step has been made again. A redo that was killed may not have got that far.
-func (s *Store) IsRedone(ctx context.Context, step int64) (redone bool, err error) {
-	err = s.direct(ctx).row(`SELECT EXISTS (SELECT 1 FROM steps WHERE redoes > 0 AND redoes = $1 AND status NOT IN ('failed', 'unknown'))`, step)(&redone)
-	return redone, err
+// RedoOf returns the step by which one has been made again, or 0. A redo that was killed may not have got that far.
+func (s *Store) RedoOf(ctx context.Context, step int64) (redo int64, err error) {
+	err = s.direct(ctx).row(`SELECT coalesce(max(seq), 0) FROM steps WHERE redoes > 0 AND redoes = $1 AND status NOT IN ('failed', 'unknown')`, step)(&redo)
+	return redo, err
 }
 
 // HasKilledRedo reports whether a redo of a step has begun and was not heard of again.

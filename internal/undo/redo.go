@@ -99,11 +99,11 @@ func StillUndone(ctx context.Context, db *store.Store, ids []int64) (steps []sto
 		if err != nil {
 			return nil, err
 		}
-		isRedone, err := db.IsRedone(ctx, id)
+		redo, err := db.RedoOf(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		if hasBeenChanged(step.Step) && !isRedone {
+		if hasBeenChanged(step.Step) && redo == 0 {
 			steps = append(steps, step)
 		}
 	}

@@ -215,3 +215,18 @@ func IDs(steps []store.Step) []int64 {
 	}
 	return ids
 }
+
+// StandingRedo returns the step that has made an undone one again and still has its effect, or 0.
+func StandingRedo(ctx context.Context, h *home.Home, undone int64) (int64, error) {
+	for {
+		id, err := h.Store.RedoOf(ctx, undone)
+		if id == 0 || err != nil {
+			return 0, err
+		}
+		redo, err := h.Store.Step(ctx, id)
+		if err != nil || redo.Left() {
+			return id, err
+		}
+		undone = id
+	}
+}
