@@ -87,6 +87,7 @@ func TestThePageAllowsAKindOfCommandForGood(t *testing.T) {
 	page.follows("Always allow")
 	page.shows("Allowed without asking", "is always allowed in ~/project: git push")
 	equal(t, a.isHeld(a.shellCall("git push origin other")), false)
+	page.goes("/") // without the closed card, whose next change would move the button and so disarm it
 	page.follows("Revoke")
 	page.lacks("Allowed without asking")
 	equal(t, a.isHeld(a.shellCall("git push origin third")), true)
