@@ -86,7 +86,8 @@ func TestAFileThatAPersonIsTypingInIsNoBriefCommandsWork(t *testing.T) {
 	a, _ := awkwardCase{}.project(t, unasked)
 	a.bash("touch first")
 	a.sh("echo typing >> docs/guide.md")
-	a.writeTool("notes.txt", "the agent's\n")
+	a.writeTool("draft.txt", "the agent's\n")
+	a.bash("mv draft.txt notes.txt")
 	a.bash("echo more >> lib/core.txt")
 
 	for _, typed := range []string{"and", "on"} { // the first save must not pass for a step's by the time of the second

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,23 +22,22 @@ type recentWork struct {
 	writers map[string][]*snapshot.Record
 }
 
-// isBusy reports whether someone else had written a file just before the call began.
-func (f *finding) isBusy(c snapshot.Change) bool {
+// isBusy reports whether someone else had written a file just before a spell of the call began.
+func (f *finding) isBusy(c snapshot.Change, s spell) bool {
 	modified := c.Before.Stamp.Modified
 	if c.IsDatabase && f.before != nil {
 		modified = max(f.before.At(c.Path).Stamp.Modified, f.before.At(c.Path+"-wal").Stamp.Modified)
 	}
 	written := time.Unix(0, modified)
-	if c.Before.Kind != snapshot.File || written.Before(f.Began.Add(-busyWithin)) || written.After(time.Now()) {
+	began := cmp.Or(s.began, f.Began)
+	if c.Before.Kind != snapshot.File || written.Before(began.Add(-busyWithin)) || written.After(time.Now()) {
 		return false
 	}
 	if f.recent == nil {
 		f.recent = f.readRecentWork()
 	}
 	isAfterSetUp := !f.recent.firstEnded.IsZero() && written.After(f.recent.firstEnded)
-	isWriter := func(step *snapshot.Record) bool {
-		return written.After(step.Began.Add(-lateWrites)) && (step.Ended.IsZero() || written.Before(step.Ended))
-	}
+	isWriter := func(step *snapshot.Record) bool { return step.Ended.IsZero() || written.Before(step.Ended) }
 	return isAfterSetUp && !slices.ContainsFunc(f.recent.writers[f.rules.Abs(c.Path)], isWriter)
 }
 

@@ -100,7 +100,7 @@ func (f *finding) isOwn(c snapshot.Change) bool {
 		if !s.ended.IsZero() && !s.includes(f.timeOf(c), earlyWrites, lateWrites) {
 			return false
 		}
-		mayBeAnothers := isAnothersPlace || s.ownsAll() && !s.seesAll && f.isBusy(c)
+		mayBeAnothers := isAnothersPlace || s.ownsAll() && !s.seesAll && f.isBusy(c, s)
 		return s.ownsAll() && !mayBeAnothers || s.explains(c) || f.isGitsWork(s.explainer, c)
 	})
 }

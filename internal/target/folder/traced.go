@@ -288,7 +288,7 @@ func (g *tracing) claim() {
 		switch _, isTraced := g.earlier[c.Path]; {
 		case g.hasOthersChange(c.Path) || c.IsDatabase && g.hasOthersChange(c.Path+"-wal"):
 			g.Changes[i].Trust = snapshot.Doubtful
-		case isShared && !g.spells[0].explains(c) && (!g.IsBrief || g.isBusy(c)): // as two snapshots would have it
+		case isShared && !g.spells[0].explains(c) && (!g.IsBrief || g.isBusy(c, g.spells[0])): // as two snapshots would have it
 			g.Changes[i].Trust = snapshot.Doubtful
 		case isTraced || g.seesAll():
 			g.Changes[i].Trust = snapshot.Explained
