@@ -29,6 +29,8 @@ var imageCases = map[string]func(*backend){
 	"a view that a migration breaks is no obstacle":    brokenViewIsNoObstacle,
 	"only what has changed in a large table is stored": largeTableIsStoredOnce,
 	"knex":                                   knexIsUndone,
+	"watched knex":                           func(b *backend) { b.watched(); knexIsUndone(b) },
+	"watched Django":                         func(b *backend) { b.watched(); djangoIsUndone(b) },
 	"drizzle-kit":                            drizzleIsUndone,
 	"Django":                                 djangoIsUndone,
 	"a server's SQL is undone":               serverSQLIsUndone,
@@ -309,7 +311,7 @@ func (b *backend) migratesAgain(write func(), migrate string) {
 	b.prompt("drop the column")
 	write()
 	call := b.begin(b.shellCall(migrate))
-	b.succeeds(migrate)
+	contains(b, b.inShell(migrate+" && echo it has worked"), "it has worked")
 	b.end(call)
 	// On a busy machine a generator runs for so long that its files may be a person's.
 	contains(b, b.isUndoneAndRedone(before, "--include", "."), "rebuilt from its image")

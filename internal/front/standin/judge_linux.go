@@ -174,7 +174,7 @@ func (j *judge) connect(address watch.Address) watch.Verdict {
 		verdict.Refusal = plain.Line(fmt.Sprintf("[chronoguard] The connection to %s was %s.", address, reply.Refusal))
 	case reply.Fault != "" && address.IsLocal():
 		return j.hide("it connected to " + address.String())
-	case need.IsAnswered:
+	default:
 		_ = j.recorder.Connected(address) // a connection that is not noted counts as someone else's
 	}
 	return verdict
