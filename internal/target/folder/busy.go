@@ -18,8 +18,14 @@ const busyWithin = 10 * time.Second
 type recentWork struct {
 	// firstEnded is when the oldest step that is kept did. What was written before any step was only set up, as for a first trial.
 	firstEnded time.Time
-	// writers has, by absolute path, the steps that have just changed it.
-	writers map[string][]*snapshot.Record
+	// writes has, by absolute path, what steps and undos have just done to it.
+	writes map[string][]recentWrite
+}
+
+type recentWrite struct {
+	content snapshot.Digest
+	// ended is zero while its step runs. That of an undo lies before the write, since an undo is recorded first.
+	ended time.Time
 }
 
 // isBusy reports whether someone else had written a file just before a spell of the call began.
@@ -37,20 +43,22 @@ func (f *finding) isBusy(c snapshot.Change, s spell) bool {
 		f.recent = f.readRecentWork()
 	}
 	isAfterSetUp := !f.recent.firstEnded.IsZero() && written.After(f.recent.firstEnded)
-	isWriter := func(step *snapshot.Record) bool { return step.Ended.IsZero() || written.Before(step.Ended) }
-	return isAfterSetUp && !slices.ContainsFunc(f.recent.writers[f.rules.Abs(c.Path)], isWriter)
+	isThatWrite := func(w recentWrite) bool {
+		return w.content == c.Before.Digest || w.ended.IsZero() || written.Before(w.ended)
+	}
+	return isAfterSetUp && !slices.ContainsFunc(f.recent.writes[f.rules.Abs(c.Path)], isThatWrite)
 }
 
 func (f *finding) readRecentWork() *recentWork {
-	work := &recentWork{writers: map[string][]*snapshot.Record{}}
+	work := &recentWork{writes: map[string][]recentWrite{}}
 	// A store that fails here also fails to keep the step, which is reported.
 	work.firstEnded, _ = f.access.FirstEnded()
 	steps, _ := f.access.Beside(snapshot.Record{Name: f.Name, Began: f.Began.Add(-busyWithin)})
-	for i, step := range steps {
+	for _, step := range steps {
 		for _, c := range slices.Concat(step.Changes, step.Named) {
 			if c.Trust != snapshot.Doubtful {
 				at := snapshot.Abs(step.Root, c.Path)
-				work.writers[at] = append(work.writers[at], &steps[i])
+				work.writes[at] = append(work.writes[at], recentWrite{content: c.After.Digest, ended: step.Ended})
 			}
 		}
 	}
