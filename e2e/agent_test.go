@@ -77,12 +77,6 @@ func (a *agent) begin(call members) members {
 
 func (a *agent) end(call members) { a.event("PostToolUse", call) }
 
-// briefly has a call's end say that it took a moment, however slow the machine is.
-func briefly(call members) members {
-	call["duration_ms"] = 100
-	return call
-}
-
 // sh runs a command in the project, unseen by the hook, and returns what it prints.
 func (a *agent) sh(command string) string {
 	out, _ := a.commandIn("sh", command).CombinedOutput() // an agent's commands fail all day

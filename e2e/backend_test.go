@@ -105,12 +105,21 @@ func (b *backend) ask(query string) string {
 	return (&shop{DB: db}).ask(query)
 }
 
+// briefly has a call's end say that it took a moment, however slow the machine is.
+func briefly(call members) members {
+	call["duration_ms"] = 100
+	return call
+}
+
+// end ends a call as a brief one, because what a long command may own is another matter.
+func (b *backend) end(call members) { b.agent.end(briefly(call)) }
+
 // script has the agent run a program whose name says nothing, and which runs statements.
 func (b *backend) script(texts ...string) {
 	b.Helper()
 	call := b.begin(b.shellCall("./tidy"))
 	b.do(texts...)
-	b.end(briefly(call))
+	b.end(call)
 }
 
 // approved has the agent run a command that has to be held first. It returns the card.

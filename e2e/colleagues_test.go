@@ -83,7 +83,7 @@ func TestASaveDuringAShortCommandThatNamesItsFilesIsKept(t *testing.T) {
 }
 
 func TestAFileThatAPersonIsTypingInIsNoBriefCommandsWork(t *testing.T) {
-	a, _ := awkwardCase{}.project(t, unasked)
+	a, _ := awkwardCase{prepare: (*world).quick}.project(t, unasked)
 	a.bash("touch first")
 	a.sh("echo typing >> docs/guide.md")
 	a.writeTool("draft.txt", "the agent's\n")
@@ -94,7 +94,7 @@ func TestAFileThatAPersonIsTypingInIsNoBriefCommandsWork(t *testing.T) {
 		a.prompt("format")
 		call := a.begin(a.shellCall("./format"))
 		a.sh("echo formatted | tee -a notes.txt >> lib/core.txt; echo " + typed + " >> docs/guide.md")
-		a.end(briefly(call))
+		a.end(call)
 		contains(t, a.exits(1, "undo", "--yes"), "docs/guide.md may be yours")
 		equal(t, a.read("notes.txt")+a.read("lib/core.txt"), "the agent's\nc\nmore\n")
 	}

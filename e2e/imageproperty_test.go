@@ -67,7 +67,7 @@ func (b *backend) scriptThatMayFail(statement string) {
 	call, db := b.begin(b.shellCall("./tidy")), b.connect(b.address)
 	_, _ = db.Exec(statement) // an earlier one may have dropped what it needs
 	check(db.Close())
-	b.end(briefly(call))
+	b.end(call)
 }
 
 // meetsWriter runs a command while another connection writes, whose row no undo may take unasked.

@@ -28,7 +28,7 @@ func longUnwatchedCommandOwnsNoNewRows(b *backend) {
 		call := b.begin(b.shellCall("./build"))
 		b.do(statement)
 		time.Sleep(longEnoughToSave)
-		b.end(call)
+		b.agent.end(call)
 	}
 	duringLongCommand("DELETE FROM orders")
 	b.run("undo", "--yes")
