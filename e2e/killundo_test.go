@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"cmp"
+	"database/sql"
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -104,6 +106,23 @@ func (s *shop) waitForOthersToLeave() {
 			return s.ask(`SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid() AND state <> 'idle'`) == "0"
 		})
 	}
+}
+
+func TestAnUndoOfSomeStepsThatWasKilledAtItsEndIsFinishedAlone(t *testing.T) {
+	a := newWorld(t).quick().agent(unasked)
+	a.bash("echo 1 > kept")
+	a.bash("echo 2 > unwanted")
+	a.run("undo", "2", "--yes")
+	// This is how a kill leaves the store between the last step's record and the turn's.
+	db := must(sql.Open("sqlite", filepath.Join(a.home, "chronoguard.db")))
+	must(db.Exec(`UPDATE sagas SET state = 'rolling_back'`))
+	check(db.Close())
+
+	contains(t, a.event("PreToolUse", a.shellCall("touch next")), "deny", "chronoguard undo --step 2")
+	contains(t, a.exits(1, "doctor"), "cut short", "chronoguard undo --step 2")
+	contains(t, a.run("undo", "--step", "2", "--yes"), "cut short after its last step", "1 step undone")
+	equal(t, a.event("PreToolUse", a.shellCall("touch next")), "")
+	equal(t, a.sh("ls"), "kept\n")
 }
 
 func TestKillsDuringRedo(t *testing.T) {

@@ -185,7 +185,11 @@ func (o *undoOptions) review(ctx context.Context, h *home.Home, targets *target.
 			o.preview(ctx, undo.Previewer{Home: h, Targets: targets, Options: o.Options}, selection)
 		}
 	}
-	if err := o.confirm(ctx, "Undo "+plain.Count(len(selection.Left()), "step")+"?", "undone"); err != nil {
+	question := "Undo " + plain.Count(len(selection.Left()), "step") + "?"
+	if len(selection.Left()) == 0 {
+		question = "Record its end?"
+	}
+	if err := o.confirm(ctx, question, "undone"); err != nil {
 		return err
 	}
 	err := o.undo(ctx, undo.Leader{Home: h, Targets: targets, Options: o.Options}, selection)
@@ -222,6 +226,8 @@ func (o *undoOptions) sayNothingIsLeft(ctx context.Context, h *home.Home, select
 func (o *undoOptions) preview(ctx context.Context, previewer undo.Previewer, selection undo.Selection) []undo.Forecast {
 	switch {
 	case *o.asJSON:
+	case len(selection.Left()) == 0:
+		fmt.Println("This undo was cut short after its last step. Only its end is still to be recorded.")
 	case selection.Saga != nil:
 		fmt.Printf("Undo the turn %s, begun %s, last step first:\n", titled(*selection.Saga), stamp(selection.Saga.Started))
 	default:

@@ -47,7 +47,7 @@ func (j *Journal) Close(ctx context.Context, id, person string) error {
 	case err != nil:
 		return err
 	case s.State == store.RollingBack:
-		return fmt.Errorf("saga %s is being rolled back; if that was cut short, finish it first with `chronoguard undo %[1]s`", id)
+		return fmt.Errorf("saga %s is being rolled back; if that was cut short, finish it first with `%s`", id, s.CommandToFinish())
 	case s.State == store.RolledBack:
 		return fmt.Errorf("saga %s was rolled back, so nothing of it is left to commit", id)
 	}

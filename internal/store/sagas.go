@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
@@ -104,6 +105,14 @@ func (q session) lastSaga(scope string) (Saga, error) {
 	return first(list(q, readSaga, sagaColumns+`WHERE scope = $1 ORDER BY seq DESC LIMIT 1`, scope))
 }
 
+// CommandToFinish returns the command that finishes the saga's rollback, and takes no step that was to stay.
+func (s Saga) CommandToFinish() string {
+	if len(s.Chosen) == 0 {
+		return "chronoguard undo " + s.ID
+	}
+	return "chronoguard undo --step " + strings.Trim(rawjson.Encode(s.Chosen), "[]")
+}
+
 // Bars returns a Barred error if a write that an agent made at the given time
 // must not follow this saga.
 func (s Saga) Bars(made time.Time) error {
@@ -112,7 +121,7 @@ func (s Saga) Bars(made time.Time) error {
 		return Barred(fmt.Sprintf("saga %s was rolled back, and writes are paused until a person runs: chronoguard saga resume %[1]s", s.ID))
 	case s.State == RollingBack:
 		return Barred(fmt.Sprintf("saga %s is being rolled back, so what this call builds on may be gone. Check the state, then decide again. "+
-			"If the rollback was cut short, a person finishes it with: chronoguard undo %[1]s", s.ID))
+			"If the rollback was cut short, a person finishes it with: %s", s.ID, s.CommandToFinish()))
 	case s.UndoneAt.After(made):
 		return Barred(fmt.Sprintf("saga %s was rolled back while this call waited, so what it builds on may be gone. Check the state, then decide again", s.ID))
 	}

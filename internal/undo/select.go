@@ -25,6 +25,8 @@ type Selection struct {
 	Elsewhere []store.Step
 	// all has every step of the sagas that it concerns, by saga.
 	all map[string][]store.Step
+	// cutShort has the sagas in which this undo was begun before. They bar writes until it has ended, even if no step is left.
+	cutShort []string
 }
 
 // A BadChoice is a fault in what a person asked for.
@@ -42,6 +44,9 @@ func SelectSaga(ctx context.Context, h *home.Home, id string, keep int, view jou
 		return Selection{}, BadChoice{fmt.Errorf("--to takes a step from 0 to %d; `chronoguard saga show %s` numbers them", calls, found.ID)}
 	}
 	s := Selection{Saga: &found, all: map[string][]store.Step{found.ID: steps}}
+	if found.State == store.RollingBack {
+		s.cutShort = []string{found.ID}
+	}
 	for _, call := range ByCall(steps)[keep:] {
 		switch {
 		case slices.ContainsFunc(call, view.Has):
@@ -82,7 +87,21 @@ func SelectSteps(ctx context.Context, h *home.Home, ids []int64) (Selection, err
 		bySaga = append(bySaga, slices.DeleteFunc(slices.Clone(steps), func(step store.Step) bool { return !chosenCalls[step.Call] }))
 	}
 	s.Steps = Interleave(bySaga)
-	return s, nil
+	var err error
+	s.cutShort, err = cutShortAmong(ctx, h, IDs(s.Steps))
+	return s, err
+}
+
+// cutShortAmong returns the sagas that have an unfinished undo of none but the given steps.
+func cutShortAmong(ctx context.Context, h *home.Home, steps []int64) (sagas []string, err error) {
+	unfinished, err := h.Store.UnfinishedSagas(ctx)
+	isOther := func(id int64) bool { return !slices.Contains(steps, id) }
+	for _, s := range unfinished {
+		if s.State == store.RollingBack && len(s.Chosen) > 0 && !slices.ContainsFunc(s.Chosen, isOther) {
+			sagas = append(sagas, s.ID)
+		}
+	}
+	return sagas, err
 }
 
 // MaxSteps is how many steps a filter may choose for one undo.
@@ -165,8 +184,7 @@ func (s Selection) Left() []store.Step {
 
 // IsEmpty reports whether an undo would have nothing to do.
 func (s Selection) IsEmpty() bool {
-	wasCutShort := s.Saga != nil && s.Saga.State == store.RollingBack
-	return len(s.Left()) == 0 && !wasCutShort
+	return len(s.Left()) == 0 && len(s.cutShort) == 0
 }
 
 // Rollbacks returns what a [Leader] needs to undo the selection. wasShown says
@@ -183,8 +201,10 @@ func (s Selection) Rollbacks(wasShown bool) (rollbacks []store.Rollback) {
 		return []store.Rollback{rollback}
 	}
 	chosen := map[string][]int64{}
-	for _, step := range s.Left() {
-		chosen[step.Saga] = append(chosen[step.Saga], step.ID)
+	for _, step := range s.Steps {
+		if step.Left() || slices.Contains(s.cutShort, step.Saga) {
+			chosen[step.Saga] = append(chosen[step.Saga], step.ID)
+		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(chosen)) {
 		rollbacks = append(rollbacks, store.Rollback{Saga: id, Chosen: chosen[id]})

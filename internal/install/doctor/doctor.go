@@ -125,7 +125,7 @@ func (d Doctor) checkSagas(ctx context.Context) (string, error) {
 	for _, s := range recent {
 		switch {
 		case s.State == store.RollingBack && !undo.Underway(ctx, d.Home.Store, s.ID):
-			fixes = append(fixes, fmt.Sprintf("the rollback of %s was cut short: run `chronoguard undo %[1]s`", s.ID))
+			fixes = append(fixes, fmt.Sprintf("the rollback of %s was cut short: run `%s`", s.ID, s.CommandToFinish()))
 		case s.Paused:
 			fixes = append(fixes, fmt.Sprintf("writes after %s are paused: run `chronoguard saga resume %[1]s`", s.ID))
 		case s.State == store.Incomplete && len(partly) < 5:
