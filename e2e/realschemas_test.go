@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,6 +29,7 @@ func onOldestAndNewest(t *testing.T, test func(t *testing.T, s *shop)) {
 func (w *world) shopOfVersion(major int) *shop {
 	s := w.shopIn(testenv.StartPostgresVersion(w, major))
 	s.asAdmin("ALTER SCHEMA public OWNER TO shop")
+	w.env = append(slices.Clone(w.env), "PATH="+s.cluster.Bin+":"+os.Getenv("PATH")) // an image needs a pg_dump that is as new as the server
 	return s
 }
 
@@ -128,6 +131,40 @@ func TestWhatWouldNotBeMadeAgainIsSaidBeforehand(t *testing.T) {
 		s.reset(someRows + "CREATE INDEX by_v ON t (v); ALTER TABLE t CLUSTER ON by_v")
 		contains(t, s.cardOfSQL(c, "DROP INDEX by_v"), "do not count on one", "clustered")
 		contains(t, s.cardOfSQL(c, "ALTER TABLE t SET WITHOUT CLUSTER"), "do not count on one")
+	})
+}
+
+// A rebuild fills a materialized view anew, and what a policy lets through may depend on who asks, and when.
+func TestAMaterializedViewOfHiddenRowsIsSaidBeforehand(t *testing.T) {
+	const (
+		policy = someRows + partitions + "ALTER TABLE p ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON p USING (id <> 1);"
+		forced = "; ALTER TABLE p FORCE ROW LEVEL SECURITY"
+		direct = "CREATE MATERIALIZED VIEW m AS SELECT id FROM p"
+	)
+	onOldestAndNewest(t, func(t *testing.T, s *shop) {
+		c := s.server("--mode gate --hold 0s")
+		for way, view := range map[string]string{
+			"directly":           direct,
+			"through a view":     "CREATE VIEW v AS SELECT id FROM p; CREATE MATERIALIZED VIEW m AS SELECT id FROM v",
+			"through a function": "CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM public.p'; CREATE MATERIALIZED VIEW m AS SELECT f()",
+		} {
+			s.reset(policy + view + forced)
+			contains(t, s.cardOfSQL(c, "DROP TABLE p CASCADE -- "+way), "do not count on one")
+		}
+
+		c = s.server("--mode log")
+		for name, schema := range map[string]string{
+			"a policy that spares the owner": policy + direct,
+			"a view of another table":        policy + "CREATE MATERIALIZED VIEW m AS SELECT id FROM t" + forced,
+		} {
+			s.reset(schema)
+			want := s.dump()
+			c.succeeds("execute_sql", sqlCall("DROP TABLE t, p CASCADE"))
+			if out, status := s.undoNewest(); status != 0 {
+				t.Fatalf("%s:\n%s", name, out)
+			}
+			s.hasDump(want, name)
+		}
 	})
 }
 

@@ -60,6 +60,19 @@ UNION ALL SELECT '` + schemaGrants + `', quoted, ` + grantsOn("'SCHEMA ' || quot
 const largeObjectsQuery = `SELECT 'large object', oid::text, format(E'SELECT pg_catalog.lo_from_bytea(%1$s, %2$L);\nALTER LARGE OBJECT %1$s OWNER TO %3$s;\nCOMMENT ON LARGE OBJECT %1$s IS %4$L;',
 	oid, lo_get(oid), lomowner::regrole, obj_description(oid, 'pg_largeobject')), $1::int, '' FROM pg_largeobject_metadata ORDER BY oid`
 
+// filteredViewQuery finds a materialized view whose refresh a policy would filter. What a policy lets through may
+// depend on the session, so a rebuild could not fill the view as it was. A view on the way may read with its own
+// owner's rights, and a function may read any table.
+const filteredViewQuery = `WITH RECURSIVE reached (catalog, object, reader) AS (
+		SELECT 'pg_class'::regclass::oid, oid, relowner FROM pg_class WHERE relkind = 'm' AND relispopulated
+		UNION SELECT d.refclassid, d.refobjid, unnest(ARRAY[reader, v.relowner]) FROM reached
+			JOIN pg_class v ON catalog = 'pg_class'::regclass AND v.oid = object
+			JOIN pg_rewrite w ON w.ev_class = v.oid AND w.ev_type = '1'
+			JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = w.oid)
+	SELECT FROM reached JOIN pg_roles r ON r.oid = reader AND NOT r.rolsuper AND NOT r.rolbypassrls
+		JOIN pg_class t ON catalog = 'pg_proc'::regclass OR catalog = 'pg_class'::regclass AND t.oid = object
+	WHERE t.relrowsecurity AND (t.relforcerowsecurity OR NOT pg_has_role(r.oid, t.relowner, 'USAGE'))`
+
 // obstacleQuery takes the owners of the definitions. A rebuild holds some locks for each relation that it drops, and for each that it makes.
 var obstacleQuery = `SELECT CASE
 	WHEN NOT has_database_privilege(current_database(), 'CREATE') THEN 'this role may not make schemas in it'
@@ -70,6 +83,7 @@ var obstacleQuery = `SELECT CASE
 			WHERE c.oid IN (SELECT inhrelid FROM pg_inherits) AND c.relkind = 'r' AND own.attnum > 0 AND NOT own.attisdropped
 			AND own.attinhcount = 0 AND inherited.attinhcount > 0 AND inherited.attnum > own.attnum)
 		THEN 'a table has inherited a column after its own, and would get them in another order'
+	WHEN EXISTS (` + filteredViewQuery + `) THEN 'a materialized view may read a table whose policies hide rows from it'
 	WHEN EXISTS (SELECT FROM pg_subscription_rel) THEN 'it subscribes to another database'
 	WHEN EXISTS (SELECT FROM pg_largeobject_metadata WHERE lomacl IS NOT NULL OR NOT pg_has_role(lomowner, 'USAGE')) THEN '` + largeObjectsTooBig + `'
 	WHEN (SELECT sum(length(lo_get(oid, 0, $2 + 1))) FROM pg_largeobject_metadata) > $2 THEN '` + largeObjectsTooBig + `'
