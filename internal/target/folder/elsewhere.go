@@ -87,7 +87,9 @@ func (c *coverage) canBeKept(real string, depth snapshot.Depth) bool {
 		if err != nil {
 			return nil
 		}
-		if at := c.NameOf(name); entry.IsDir() && name != real && c.KindOfFolder(at) == snapshot.Dependencies && c.canBeMadeAgain(at) {
+		at := c.NameOf(name)
+		isSubfolder := entry.IsDir() && name != real
+		if isSubfolder && c.KindOfFolder(at) == snapshot.Dependencies && c.canBeMadeAgain(at) {
 			return filepath.SkipDir
 		}
 		entries++

@@ -130,13 +130,17 @@ func (h *history) within(paths []string) []string {
 func (h *history) withFormerNames(names []string) []string {
 	arrivals := map[snapshot.Digest]bool{}
 	for _, name := range names {
-		if first := h.files[name].changes[0]; first.Before.Kind == snapshot.Absent && first.After.HasContent() && first.After.Size > 0 {
+		first := h.files[name].changes[0]
+		wasCreated := first.Before.Kind == snapshot.Absent && first.After.HasContent()
+		if wasCreated && first.After.Size > 0 {
 			arrivals[first.After.Digest] = true
 		}
 	}
 	for _, name := range h.within(nil) {
 		changes := h.files[name].changes
-		if last := changes[len(changes)-1]; last.After.Kind == snapshot.Absent && last.Before.HasContent() && arrivals[last.Before.Digest] {
+		last := changes[len(changes)-1]
+		wasRemoved := last.After.Kind == snapshot.Absent && last.Before.HasContent()
+		if wasRemoved && arrivals[last.Before.Digest] {
 			names = append(names, name)
 		}
 	}

@@ -244,8 +244,12 @@ func (d decider) resume(now Image) (resumed decision, fits bool, err error) {
 	present, errNow := d.content.Definitions(now)
 	old, errOld := d.content.Definitions(from)
 	wanted, errWanted := d.content.Definitions(to)
-	if err := cmp.Or(errNow, errOld, errWanted); err != nil || !from.IsMissing && Lacking(present, slices.Concat(old, wanted)) != nil {
+	if err := cmp.Or(errNow, errOld, errWanted); err != nil {
 		return decision{}, false, err
+	}
+	ofNeitherImage := Lacking(present, slices.Concat(old, wanted))
+	if !from.IsMissing && ofNeitherImage != nil {
+		return decision{}, false, nil
 	}
 	resumed = decision{change: change{now, to}}
 	resumed.to.Counters = furthest(to.Counters, now.Counters, from.Counters)

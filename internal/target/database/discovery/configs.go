@@ -109,7 +109,9 @@ func (f folder) inRailsConfig() (all []Found) {
 	for _, name := range []string{"development", "test"} {
 		for _, values := range railsDatabases(environments[name]) {
 			p := partsOf(values)
-			if address := cmp.Or(Normal(values["url"]), p.address()); address != "" && !strings.Contains(p.host+p.port+p.name, computedByRuby) {
+			address := cmp.Or(Normal(values["url"]), p.address())
+			isComputed := strings.Contains(p.host+p.port+p.name, computedByRuby)
+			if address != "" && !isComputed {
 				all = append(all, f.found(address, file, useOf(name)))
 			}
 		}

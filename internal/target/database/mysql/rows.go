@@ -95,7 +95,8 @@ func (s session) countOrphans(tables []string) (count int64, err error) {
 	type foreignKey struct{ child, name, parent string }
 	isSet, matches := map[foreignKey][]string{}, map[foreignKey][]string{}
 	for _, row := range rows {
-		if key := (foreignKey{quoted(row[0]), row[1], quoted(row[2])}); slices.Contains(tables, key.child) || slices.Contains(tables, key.parent) {
+		key := foreignKey{child: quoted(row[0]), name: row[1], parent: quoted(row[2])}
+		if slices.Contains(tables, key.child) || slices.Contains(tables, key.parent) {
 			isSet[key] = append(isSet[key], "child."+quoted(row[3])+" IS NOT NULL")
 			matches[key] = append(matches[key], "parent."+quoted(row[4])+" = child."+quoted(row[3]))
 		}

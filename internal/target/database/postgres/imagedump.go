@@ -49,7 +49,10 @@ func findDumper(ctx context.Context, major int) (path string) {
 		}
 		out, _ := exec.CommandContext(ctx, program, "--version").Output() // one that does not run has no version
 		var version int
-		if _, err := fmt.Sscanf(string(out), "pg_dump (PostgreSQL) %d", &version); err == nil && version >= major && (oldest == 0 || version < oldest) {
+		if _, err := fmt.Sscanf(string(out), "pg_dump (PostgreSQL) %d", &version); err != nil || version < major {
+			return
+		}
+		if oldest == 0 || version < oldest {
 			path, oldest = program, version
 		}
 	}

@@ -97,7 +97,8 @@ func (e *Engine) Close() { e.pool.closeIdle() }
 
 // withoutNeedlessTLS has a plain connection tried first on this machine, unless a person has chosen. A hook makes one for each command.
 func withoutNeedlessTLS(address url.URL) string {
-	if query := address.Query(); database.IsLocal(address.String()) && !query.Has("sslmode") && os.Getenv("PGSSLMODE") == "" {
+	hasChosen := address.Query().Has("sslmode") || os.Getenv("PGSSLMODE") != ""
+	if database.IsLocal(address.String()) && !hasChosen {
 		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&sslmode=allow", "&")
 	}
 	return address.String()
