@@ -28,6 +28,7 @@ type Engine interface {
 	ChangeRows(ctx context.Context, job Job) error
 	// Rebuild gives the database the definitions, rows and counters of a whole image.
 	// It returns a [database.Conflict], and leaves the data as it was, if the rows do not fit together.
+	// It returns an [Irreplaceable] likewise, unless the job is forced, and a [database.Difference] if not all has come back.
 	Rebuild(ctx context.Context, job Job) error
 	// MoveCounter sets a counter, unless it has moved on from the value from.
 	MoveCounter(ctx context.Context, name string, from, to Counter) error
@@ -71,12 +72,18 @@ type Job struct {
 	// HasLaterRows is set if To mixes rows of different times.
 	HasLaterRows bool
 	// IsForced lets old rows come back although they break a foreign key, where the database allows that.
+	// It also lets a rebuild overwrite what is [Irreplaceable].
 	IsForced bool
 	// Revise is called by Rebuild once nobody else can write. It takes the image of that moment, and returns the one to build.
 	Revise func(now Image) (Image, error)
 	// Begin is called before the first change that lasts. If it fails, nothing is changed.
 	Begin func() error
 }
+
+// An Irreplaceable says what a rebuild would overwrite that no image has, so that no redo could bring it back.
+type Irreplaceable string
+
+func (i Irreplaceable) Error() string { return string(i) }
 
 // ErrMoved means that the definitions changed while they were read. The work can be tried again.
 var ErrMoved = errors.New("its definitions keep changing")

@@ -20,8 +20,8 @@ type Image struct {
 	Counters    map[string]Counter `json:"counters,omitempty"`
 	// Obstacle says why the database cannot be rebuilt, or is "".
 	Obstacle string `json:"obstacle,omitempty"`
-	// RowsRemark says what an undo of rows leaves as it is, or is "".
-	RowsRemark string `json:"rowsRemark,omitempty"`
+	// HasFilledViews is set if a materialized view has been filled. Its rows are not in the image.
+	HasFilledViews bool `json:"filledViews,omitzero"`
 	// Unmakeable has the titles of the definitions that this login could not make again if they went.
 	Unmakeable []string `json:"unmakeable,omitempty"`
 }
@@ -149,7 +149,7 @@ func (i Image) With(t Table) Image {
 
 // outline returns what an image says of obstacles, without its rows.
 func (i Image) outline() Image {
-	outline := Image{IsMissing: i.IsMissing, Definitions: i.Definitions, Obstacle: i.Obstacle, Unmakeable: i.Unmakeable}
+	outline := Image{IsMissing: i.IsMissing, Definitions: i.Definitions, Obstacle: i.Obstacle, Unmakeable: i.Unmakeable, HasFilledViews: i.HasFilledViews}
 	if at := slices.IndexFunc(i.Tables, func(t Table) bool { return t.Obstacle != "" }); at >= 0 {
 		outline.Tables = []Table{i.Tables[at].with(nil)}
 	}

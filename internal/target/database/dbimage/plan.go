@@ -41,8 +41,8 @@ type plan struct {
 	// The rest is known only until the call has been made.
 	intent    Intent
 	uncovered func(sentence string)
-	// caveat says what may yet stand in the way of an undo.
-	caveat string
+	// caveats say what may yet stand in the way of an undo.
+	caveats []string
 }
 
 func (p *plan) Encode() string { return rawjson.Encode(p.stored) }
@@ -76,9 +76,7 @@ func (p *plan) Facts() target.Facts {
 	case p.intent.Destroys:
 		facts.NeedsPerson = "it destroys data in " + p.title() + ", which others would miss until it is undone"
 	}
-	if p.caveat != "" {
-		facts.Gaps = append(facts.Gaps, p.caveat)
-	}
+	facts.Gaps = append(facts.Gaps, p.caveats...)
 	if p.Doubt != "" {
 		facts.Gaps = append(facts.Gaps, p.doubtInWords())
 	}
@@ -92,7 +90,7 @@ func (p *plan) doubtInWords() string {
 // take works out what can be promised, from the image before a call.
 func (p *plan) take(before state, err error) {
 	image := before.Image
-	p.NoUndo, p.Loss, p.caveat = "", "", ""
+	p.NoUndo, p.Loss, p.caveats = "", "", nil
 	shortfall := Shortfall(image, err)
 	if shortfall != "" && p.uncovered != nil {
 		p.uncovered("In " + p.title() + ", " + shortfall)
@@ -105,11 +103,22 @@ func (p *plan) take(before state, err error) {
 		p.Loss = "it writes to " + p.title() + ", where " + shortfall
 	case image.Unmakeable != nil && p.intent.MayDrop:
 		p.Loss = "it may drop " + image.Unmakeable[0] + ", which this login could not make again"
-	case image.Unmakeable != nil:
-		p.caveat = "if it drops " + image.Unmakeable[0] + ", this login cannot make that again"
-	case len(before.signs.Sessions) > 1 || len(before.signs.Sessions) == 1 && !p.IsServer:
-		p.caveat = "others are connected; if they write meanwhile, an undo needs --force and takes their rows too"
+	default:
+		p.caveats = p.caveatsOf(before)
 	}
+}
+
+func (p *plan) caveatsOf(before state) (caveats []string) {
+	if before.Unmakeable != nil {
+		caveats = append(caveats, "if it drops "+before.Unmakeable[0]+", this login cannot make that again")
+	}
+	if before.HasFilledViews {
+		caveats = append(caveats, "a materialized view that is out of date cannot get its rows back")
+	}
+	if others := len(before.signs.Sessions); others > 1 || others == 1 && !p.IsServer {
+		caveats = append(caveats, "others are connected; if they write meanwhile, an undo needs --force and takes their rows too")
+	}
+	return caveats
 }
 
 // withShareOfTime leaves half of a hook's time for the rest of its work, so that a slow image refuses no call.
@@ -173,7 +182,7 @@ func (p *plan) Check(ctx context.Context, result target.Result) (effect target.E
 	if p.Before == "" {
 		return target.Effect{Harmless: !p.Writes}
 	}
-	p.intent, p.Loss, p.caveat = Intent{}, "", ""
+	p.intent, p.Loss, p.caveats = Intent{}, "", nil
 	ctx, cancel := withShareOfTime(ctx)
 	defer cancel()
 	err := p.database.with(ctx, func(content *Content) (err error) {

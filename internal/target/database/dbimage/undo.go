@@ -102,6 +102,8 @@ func (a *attempt) verdict(fault error, done string) (saga.Status, string) {
 	switch {
 	case errors.As(fault, new(unforcible)):
 		return saga.Conflict, fault.Error() + ", so it was left alone"
+	case errors.As(fault, new(Irreplaceable)):
+		return saga.Conflict, fault.Error() + ", so " + a.title() + " was left alone; --force fills the view anew, so first copy the rows if you need them"
 	case errors.As(fault, new(database.Conflict)) && a.step.Progress.Stage == laterRowsDidNotFit && !a.dropsLaterRows:
 		return saga.Conflict, fault.Error() + ", so it was left alone; from now on --force drops ALL rows that have been written since, and `redo` brings them back"
 	case errors.As(fault, new(database.Conflict)) && !a.undo.Force && (a.conflicts != nil || a.Doubt != ""):
@@ -197,10 +199,8 @@ func (p *plan) forecast(ctx context.Context, content *Content, undo target.Undo)
 		switch {
 		case !a.acts():
 			remark = p.title() + alreadyBack
-		case a.isRebuild() && a.hasLaterRows:
-			remark = joined([]string{"others wait while " + p.title() + " is rebuilt", "if later rows turn out not to fit, it stays as it is", a.sideEffects()})
 		case a.isRebuild():
-			remark = joined([]string{"others wait while " + p.title() + " is rebuilt", a.sideEffects()})
+			remark = joined([]string{"others wait while " + p.title() + " is rebuilt", a.provisos(), a.sideEffects()})
 		case fault == nil:
 			remark = a.sideEffects()
 			fault = p.database.Engine.ChangeRows(ctx, Job{From: a.from, To: a.to, Content: content, IsTrial: true, IsForced: undo.Force})
@@ -208,6 +208,22 @@ func (p *plan) forecast(ctx context.Context, content *Content, undo target.Undo)
 	}
 	f.Status, f.Detail = a.verdict(fault, remark)
 	return f
+}
+
+// provisos says what only a rebuild itself can show, or returns "".
+func (a *attempt) provisos() string {
+	var provisos []string
+	if a.hasLaterRows {
+		provisos = append(provisos, "if later rows turn out not to fit, it stays as it is")
+	}
+	switch {
+	case !a.from.HasFilledViews || !a.to.HasFilledViews:
+	case a.undo.Force:
+		provisos = append(provisos, "a materialized view that is out of date loses its rows for good")
+	default:
+		provisos = append(provisos, "if a materialized view turns out to be out of date, the database stays as it is")
+	}
+	return joined(provisos)
 }
 
 func (p *plan) Restore(ctx context.Context, undo target.Undo) (step saga.Step, err error) {
@@ -281,13 +297,17 @@ func (a *attempt) carryOut(ctx context.Context) (done string, err error) {
 
 // sideEffects says what else a person should know of the decision, or returns "".
 func (a *attempt) sideEffects() string {
-	switch {
-	case !a.isRebuild():
-		return a.now.RowsRemark
-	case len(a.now.signs.Sessions) > 0:
-		return "a program that is connected may have to be restarted"
+	var effects []string
+	if !a.isRebuild() && a.now.HasFilledViews {
+		effects = append(effects, "materialized views are not refreshed")
 	}
-	return ""
+	if a.isRebuild() && a.to.HasFilledViews {
+		effects = append(effects, "materialized views are filled anew")
+	}
+	if a.isRebuild() && len(a.now.signs.Sessions) > 0 {
+		effects = append(effects, "a program that is connected may have to be restarted")
+	}
+	return joined(effects)
 }
 
 func (a *attempt) job(ctx context.Context) Job {

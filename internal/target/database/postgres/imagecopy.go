@@ -131,7 +131,7 @@ func lockAll(ctx context.Context, s *session, mode string) error {
 
 // copyRows returns an image that has last's definitions. The session has to have locked the tables.
 func copyRows(ctx context.Context, s scanner, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
-	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable, RowsRemark: last.RowsRemark}
+	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable, HasFilledViews: last.HasFilledViews}
 	tables, err := structs[imagedTable](ctx, s.session, imagedTablesQuery)
 	if err != nil {
 		return image, err

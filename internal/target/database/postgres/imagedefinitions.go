@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/chronoguard/chronoguard/internal/target/database/dbimage"
 )
@@ -127,10 +126,7 @@ func (e *Engine) copyDefinitions(ctx context.Context, s *session, image *dbimage
 	if err != nil {
 		return err
 	}
-	image.RowsRemark = ""
-	if slices.ContainsFunc(all, func(d dbimage.Definition) bool { return d.Kind == materializedKind }) {
-		image.RowsRemark = "materialized views are not refreshed"
-	}
+	image.HasFilledViews = slices.ContainsFunc(all, func(d dbimage.Definition) bool { return d.Kind == viewContentKind })
 	image.Definitions, err = content.PutDefinitions(all)
 	return err
 }
@@ -148,14 +144,9 @@ func withSurroundings(ctx context.Context, s *session, dumped []dbimage.Definiti
 		}
 		all = append(all, objects...)
 	}
-	filled, err := structs[struct{ Name, Quoted string }](ctx, s,
-		`SELECT n.nspname || '.' || c.relname, format('%I.%I', n.nspname, c.relname) FROM `+ownRelations+` AND c.relkind = 'm' AND c.relispopulated`)
-	for _, d := range dumped { // which has them in an order in which each can be filled
-		at := slices.IndexFunc(filled, func(view struct{ Name, Quoted string }) bool { return view.Name == d.Name })
-		if d.Kind == materializedKind && at >= 0 {
-			refresh := "REFRESH " + strings.ToUpper(materializedKind) + " " + filled[at].Quoted + ";"
-			all = append(all, dbimage.Definition{Kind: "content of the " + materializedKind, Name: d.Name, SQL: refresh, Stage: afterRows})
-		}
+	views, err := filledViews(ctx, s, dumped)
+	for _, view := range views {
+		all = append(all, dbimage.Definition{Kind: viewContentKind, Name: view.Name, SQL: view.refresh(), Stage: afterRows})
 	}
 	return all, err
 }

@@ -24,18 +24,25 @@ type rebuilding struct {
 	dbimage.Job
 	// present and wanted are the definitions of From and To.
 	present, wanted []dbimage.Definition
+	// outdatedViews has a digest of the rows of each materialized view that a refresh would change.
+	outdatedViews map[string]string
+	// difference is the first thing that is known not to come back, or nil.
+	difference error
 }
 
 // Rebuild is for [dbimage.Engine].
 func (e *Engine) Rebuild(ctx context.Context, job dbimage.Job) error {
 	return e.alone(ctx, writing, func(s *session) error {
 		r := &rebuilding{ctx: ctx, session: s, Job: job}
-		for _, stage := range []func() error{r.lock, r.revise, r.clear, r.build, r.countRows, r.Begin} {
+		for _, stage := range []func() error{r.lock, r.revise, r.findOutdatedViews, r.clear, r.build, r.countRows, r.checkOutdatedViews, r.Begin} {
 			if err := stage(); err != nil {
 				return explain(err)
 			}
 		}
-		return s.run(context.WithoutCancel(ctx), "COMMIT")
+		if err := s.run(context.WithoutCancel(ctx), "COMMIT"); err != nil {
+			return err
+		}
+		return r.difference
 	})
 }
 
@@ -72,6 +79,11 @@ func (r *rebuilding) tryToLock() error {
 }
 
 func (r *rebuilding) run(statements string) error { return r.session.run(r.ctx, statements) }
+
+// tryToRun leaves the transaction as it was if the statements fail.
+func (r *rebuilding) tryToRun(statements string) error {
+	return r.session.attempt(r.ctx, func() error { return r.run(statements) })
+}
 
 // revise takes in what has been written since the image From.
 func (r *rebuilding) revise() error {
@@ -136,6 +148,9 @@ func (r *rebuilding) clear() error {
 	return r.run(strings.Join(statements, ";\n"))
 }
 
+// withUsualPath is needed since a function in a constraint, an index or a view may count on that.
+const withUsualPath = "SET LOCAL search_path TO DEFAULT"
+
 func (r *rebuilding) build() error {
 	if err := r.define(ofSchema); err != nil {
 		return err
@@ -143,8 +158,7 @@ func (r *rebuilding) build() error {
 	if err := r.define(beforeRows); err != nil {
 		return err
 	}
-	// A function in a constraint or an index may count on the usual path.
-	if err := r.run("SET LOCAL search_path TO DEFAULT"); err != nil {
+	if err := r.run(withUsualPath); err != nil {
 		return err
 	}
 	for _, table := range r.To.Tables {
@@ -186,16 +200,23 @@ func (r *rebuilding) define(stage int) error {
 		if d.Stage != stage || r.hasStayed(d, lacking) {
 			continue
 		}
-		if d.Kind == schemaGrants || d.Kind == databaseGrants {
-			if err := r.revokeAll(d); err != nil {
-				return err
-			}
-		}
-		if err := r.run(toRun(d)); err != nil {
+		if err := r.defineOne(d); err != nil {
 			return fmt.Errorf("%s could not be made: %w", d.Title(), err)
 		}
 	}
 	return nil
+}
+
+func (r *rebuilding) defineOne(d dbimage.Definition) error {
+	switch d.Kind {
+	case viewContentKind:
+		return r.fillView(d)
+	case schemaGrants, databaseGrants:
+		if err := r.revokeAll(d); err != nil {
+			return err
+		}
+	}
+	return r.run(toRun(d))
 }
 
 // hasStayed reports whether clear has left a definition, and it is as it is wanted.
