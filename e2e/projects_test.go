@@ -52,6 +52,16 @@ func TestCommandsKeepToTheProjectThatAPersonStandsIn(t *testing.T) {
 	contains(t, empty.exits(1, "undo", "--yes"), "no agent has written in ~/empty", "--all")
 }
 
+func TestTheColumnsOfTheLogAreStraight(t *testing.T) {
+	a := newWorld(t).quick().agent(unasked)
+	a.bash("echo one > note")
+	a.bash("sh -c ./none")
+	a.run("undo", "--yes")
+	lines := strings.Split(a.run("log"), "\n")
+	contains(t, lines[0], "nothing to restore")
+	equal(t, strings.Index(lines[0], "Bash"), strings.Index(lines[1], "Bash"))
+}
+
 func TestTheDiffOfATurnIsThePatchThatGitWouldTakeBack(t *testing.T) {
 	a := newWorld(t).agent(unasked)
 	a.seed()

@@ -128,7 +128,8 @@ func logLine(step store.Step, width int) string {
 		where = step.Agent + "@" + where
 	}
 	state, tone := undo.StatusLabel(step)
-	stateWidth, nameWidth := 16, 14
+	const longestState = journal.NothingToRestore
+	stateWidth, nameWidth := len(longestState), 14
 	if 0 < width && width < roomyWidth { // what the step touched matters more than straight columns
 		stateWidth, nameWidth = 13, 0
 	}
