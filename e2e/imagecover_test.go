@@ -125,6 +125,39 @@ func TestWhatTheRoleCouldNotMakeAgainIsSaidBeforehand(t *testing.T) {
 	contains(t, b.warningAfter(), "nothing can be undone", "permission denied for table theirs")
 }
 
+func TestAMigrationIsUndoneAlthoughItsResultCouldNotBeRebuiltExactly(t *testing.T) {
+	const family = "CREATE TABLE parent (a int); CREATE TABLE heir (z int) INHERITS (parent); INSERT INTO heir VALUES (1, 26);"
+	for name, one := range map[string]struct{ schema, migration, left string }{
+		"an inherited column": {family, "ALTER TABLE parent ADD b int DEFAULT 2", "public.heir is NOT quite as it was"},
+		"a policy under a view": {
+			family + "CREATE MATERIALIZED VIEW m AS SELECT a FROM parent",
+			"ALTER TABLE parent ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "public.m is left empty",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := postgresBackend(t)
+			b.do(one.schema)
+			before := b.dump()
+			b.script(one.migration)
+			contains(t, b.run("undo", "--yes"), "verified")
+			b.hasDump(before)
+			contains(t, b.exits(1, "redo", "--yes"), one.left)
+			equal(t, b.ask("SELECT concat(a, ' ', z) FROM heir"), "1 26")
+		})
+	}
+}
+
+// The image could be taken today, but not after a command has given the table a row.
+func TestAnEmptyTableThatWouldHideItsRowsIsSaidBeforehand(t *testing.T) {
+	b := postgresBackend(t)
+	b.stock()
+	b.do("CREATE TABLE tenants (id int); ALTER TABLE tenants ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+	contains(t, b.event("PreToolUse", b.shellCall("npx knex seed:run")), "deny", "public.tenants has row-level security")
+	before := b.dump()
+	b.script("ALTER TABLE users DROP COLUMN plan")
+	b.isUndoneAndRedone(before)
+}
+
 func TestATableThatWouldRefuseItsRowsIsReloadedOrNamed(t *testing.T) {
 	b := postgresBackend(t)
 	b.stock()

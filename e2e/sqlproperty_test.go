@@ -50,6 +50,9 @@ func (g *randomSchema) reset() {
 		for g.isPostgres() && g.r.IntN(2) == 0 {
 			_, _ = g.Exec(strings.ReplaceAll(pick(g.r, oddities...), "$T", table)) // not each of them fits each table
 		}
+		if g.isPostgres() { // a view that is out of date would rightly stop a rebuild
+			_, _ = g.Exec("REFRESH MATERIALIZED VIEW " + table + "_kept") // most tables have none
+		}
 		if key != "" {
 			parent = table
 		}

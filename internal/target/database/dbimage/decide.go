@@ -78,7 +78,7 @@ func (d decider) decideRows(now Image) (decision, error) {
 		if out.Tally() != in.Tally() {
 			result.from.Tables = append(result.from.Tables, out)
 			result.to.Tables = append(result.to.Tables, in)
-			mustReload = mustReload || table.IsReloaded || out.Tally().Rows+in.Tally().Rows > maxRowByRow && now.Obstacle == ""
+			mustReload = mustReload || table.IsReloaded || out.Tally().Rows+in.Tally().Rows > maxRowByRow && now.whyNoExactRebuild() == ""
 		}
 	}
 	if mustReload {

@@ -20,6 +20,8 @@ type Image struct {
 	Counters    map[string]Counter `json:"counters,omitempty"`
 	// Obstacle says why the database cannot be rebuilt, or is "".
 	Obstacle string `json:"obstacle,omitempty"`
+	// Flaw says what a rebuild to this image would get wrong, or is "". It is no obstacle to one that leads away from it.
+	Flaw string `json:"flaw,omitempty"`
 	// HasFilledViews is set if a materialized view has been filled. Its rows are not in the image.
 	HasFilledViews bool `json:"filledViews,omitzero"`
 	// Unmakeable has the titles of the definitions that this login could not make again if they went.
@@ -147,9 +149,18 @@ func (i Image) With(t Table) Image {
 	return i
 }
 
+// WithDefinitionsOnly returns an image that has just the definitions, and what follows from them.
+func (i Image) WithDefinitionsOnly() Image {
+	return Image{Definitions: i.Definitions, Obstacle: i.Obstacle, Flaw: i.Flaw, Unmakeable: i.Unmakeable, HasFilledViews: i.HasFilledViews}
+}
+
+// whyNoExactRebuild says why the database could not be rebuilt just as the image has it, or returns "".
+func (i Image) whyNoExactRebuild() string { return cmp.Or(i.Obstacle, i.Flaw) }
+
 // outline returns what an image says of obstacles, without its rows.
 func (i Image) outline() Image {
-	outline := Image{IsMissing: i.IsMissing, Definitions: i.Definitions, Obstacle: i.Obstacle, Unmakeable: i.Unmakeable, HasFilledViews: i.HasFilledViews}
+	outline := i.WithDefinitionsOnly()
+	outline.IsMissing = i.IsMissing
 	if at := slices.IndexFunc(i.Tables, func(t Table) bool { return t.Obstacle != "" }); at >= 0 {
 		outline.Tables = []Table{i.Tables[at].with(nil)}
 	}

@@ -282,7 +282,7 @@ func (p *plan) touchesOf(c change) (names []string) {
 
 // judge says what stands in the way of an undo. whole has the images that the change was made from.
 func (p *plan) judge(whole, made change) {
-	obstacle := cmp.Or(whole.from.Obstacle, whole.to.Obstacle)
+	obstacle := cmp.Or(whole.from.whyNoExactRebuild(), whole.to.Obstacle)
 	needsRebuild := !made.from.IsPart
 	for _, name := range made.changedTables() {
 		table := made.from.Table(name)

@@ -109,8 +109,8 @@ func Shortfall(image Image, err error) string {
 			return "not all rows can be put back: " + table.Name + " " + table.Obstacle
 		}
 	}
-	if image.Obstacle != "" {
-		return "only rows can be put back, and no change of the schema: " + image.Obstacle
+	if why := image.whyNoExactRebuild(); why != "" {
+		return "only rows can be put back, and no change of the schema: " + why
 	}
 	return ""
 }

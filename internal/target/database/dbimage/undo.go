@@ -80,6 +80,8 @@ func (a *attempt) obstacle() error {
 		return database.Conflict(a.doubtInWords())
 	case a.isRebuild() && a.now.Obstacle != "":
 		return errors.New(a.title() + " would have to be rebuilt, and " + a.now.Obstacle)
+	case a.isRebuild() && a.now.Flaw != "" && a.made.keepsDefinitions():
+		return errors.New(a.title() + " would have to be rebuilt, and " + a.now.Flaw)
 	case a.isRebuild() && a.database.Engine.Address() == a.Address:
 		return a.unmakeable()
 	}

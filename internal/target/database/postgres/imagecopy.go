@@ -54,6 +54,7 @@ SELECT format('%I.%I', n.nspname, c.relname),
 		OR EXISTS (SELECT FROM pg_publication) AND (c.relreplident = 'n' OR c.relreplident = 'd' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)),
 	CASE WHEN NOT (has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE'))
 			THEN 'cannot be written by this role'
+		WHEN row_security_active(c.oid) THEN 'has row-level security, which would hide its rows from this role'
 		WHEN NOT pg_has_role(c.relowner, 'USAGE') AND EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
 			THEN 'has triggers, which only its owner can switch off'
 		ELSE '' END
@@ -131,7 +132,7 @@ func lockAll(ctx context.Context, s *session, mode string) error {
 
 // copyRows returns an image that has last's definitions. The session has to have locked the tables.
 func copyRows(ctx context.Context, s scanner, last dbimage.Image, content *dbimage.Content) (image dbimage.Image, err error) {
-	image = dbimage.Image{Definitions: last.Definitions, Obstacle: last.Obstacle, Unmakeable: last.Unmakeable, HasFilledViews: last.HasFilledViews}
+	image = last.WithDefinitionsOnly()
 	tables, err := structs[imagedTable](ctx, s.session, imagedTablesQuery)
 	if err != nil {
 		return image, err

@@ -78,17 +78,21 @@ var obstacleQuery = `SELECT CASE
 	WHEN EXISTS (SELECT FROM pg_roles WHERE rolname = ANY($1) AND NOT pg_has_role(oid, 'USAGE'))
 		THEN 'some of it belongs to ' || (SELECT min(rolname::text) FROM pg_roles WHERE rolname = ANY($1) AND NOT pg_has_role(oid, 'USAGE')) || ', and not to this role'
 	WHEN EXISTS (SELECT FROM pg_extension WHERE extname IN ('timescaledb', 'citus')) THEN 'an extension manages its tables'
-	WHEN EXISTS (SELECT FROM pg_class c JOIN pg_attribute own ON own.attrelid = c.oid JOIN pg_attribute inherited ON inherited.attrelid = c.oid
-			WHERE c.oid IN (SELECT inhrelid FROM pg_inherits) AND c.relkind = 'r' AND own.attnum > 0 AND NOT own.attisdropped
-			AND own.attinhcount = 0 AND inherited.attinhcount > 0 AND inherited.attnum > own.attnum)
-		THEN 'a table has inherited a column after its own, and would get them in another order'
-	WHEN EXISTS (` + filteredViewQuery + `) THEN 'a materialized view may read a table whose policies hide rows from it'
 	WHEN EXISTS (SELECT FROM pg_subscription_rel) THEN 'it subscribes to another database'
 	WHEN EXISTS (SELECT FROM pg_largeobject_metadata WHERE lomacl IS NOT NULL OR NOT pg_has_role(lomowner, 'USAGE')) THEN '` + largeObjectsTooBig + `'
 	WHEN (SELECT sum(length(lo_get(oid, 0, $2 + 1))) FROM pg_largeobject_metadata) > $2 THEN '` + largeObjectsTooBig + `'
 	WHEN 4 * (SELECT count(*) FROM pg_class WHERE oid >= 16384) > current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int
 		THEN 'it has more tables than one transaction can lock; raise max_locks_per_transaction to ' ||
 			8 * (SELECT count(*) FROM pg_class WHERE oid >= 16384) / current_setting('max_connections')::int
+	ELSE '' END`
+
+// flawQuery says what a rebuild to the present definitions would get wrong.
+const flawQuery = `SELECT CASE
+	WHEN EXISTS (SELECT FROM pg_class c JOIN pg_attribute own ON own.attrelid = c.oid JOIN pg_attribute inherited ON inherited.attrelid = c.oid
+			WHERE c.oid IN (SELECT inhrelid FROM pg_inherits) AND c.relkind = 'r' AND own.attnum > 0 AND NOT own.attisdropped
+			AND own.attinhcount = 0 AND inherited.attinhcount > 0 AND inherited.attnum > own.attnum)
+		THEN 'a table has inherited a column after its own, and would get them in another order'
+	WHEN EXISTS (` + filteredViewQuery + `) THEN 'a materialized view may read a table whose policies hide rows from it'
 	ELSE '' END`
 
 const unmakeableQuery = `
@@ -115,6 +119,9 @@ func (e *Engine) copyDefinitions(ctx context.Context, s *session, image *dbimage
 	}
 	dumped, owners := definitionsIn(dump)
 	if image.Obstacle, err = value[string](ctx, s, obstacleQuery, owners, maxLargeObjects); err != nil {
+		return err
+	}
+	if image.Flaw, err = value[string](ctx, s, flawQuery); err != nil {
 		return err
 	}
 	unmakeable, err := column[string](ctx, s, unmakeableQuery)

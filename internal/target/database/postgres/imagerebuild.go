@@ -182,7 +182,7 @@ func (r *rebuilding) build() error {
 // countRows notices if a function in a constraint or an index has written while the tables were filled.
 func (r *rebuilding) countRows() error {
 	for _, table := range r.To.Tables {
-		rows, err := value[int64](r.ctx, r.session, "SELECT count(*) FROM ONLY "+table.Name)
+		rows, err := r.rowsIn(table.Name)
 		if err != nil {
 			return err
 		}
@@ -191,6 +191,15 @@ func (r *rebuilding) countRows() error {
 		}
 	}
 	return nil
+}
+
+// rowsIn does not read a table that has no pages, since row-level security may forbid that.
+func (r *rebuilding) rowsIn(table string) (int64, error) {
+	hasPages, err := value[bool](r.ctx, r.session, "SELECT pg_relation_size($1::regclass) > 0", table)
+	if err != nil || !hasPages {
+		return 0, err
+	}
+	return value[int64](r.ctx, r.session, "SELECT count(*) FROM ONLY "+table)
 }
 
 // define makes the definitions of one stage.
