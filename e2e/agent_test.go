@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/chronoguard/chronoguard/internal/testenv"
 )
@@ -81,6 +82,13 @@ func (a *agent) end(call members) { a.event("PostToolUse", call) }
 func (a *agent) sh(command string) string {
 	out, _ := a.commandIn("sh", command).CombinedOutput() // an agent's commands fail all day
 	return string(out)
+}
+
+// skipWithoutSQLite is for the cases of a table, of which only some run that program.
+func skipWithoutSQLite(t *testing.T, command string) {
+	if strings.Contains(command, "sqlite3") {
+		testenv.Program(t, "sqlite3")
+	}
 }
 
 func (a *agent) commandIn(shell, command string) *exec.Cmd {

@@ -37,6 +37,7 @@ func TestWhatACallNamesOutsideTheProjectComesBackUnwatched(t *testing.T) {
 		"mkdir -p ~/new/deep && echo x > ~/new/deep/file", "find ../billing -name '*.txt' -delete", "sqlite3 ../billing/app.db 'DELETE FROM t'",
 	} {
 		t.Run(command, func(t *testing.T) {
+			skipWithoutSQLite(t, command)
 			a := newWorld(t).quick().agent(asksAtOnce)
 			a.seed()
 			a.sh(`echo rc > ~/.bashrc; mkdir ../billing; cd ../billing; echo b > b.txt; git init -q .; git add .; git commit -qm b

@@ -89,6 +89,7 @@ func TestAScriptIsUndoneWhereverItWrites(t *testing.T) {
 		{"names that are no text", `echo 1 > "$(printf 'a\377\nb')"`, `rm ~/a*b`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			skipWithoutSQLite(t, c.script)
 			w := newWorld(t).quick()
 			if len(c.name)%2 == 0 {
 				w.asOrdinaryUser()
@@ -303,6 +304,7 @@ func TestAPersonsWriteToAFileThatTheCommandHasOpenStays(t *testing.T) {
 		"replaced, and then": {"sed -i s/old/agent/ a", "echo mine >> a", "cat a"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			skipWithoutSQLite(t, c.meanwhile)
 			a := newWorld(t).quick().agent(unasked).watched()
 			a.sh("echo old > a; sqlite3 d.db 'CREATE TABLE t (v)'; mkdir many; cd many; touch $(seq 2000)")
 			job := a.jobWith(c.script + "; echo started; " + awaitsGo)
@@ -321,6 +323,7 @@ func TestAPersonsWriteToAFileThatTheCommandHasOpenStays(t *testing.T) {
 }
 
 func TestADatabaseThatAnApplicationIsWritingToIsNoBriefCommandsAlone(t *testing.T) {
+	testenv.Program(t, "sqlite3")
 	a := newWorld(t).quick().agent(unasked).watched()
 	application := must(sql.Open("sqlite", a.path("d.db")))
 	defer func() { check(application.Close()) }()
