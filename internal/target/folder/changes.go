@@ -110,6 +110,7 @@ func (p *plan) findChanges(ctx context.Context, a *snapshot.Access, record snaps
 	default:
 		f.doubtUnexplained()
 	}
+	f.doubtOtherNames()
 	f.findTwins()
 	f.checkStoredContent()
 	f.keepObjectsAtRisk()

@@ -134,9 +134,10 @@ func (d *decision) liftMoved() error {
 func (d *decision) findMoved(c snapshot.Change) (at string, now snapshot.Entry, err error) {
 	for _, at := range []string{c.Twin, c.Path, parkingPlace(c.Before)} {
 		now, err := d.look(at)
+		isIt := now.Kind != snapshot.Absent && now.Stamp.Inode == c.Before.Stamp.Inode && !c.Before.IsInodeReusedAt(d.abs(at))
 		// What is in a dependency folder may have changed, and it may even have been made anew.
-		isIt := now.Stamp.Inode == c.Before.Stamp.Inode || isRemade(c.Before.Kind) && at == c.Twin && now.Kind == snapshot.Folder
-		if err != nil || isIt && now.Kind != snapshot.Absent {
+		standsForIt := isRemade(c.Before.Kind) && at == c.Twin && now.Kind == snapshot.Folder
+		if err != nil || isIt || standsForIt {
 			return at, now, err
 		}
 	}

@@ -25,10 +25,26 @@ func (f *finding) findTwins() {
 		switch {
 		case c.After.Stamp.Inode == inode:
 			f.Changes[i].Twin = c.Path
-		case namesAfter[inode] != nil:
+		case namesAfter[inode] != nil && !c.Before.IsInodeReusedAt(f.rules.Abs(namesAfter[inode][0])):
 			f.Changes[i].Twin = namesAfter[inode][0]
 		case len(namesBefore[inode]) <= int(c.Before.Stamp.OtherNames) && !f.isInDependencies(c.Path) && !f.rules.IsInGit(c.Path): // git never writes to a linked object
 			f.Losses = append(f.Losses, project.Abbreviated(c.Path)+" is NOT one file again with its other hard links")
+		}
+	}
+}
+
+// doubtOtherNames spreads a doubt about a file to its other names, since an undo would write through those.
+func (f *finding) doubtOtherNames() {
+	doubted := map[fileIdentity]bool{}
+	for _, c := range f.Changes {
+		if c.Trust == snapshot.Doubtful && c.After.HasOtherNames() {
+			doubted[identityOf(c.After)] = true
+		}
+	}
+	for i, c := range f.Changes {
+		isWrittenInPlace := c.Before.Kind == snapshot.File && c.Before.Stamp.Inode == c.After.Stamp.Inode
+		if isWrittenInPlace && doubted[identityOf(c.After)] {
+			f.Changes[i].Trust = snapshot.Doubtful
 		}
 	}
 }

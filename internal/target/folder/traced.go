@@ -27,6 +27,8 @@ type tracing struct {
 	earlier map[string]snapshot.Entry
 	// largeMoved has the inodes of the files that are over the limit of a snapshot, and that were only moved.
 	largeMoved map[uint64]bool
+	// outOfSight has the hard links to a file which is no longer at any path of the trace. Nothing shows who has written to those.
+	outOfSight map[string]bool
 }
 
 // seesAll reports whether the trace has all that the command changed.
@@ -35,7 +37,7 @@ func (f *finding) seesAll() bool { return f.IsWatched && f.Hidden == "" && !f.sh
 func (f *finding) treesOfTrace(t *trace.Trace) error {
 	g := &tracing{
 		finding: f, trace: t, paths: map[string]*trace.Path{}, now: map[string]snapshot.Entry{},
-		earlier: map[string]snapshot.Entry{}, largeMoved: map[uint64]bool{},
+		earlier: map[string]snapshot.Entry{}, largeMoved: map[uint64]bool{}, outOfSight: map[string]bool{},
 	}
 	f.traced = g
 	for real, known := range t.Paths {
@@ -54,10 +56,7 @@ func (f *finding) treesOfTrace(t *trace.Trace) error {
 
 // storeEarlierStates leaves out the paths that are plainly unchanged, and those of which nothing is kept.
 func (g *tracing) storeEarlierStates() error {
-	byInode := map[uint64]string{}
-	for at, now := range g.now {
-		byInode[now.Stamp.Inode] = at
-	}
+	byInode := g.pathsByInode()
 	var copies []snapshot.Copy
 	for at, known := range g.paths {
 		before, now := known.Before, g.now[at]
@@ -85,7 +84,7 @@ func (g *tracing) storeEarlierStates() error {
 			g.earlier[at], g.largeMoved[before.Stamp.Inode] = before, true
 		case now.Stamp.Inode == before.Stamp.Inode:
 			copies = append(copies, snapshot.Copy{Path: at, Content: g.rules.Abs(at), State: before})
-		case byInode[before.Stamp.Inode] != "":
+		case byInode[before.Stamp.Inode] != "" && !before.IsInodeReusedAt(g.rules.Abs(byInode[before.Stamp.Inode])):
 			copies = append(copies, snapshot.Copy{Path: at, Content: g.rules.Abs(byInode[before.Stamp.Inode]), State: before})
 		default: // someone else has taken it away
 			before.Kind = snapshot.Unreadable
@@ -95,6 +94,15 @@ func (g *tracing) storeEarlierStates() error {
 	states, err := g.access.PutCopies(g.ctx, copies)
 	maps.Copy(g.earlier, states)
 	return err
+}
+
+// pathsByInode has, for each file that is now at a path of the trace, one such path.
+func (g *tracing) pathsByInode() map[uint64]string {
+	paths := map[uint64]string{}
+	for at, now := range g.now {
+		paths[now.Stamp.Inode] = at
+	}
+	return paths
 }
 
 // isCutShort reports whether a copy lacks some of its file. The watcher does not wait for the disk, so a power cut can leave it so.
@@ -202,11 +210,12 @@ func (g *tracing) addOtherNames(cache *snapshot.Tree) error {
 	if err != nil {
 		return nil // the undo then says that the links are not put back
 	}
-	names, twins := namesByInode(whole), map[string]snapshot.Entry{}
+	names, traced, twins := namesByInode(whole), g.pathsByInode(), map[string]snapshot.Entry{}
 	for _, e := range g.earlier {
 		for _, at := range names[e.Stamp.Inode] {
-			if _, isListed := g.earlier[at]; !isListed && e.HasOtherNames() {
+			if _, isListed := g.earlier[at]; !isListed && e.HasOtherNames() && !e.IsInodeReusedAt(g.rules.Abs(at)) {
 				twins[at], g.earlier[at] = whole.At(at), e
+				g.outOfSight[at] = traced[e.Stamp.Inode] == ""
 			}
 		}
 	}
@@ -286,7 +295,7 @@ func (g *tracing) claim() {
 	for i, c := range g.Changes {
 		isShared := g.paths[c.Path] != nil && g.paths[c.Path].IsShared
 		switch _, isTraced := g.earlier[c.Path]; {
-		case g.hasOthersChange(c.Path) || c.IsDatabase && g.hasOthersChange(c.Path+"-wal"):
+		case g.outOfSight[c.Path], g.hasOthersChange(c.Path), c.IsDatabase && g.hasOthersChange(c.Path+"-wal"):
 			g.Changes[i].Trust = snapshot.Doubtful
 		case isShared && !g.spells[0].explains(c) && (!g.IsBrief || g.isBusy(c, g.spells[0])): // as two snapshots would have it
 			g.Changes[i].Trust = snapshot.Doubtful

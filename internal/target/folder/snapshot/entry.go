@@ -113,6 +113,13 @@ func (e Entry) IsStillAt(path string) bool {
 	return err == nil && e.sameStamp(now)
 }
 
+// IsInodeReusedAt takes a path that has the entry's inode. It reports whether that is a newer file, which got the number when it was free again.
+func (e Entry) IsInodeReusedAt(path string) bool {
+	// An overlay, as in a container, makes a file anew when it is first moved. It keeps the time of its last write, though.
+	isWrittenSince := Stat(path).Stamp.Modified != e.Stamp.Modified
+	return e.Stamp.Changed != 0 && isWrittenSince && birthOf(path) > e.Stamp.Changed
+}
+
 func (e Entry) sameStamp(other Entry) bool {
 	e.Stamp.IsFresh, other.Stamp.IsFresh = false, false
 	return e.Kind == other.Kind && e.Mode == other.Mode && e.Size == other.Size && e.Stamp == other.Stamp

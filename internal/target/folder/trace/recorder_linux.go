@@ -34,6 +34,8 @@ type Recorder struct {
 	// open has the paths that a process may still be writing to.
 	open      map[string]*touched
 	originals map[inode]*original
+	// settledNames has the paths under which a file with hard links has settled.
+	settledNames map[uint64][]string
 	// streams are the files to which the client has led the shell's output.
 	streams map[inode]bool
 	caches  map[string]bool
@@ -67,6 +69,7 @@ func (f Folder) NewRecorder(t Ticket, rules snapshot.Rules, canBeMadeAgain func(
 	r := &Recorder{
 		Log: log, ticket: t, rules: rules, canBeMadeAgain: canBeMadeAgain, zones: map[string]zone{}, paths: map[string]*touched{},
 		open: map[string]*touched{}, originals: map[inode]*original{}, streams: map[inode]bool{}, caches: map[string]bool{},
+		settledNames: map[uint64][]string{},
 	}
 	for _, stream := range []int{unix.Stdout, unix.Stderr} {
 		var stat unix.Stat_t
@@ -183,8 +186,7 @@ func (r *Recorder) see(t thing) error {
 
 // originalOf returns the number and the first state of a file that is seen under a new name.
 func (r *Recorder) originalOf(t thing, now snapshot.Entry) (int, snapshot.Entry) {
-	// An inode that had one name may have been used again.
-	if known := r.originals[t.inode()]; known != nil && known.state.Stamp.OtherNames > 0 {
+	if known := r.originals[t.inode()]; known != nil && known.state.Stamp.OtherNames > 0 && !known.state.IsInodeReusedAt(t.path) {
 		return known.number, known.state
 	}
 	r.files++
@@ -201,7 +203,7 @@ func (r *Recorder) beforeWrite(real string) error {
 	case t.Kind == snapshot.Special || t.Kind == snapshot.Folder:
 		return nil
 	}
-	if err := cmp.Or(r.keepLogsOf(t), r.see(t)); err != nil {
+	if err := cmp.Or(r.keepLogsOf(t), r.see(t), r.resumeOtherNames(t)); err != nil {
 		return err
 	}
 	if err := r.keepCopy(t); err != nil && unix.Access(real, unix.W_OK) == nil {
@@ -311,10 +313,13 @@ func (r *Recorder) beforeNewMode(t thing) error {
 }
 
 func (r *Recorder) beforeNewTimes(real string) error {
-	if r.paths[real] == nil {
+	if r.paths[real] == nil && !r.hasHardLinks {
 		return nil
 	}
 	t := r.find(real)
+	if err := r.resumeOtherNames(t); err != nil || r.paths[real] == nil {
+		return err
+	}
 	return cmp.Or(r.see(t), r.keepCopy(t))
 }
 

@@ -57,6 +57,18 @@ func (r *Recorder) resume(t thing, known *touched) error {
 	return r.add(note{Kind: mixed, Path: t.path})
 }
 
+// resumeOtherNames takes a file that is about to change, and with it each of its hard links.
+func (r *Recorder) resumeOtherNames(t thing) error {
+	names := r.settledNames[t.Stamp.Inode]
+	delete(r.settledNames, t.Stamp.Inode)
+	for _, name := range names {
+		if err := r.resume(r.find(name), r.paths[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // isReplacedBy reports whether another file has taken the place of the one that the command has opened, as when an editor saves.
 func (known *touched) isReplacedBy(now snapshot.Entry) bool {
 	return known.inode != 0 && now.Kind != snapshot.Absent && now.Stamp.Inode != known.inode
@@ -114,7 +126,13 @@ func (r *Recorder) settleOne(real string, known *touched) {
 	delete(r.open, real)
 	r.stopCounting(known)
 	known.inode = 0
-	if now.Stamp.OtherNames == 0 && r.add(note{Kind: left, Path: real, State: now}) == nil { // any other can change through its other names
+	if now.Stamp.OtherNames > 0 {
+		if !r.hasHardLinks { // a write through its other names would pass as routine, as in an install that links to a cache
+			return
+		}
+		r.settledNames[now.Stamp.Inode] = append(r.settledNames[now.Stamp.Inode], real)
+	}
+	if r.add(note{Kind: left, Path: real, State: now}) == nil {
 		known.left = &now
 	}
 }

@@ -1,0 +1,41 @@
+package snapshot
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestAFileIsToldFromANewerOneWithItsInode(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	write := func(text string) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("first")
+	if birthOf(path) == 0 {
+		t.Skip("this test needs a file system that knows when a file was made")
+	}
+	itself := Stat(path)
+	itself.Stamp.Modified-- // so that the next write shows, even within one tick of the clock
+	write("second")
+
+	forerunner := itself
+	forerunner.Stamp.Changed = birthOf(path) - int64(time.Second)
+	copiedUp := forerunner
+	copiedUp.Stamp.Modified = Stat(path).Stamp.Modified
+	for name, c := range map[string]struct {
+		earlier  Entry
+		isReused bool
+	}{
+		"the same file, written to since":        {itself, false},
+		"a file from before this one was made":   {forerunner, true},
+		"the same file, made anew by an overlay": {copiedUp, false},
+	} {
+		if got := c.earlier.IsInodeReusedAt(path); got != c.isReused {
+			t.Errorf("%s: got %v, want %v", name, got, c.isReused)
+		}
+	}
+}
