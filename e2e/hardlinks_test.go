@@ -2,7 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"testing"
+
+	"github.com/chronoguard/chronoguard/internal/testenv"
 )
 
 // awaitsWatcher gives the watcher time to note how the files stand, even on a busy machine.
@@ -78,4 +82,20 @@ func TestACommandsWritesThroughSeveralHardLinksAreItsOwn(t *testing.T) {
 			sameState(t, look(), before)
 		})
 	}
+}
+
+// Each file system counts its inodes by itself, and a new tmpfs starts from the same number.
+func TestAFileOnAnotherDiskIsNotTakenForAHardLink(t *testing.T) {
+	a := newWorld(t).quick().agent(unasked).watched()
+	for _, folder := range []string{a.path("disk"), a.path("../disk")} {
+		check(os.Mkdir(folder, 0o755))
+		if exec.Command("mount", "-t", "tmpfs", "tmpfs", folder).Run() != nil {
+			testenv.Lacks(t, "the right to mount a small disk")
+		}
+		t.Cleanup(func() { check(exec.Command("umount", "--lazy", folder).Run()) })
+	}
+	a.sh("echo mine > disk/mine; echo old > ~/disk/a; ln ~/disk/a ~/disk/b")
+	a.proven().runsScript("echo agent >> ~/disk/a")
+	a.run("undo", "--yes")
+	equal(t, a.sh("cat disk/mine ~/disk/b"), "mine\nold\n")
 }

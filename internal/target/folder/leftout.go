@@ -134,7 +134,7 @@ func (d *decision) liftMoved() error {
 func (d *decision) findMoved(c snapshot.Change) (at string, now snapshot.Entry, err error) {
 	for _, at := range []string{c.Twin, c.Path, parkingPlace(c.Before)} {
 		now, err := d.look(at)
-		isIt := now.Kind != snapshot.Absent && now.Stamp.Inode == c.Before.Stamp.Inode && !c.Before.IsInodeReusedAt(d.abs(at))
+		isIt := now.Kind != snapshot.Absent && now.Stamp.Inode == c.Before.Stamp.Inode && c.Before.IsSameFileAt(d.abs(c.Path), d.abs(at))
 		// What is in a dependency folder may have changed, and it may even have been made anew.
 		standsForIt := isRemade(c.Before.Kind) && at == c.Twin && now.Kind == snapshot.Folder
 		if err != nil || isIt || standsForIt {

@@ -22,15 +22,25 @@ func (f *finding) findTwins() {
 		if !c.Before.HasOtherNames() || c.IsDatabase {
 			continue
 		}
-		switch {
+		switch twin := f.presentName(c.Path, c.Before, namesAfter); {
 		case c.After.Stamp.Inode == inode:
 			f.Changes[i].Twin = c.Path
-		case namesAfter[inode] != nil && !c.Before.IsInodeReusedAt(f.rules.Abs(namesAfter[inode][0])):
-			f.Changes[i].Twin = namesAfter[inode][0]
+		case twin != "":
+			f.Changes[i].Twin = twin
 		case len(namesBefore[inode]) <= int(c.Before.Stamp.OtherNames) && !f.isInDependencies(c.Path) && !f.rules.IsInGit(c.Path): // git never writes to a linked object
 			f.Losses = append(f.Losses, project.Abbreviated(c.Path)+" is NOT one file again with its other hard links")
 		}
 	}
+}
+
+// presentName returns one of some paths at which the file is now that was at a path before, or "".
+func (f *finding) presentName(at string, before snapshot.Entry, byInode map[uint64][]string) string {
+	for _, name := range byInode[before.Stamp.Inode] {
+		if before.IsSameFileAt(f.rules.Abs(at), f.rules.Abs(name)) {
+			return name
+		}
+	}
+	return ""
 }
 
 // doubtOtherNames spreads a doubt about a file to its other names, since an undo would write through those.

@@ -84,11 +84,13 @@ func (g *tracing) storeEarlierStates() error {
 			g.earlier[at], g.largeMoved[before.Stamp.Inode] = before, true
 		case now.Stamp.Inode == before.Stamp.Inode:
 			copies = append(copies, snapshot.Copy{Path: at, Content: g.rules.Abs(at), State: before})
-		case byInode[before.Stamp.Inode] != "" && !before.IsInodeReusedAt(g.rules.Abs(byInode[before.Stamp.Inode])):
-			copies = append(copies, snapshot.Copy{Path: at, Content: g.rules.Abs(byInode[before.Stamp.Inode]), State: before})
-		default: // someone else has taken it away
-			before.Kind = snapshot.Unreadable
-			g.earlier[at] = before
+		default:
+			if movedTo := g.presentName(at, before, byInode); movedTo != "" {
+				copies = append(copies, snapshot.Copy{Path: at, Content: g.rules.Abs(movedTo), State: before})
+			} else { // someone else has taken it away
+				before.Kind = snapshot.Unreadable
+				g.earlier[at] = before
+			}
 		}
 	}
 	states, err := g.access.PutCopies(g.ctx, copies)
@@ -96,11 +98,11 @@ func (g *tracing) storeEarlierStates() error {
 	return err
 }
 
-// pathsByInode has, for each file that is now at a path of the trace, one such path.
-func (g *tracing) pathsByInode() map[uint64]string {
-	paths := map[uint64]string{}
+// pathsByInode sorts the paths of the trace by what is there now.
+func (g *tracing) pathsByInode() map[uint64][]string {
+	paths := map[uint64][]string{}
 	for at, now := range g.now {
-		paths[now.Stamp.Inode] = at
+		paths[now.Stamp.Inode] = append(paths[now.Stamp.Inode], at)
 	}
 	return paths
 }
@@ -211,11 +213,11 @@ func (g *tracing) addOtherNames(cache *snapshot.Tree) error {
 		return nil // the undo then says that the links are not put back
 	}
 	names, traced, twins := namesByInode(whole), g.pathsByInode(), map[string]snapshot.Entry{}
-	for _, e := range g.earlier {
+	for named, e := range g.earlier {
 		for _, at := range names[e.Stamp.Inode] {
-			if _, isListed := g.earlier[at]; !isListed && e.HasOtherNames() && !e.IsInodeReusedAt(g.rules.Abs(at)) {
+			if _, isListed := g.earlier[at]; !isListed && e.HasOtherNames() && e.IsSameFileAt(g.rules.Abs(named), g.rules.Abs(at)) {
 				twins[at], g.earlier[at] = whole.At(at), e
-				g.outOfSight[at] = traced[e.Stamp.Inode] == ""
+				g.outOfSight[at] = g.presentName(named, e, traced) == ""
 			}
 		}
 	}

@@ -25,17 +25,17 @@ func TestAFileIsToldFromANewerOneWithItsInode(t *testing.T) {
 	forerunner := itself
 	forerunner.Stamp.Changed = birthOf(path) - int64(time.Second)
 	copiedUp := forerunner
-	copiedUp.Stamp.Modified = Stat(path).Stamp.Modified
+	copiedUp.Stamp.Modified, copiedUp.Size = Stat(path).Stamp.Modified, Stat(path).Size
 	for name, c := range map[string]struct {
-		earlier  Entry
-		isReused bool
+		earlier Entry
+		isSame  bool
 	}{
-		"the same file, written to since":        {itself, false},
-		"a file from before this one was made":   {forerunner, true},
-		"the same file, made anew by an overlay": {copiedUp, false},
+		"the same file, written to since":        {itself, true},
+		"a file from before this one was made":   {forerunner, false},
+		"the same file, made anew by an overlay": {copiedUp, true},
 	} {
-		if got := c.earlier.IsInodeReusedAt(path); got != c.isReused {
-			t.Errorf("%s: got %v, want %v", name, got, c.isReused)
+		if got := c.earlier.IsSameFileAt(path, path); got != c.isSame {
+			t.Errorf("%s: got %v, want %v", name, got, c.isSame)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package snapshot
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -42,6 +43,16 @@ func lstatAt(folder int, name string) (Entry, error) {
 
 // lstat returns all of a path's entry but the digest.
 func lstat(path string) (Entry, error) { return lstatAt(unix.AT_FDCWD, path) }
+
+// deviceOf returns the number of the file system that a path is on, or was on if it has gone.
+func deviceOf(path string) uint64 {
+	var stat unix.Stat_t
+	folder := filepath.Dir(path)
+	if unix.Stat(folder, &stat) != nil && folder != path {
+		return deviceOf(folder)
+	}
+	return uint64(stat.Dev) //nolint:unconvert // it is narrower on macOS
+}
 
 var listBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 

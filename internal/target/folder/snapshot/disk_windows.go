@@ -68,3 +68,6 @@ func isReadable(path string) bool {
 	file, err := os.Open(path)
 	return err == nil && file.Close() == nil
 }
+
+// deviceOf returns 0 for every path. Only the watcher, which Windows lacks, gathers hard links from all over the machine.
+func deviceOf(string) uint64 { return 0 }

@@ -113,11 +113,16 @@ func (e Entry) IsStillAt(path string) bool {
 	return err == nil && e.sameStamp(now)
 }
 
-// IsInodeReusedAt takes a path that has the entry's inode. It reports whether that is a newer file, which got the number when it was free again.
-func (e Entry) IsInodeReusedAt(path string) bool {
+// IsSameFileAt takes the path that the entry was made from, and one that has its inode now. It reports whether
+// that is the very same file. The inode does not prove it: each disk has its own numbers, and gives them out again.
+func (e Entry) IsSameFileAt(was, now string) bool {
+	found := Stat(now)
 	// An overlay, as in a container, makes a file anew when it is first moved. It keeps the time of its last write, though.
-	isWrittenSince := Stat(path).Stamp.Modified != e.Stamp.Modified
-	return e.Stamp.Changed != 0 && isWrittenSince && birthOf(path) > e.Stamp.Changed
+	if found.Stamp.Modified == e.Stamp.Modified && found.Size == e.Size {
+		return true
+	}
+	isNewer := e.Stamp.Changed != 0 && birthOf(now) > e.Stamp.Changed
+	return !isNewer && deviceOf(was) == deviceOf(now)
 }
 
 func (e Entry) sameStamp(other Entry) bool {

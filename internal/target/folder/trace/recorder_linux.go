@@ -186,7 +186,7 @@ func (r *Recorder) see(t thing) error {
 
 // originalOf returns the number and the first state of a file that is seen under a new name.
 func (r *Recorder) originalOf(t thing, now snapshot.Entry) (int, snapshot.Entry) {
-	if known := r.originals[t.inode()]; known != nil && known.state.Stamp.OtherNames > 0 && !known.state.IsInodeReusedAt(t.path) {
+	if known := r.originals[t.inode()]; known != nil && known.state.Stamp.OtherNames > 0 && known.state.IsSameFileAt(t.path, t.path) {
 		return known.number, known.state
 	}
 	r.files++
