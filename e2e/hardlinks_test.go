@@ -99,3 +99,14 @@ func TestAFileOnAnotherDiskIsNotTakenForAHardLink(t *testing.T) {
 	a.run("undo", "--yes")
 	equal(t, a.sh("cat disk/mine ~/disk/b"), "mine\nold\n")
 }
+
+// git stash does this: it removes an untracked name, and writes the tracked one anew.
+func TestHardLinksComeBackThoughANameWasMadeAnewWithItsOldInode(t *testing.T) {
+	a := linkedAgent(t)
+	look := a.oracle()
+	before := look()
+	a.runsScript(`inode=$(stat -c %i a); rm a b; for i in $(seq 300); do echo old > t$i; done
+		mv "$(find . -inum $inode | grep . || echo t1)" a; rm t*`)
+	a.run("undo", "--yes")
+	sameState(t, look(), before)
+}

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -22,7 +23,7 @@ func (f *finding) findTwins() {
 		if !c.Before.HasOtherNames() || c.IsDatabase {
 			continue
 		}
-		switch twin := f.presentName(c.Path, c.Before, namesAfter); {
+		switch twin := cmp.Or(f.oldName(c.Before, namesAfter), f.presentName(c.Path, c.Before, namesAfter)); {
 		case c.After.Stamp.Inode == inode:
 			f.Changes[i].Twin = c.Path
 		case twin != "":
@@ -31,6 +32,17 @@ func (f *finding) findTwins() {
 			f.Losses = append(f.Losses, project.Abbreviated(c.Path)+" is NOT one file again with its other hard links")
 		}
 	}
+}
+
+// oldName returns one of some paths that was a name of a file before, and has its inode now, or "".
+// Even if the file there was made anew, it may show no change of its own. So the other names have to be linked to it.
+func (f *finding) oldName(before snapshot.Entry, byInode map[uint64][]string) string {
+	for _, name := range byInode[before.Stamp.Inode] {
+		if identityOf(f.before.At(name)) == identityOf(before) {
+			return name
+		}
+	}
+	return ""
 }
 
 // presentName returns one of some paths at which the file is now that was at a path before, or "".
