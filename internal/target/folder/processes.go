@@ -66,7 +66,9 @@ func idsOf(ctx context.Context, targets []shell.Processes) (ids []int, err error
 		text := target.IDs
 		if target.Lookup != nil {
 			out, err := exec.CommandContext(ctx, target.Lookup[0], target.Lookup[1:]...).Output()
-			if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) { // both programs say by 1 that they have found none
+			exit, hasExited := errors.AsType[*exec.ExitError](err)
+			hasFoundNone := hasExited && exit.ExitCode() == 1 // both programs say so by this status
+			if err != nil && !hasFoundNone {
 				return nil, err
 			}
 			text = string(out)

@@ -215,7 +215,10 @@ func (g *tracing) addOtherNames(cache *snapshot.Tree) error {
 	names, traced, twins := namesByInode(whole), g.pathsByInode(), map[string]snapshot.Entry{}
 	for named, e := range g.earlier {
 		for _, at := range names[e.Stamp.Inode] {
-			if _, isListed := g.earlier[at]; !isListed && e.HasOtherNames() && e.IsSameFileAt(g.rules.Abs(named), g.rules.Abs(at)) {
+			if _, isListed := g.earlier[at]; isListed || !e.HasOtherNames() {
+				continue
+			}
+			if e.IsSameFileAt(g.rules.Abs(named), g.rules.Abs(at)) {
 				twins[at], g.earlier[at] = whole.At(at), e
 				g.outOfSight[at] = g.presentName(named, e, traced) == ""
 			}
@@ -290,7 +293,9 @@ func (g *tracing) bulkNow() map[string]snapshot.Entry {
 
 // claim marks the changes that the command was seen to make, and those among them that someone else has added to.
 func (g *tracing) claim() {
-	if top := g.earlier["."]; top.Kind == snapshot.Folder && g.now["."].Kind == snapshot.Absent { // which two trees do not show
+	top := g.earlier["."]
+	isTopRemoved := top.Kind == snapshot.Folder && g.now["."].Kind == snapshot.Absent
+	if isTopRemoved { // which two trees do not show
 		g.Changes = append(g.Changes, snapshot.Change{Path: ".", Before: top})
 		snapshot.SortChanges(g.Changes)
 	}

@@ -88,8 +88,10 @@ func (r *diskReader) Read(ctx context.Context, call compensate.Call) (compensate
 		return compensate.Result{Failed: true, Text: "ENOTDIR: not a directory, scandir '" + name + "'"}, nil
 	}
 	result, err := r.caller.Read(ctx, call)
-	if match := notAFolder().FindStringSubmatch(result.Text); match != nil && call.Tool == "list_directory" && result.Failed {
-		r.found = match[1]
+	if call.Tool == "list_directory" && result.Failed {
+		if match := notAFolder().FindStringSubmatch(result.Text); match != nil {
+			r.found = match[1]
+		}
 	}
 	if call.Tool == "list_allowed_directories" && !result.Failed {
 		r.roots = strings.Split(result.Text, "\n")[1:] // the first line is a heading

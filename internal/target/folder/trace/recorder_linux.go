@@ -186,7 +186,9 @@ func (r *Recorder) see(t thing) error {
 
 // originalOf returns the number and the first state of a file that is seen under a new name.
 func (r *Recorder) originalOf(t thing, now snapshot.Entry) (int, snapshot.Entry) {
-	if known := r.originals[t.inode()]; known != nil && known.state.Stamp.OtherNames > 0 && known.state.IsSameFileAt(t.path, t.path) {
+	known := r.originals[t.inode()]
+	hadOtherNames := known != nil && known.state.Stamp.OtherNames > 0
+	if hadOtherNames && known.state.IsSameFileAt(t.path, t.path) { // the inode may have been used again
 		return known.number, known.state
 	}
 	r.files++
@@ -266,7 +268,7 @@ func (r *Recorder) beforeMove(from, to string) error {
 // beforeMoveOfTree notes a path and all below it, at both places.
 func (r *Recorder) beforeMoveOfTree(source thing, to string) error {
 	destination := r.findAs(to, source.Kind == snapshot.Folder)
-	if remade := destination.zone.remade; remade != nil && remade.path == to && source.zone.remade == nil { // what is kept stays so, whatever its new name
+	if destination.zone.isRemadeFolder(to) && source.zone.remade == nil { // what is kept stays so, whatever its new name
 		destination.zone.remade = nil
 		r.zones[to] = destination.zone
 	}
@@ -279,7 +281,8 @@ func (r *Recorder) beforeMoveOfTree(source thing, to string) error {
 	if source.isFile() && !r.canFollow(source, destination.zone) {
 		return r.keepCopy(source)
 	}
-	if remade := source.zone.remade; remade != nil && remade.path == source.path && remade.before.Kind == snapshot.Folder && r.canMoveBack(source) {
+	isWholeRemadeFolder := source.zone.isRemadeFolder(source.path) && source.zone.remade.before.Kind == snapshot.Folder
+	if isWholeRemadeFolder && r.canMoveBack(source) {
 		_, err := r.spend(source.zone, maxRemadePaths+1, 0)
 		return err
 	}

@@ -30,8 +30,9 @@ func (r *Recorder) countOpening(real string, known *touched) error {
 	isOpenElsewhere, _ := isOpenForWriting(real)
 	watch, err := unix.InotifyAddWatch(r.writers.notices, real, unix.IN_CLOSE_WRITE|unix.IN_DONT_FOLLOW)
 	known.watch, known.opened = int32(watch), 1
-	if other := r.paths[r.writers.paths[known.watch]]; other != nil && other != known { // the file has two names, and the kernel counts for both
-		other.opened++
+	counted := r.paths[r.writers.paths[known.watch]]
+	if counted != nil && counted != known { // the file has two names, and the kernel counts for both
+		counted.opened++
 		return nil
 	}
 	r.writers.paths[known.watch] = real

@@ -38,6 +38,9 @@ const (
 
 func (z zone) isNoted() bool { return !z.passes && (z.remade == nil || !z.remade.isBulk) }
 
+// isRemadeFolder reports whether a path of the zone is itself the folder that a tool makes again.
+func (z zone) isRemadeFolder(real string) bool { return z.remade != nil && z.remade.path == real }
+
 // zoneOf returns the zone of a path. If that is or will be a folder, its own name counts.
 func (r *Recorder) zoneOf(real string, isFolder bool) zone {
 	if known, isKnown := r.zones[real]; isKnown && (isFolder || known.passes) {
