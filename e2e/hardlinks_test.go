@@ -84,6 +84,48 @@ func TestACommandsWritesThroughSeveralHardLinksAreItsOwn(t *testing.T) {
 	}
 }
 
+// linksOfTheCommand are scripts that leave b as a second name of a, in a project that had no hard link.
+var linksOfTheCommand = map[string]string{
+	"a new file":             "rm a; echo agent > a; ln a b",
+	"a file that it changed": "echo agent >> a; ln a b",
+}
+
+func unlinkedAgent(t *testing.T) *agent {
+	a := newWorld(t).quick().agent(unasked).watched()
+	a.sh("echo old > a")
+	return a.proven()
+}
+
+func TestAPersonsWriteToAFileThatTheCommandHasLinkedStays(t *testing.T) {
+	for name, script := range linksOfTheCommand {
+		for _, written := range []string{"a", "b"} {
+			t.Run(name+"/"+written, func(t *testing.T) {
+				a := unlinkedAgent(t)
+				a.runsBesidePerson(script, awaitsWatcher+"; echo mine >> "+written, "true")
+				contains(t, a.exits(1, "undo", "--yes"), "may be yours")
+				contains(t, a.read(written), "mine")
+			})
+		}
+	}
+}
+
+func TestACommandsWritesThroughItsOwnHardLinksAreItsOwn(t *testing.T) {
+	for name, script := range linksOfTheCommand {
+		for way, second := range map[string]string{
+			"the new name":      "echo 2 >> b",
+			"a name in a cache": "echo 2 >> ~/.cache/c",
+			"a new mode":        "chmod +x ~/.cache/c",
+		} {
+			t.Run(name+"/"+way, func(t *testing.T) {
+				a := unlinkedAgent(t)
+				a.runsBesidePerson(script+"; mkdir -p ~/.cache; ln a ~/.cache/c", awaitsWatcher, second)
+				a.run("undo", "--yes")
+				equal(t, a.sh("cat a; test -e b || test -x a || echo as before"), "old\nas before\n")
+			})
+		}
+	}
+}
+
 // Each file system counts its inodes by itself, and a new tmpfs starts from the same number.
 func TestAFileOnAnotherDiskIsNotTakenForAHardLink(t *testing.T) {
 	a := newWorld(t).quick().agent(unasked).watched()

@@ -39,7 +39,7 @@ type Recorder struct {
 	// streams are the files to which the client has led the shell's output.
 	streams map[inode]bool
 	caches  map[string]bool
-	// hasHardLinks is set once an original may be reached by a name that is not noted.
+	// hasHardLinks is set once an original, or a file that has settled, may be reached by a name that is not noted.
 	hasHardLinks bool
 	// hasMoved is set once an original may be at a path that was absent.
 	hasMoved bool

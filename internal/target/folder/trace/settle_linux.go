@@ -127,9 +127,7 @@ func (r *Recorder) settleOne(real string, known *touched) {
 	r.stopCounting(known)
 	known.inode = 0
 	if now.Stamp.OtherNames > 0 {
-		if !r.hasHardLinks { // a write through its other names would pass as routine, as in an install that links to a cache
-			return
-		}
+		r.hasHardLinks = true // or the command's own write through another name would pass as routine, and look like someone else's
 		r.settledNames[now.Stamp.Inode] = append(r.settledNames[now.Stamp.Inode], real)
 	}
 	if r.add(note{Kind: left, Path: real, State: now}) == nil {
