@@ -72,7 +72,9 @@ func goesWith(id int64) string {
 type callFailures map[string]int64
 
 func (f callFailures) note(step store.Step, after saga.Step) {
-	if _, isKnown := f[step.Call]; !isKnown && (after.Status == saga.Conflict || after.Status == saga.CompensationFailed) {
+	hasFailed := after.Status == saga.Conflict || after.Status == saga.CompensationFailed
+	_, hasEarlierFailure := f[step.Call]
+	if hasFailed && !hasEarlierFailure {
 		f[step.Call] = step.ID
 	}
 }
