@@ -71,6 +71,8 @@ type undo struct {
 	journal Journal
 	caller  Caller
 	Options
+	// seen is the digest of the state as it was last read, or "" if an inverse has run since.
+	seen string
 }
 
 func (u *undo) run(ctx context.Context) (Status, string) {
@@ -109,6 +111,7 @@ func (u *undo) unchecked(ctx context.Context) (Status, string) {
 // checked undoes a step between two looks at the state.
 func (u *undo) checked(ctx context.Context) (Status, string) {
 	f := u.look(ctx, u.caller, "")
+	u.seen = ident.Digest(string(f.From))
 	switch {
 	case f.Status != Compensated || f.From == "":
 		return f.Status, f.Detail
@@ -165,11 +168,13 @@ func (u *undo) send(ctx context.Context, stages [][]compensate.Call) error {
 			if err := u.attempt(ctx, stages[p.Stage][p.Call]); err != nil {
 				return err
 			}
+			u.seen = ""
 		}
 		p.Stage, p.Call, p.State = p.Stage+1, 0, ""
 		if p.Stage < len(stages) && u.Plan.ReadsState() {
 			if now, err := u.Plan.Read(ctx, u.caller); err == nil {
 				p.State = ident.Digest(string(now))
+				u.seen = p.State
 			}
 		}
 	}
@@ -177,7 +182,7 @@ func (u *undo) send(ctx context.Context, stages [][]compensate.Call) error {
 }
 
 // attempt sends one inverse until it succeeds, the retries run out, or another
-// try could do it twice.
+// try could do it twice or overwrite someone's work.
 func (u *undo) attempt(ctx context.Context, call compensate.Call) error {
 	timeout, retries := u.Plan.Limits()
 	for try, doubt := 0, false; ; try++ {
@@ -202,7 +207,29 @@ func (u *undo) attempt(ctx context.Context, call compensate.Call) error {
 			return err
 		}
 		time.Sleep(min(25*time.Millisecond<<try, time.Second))
+		if doubt { // a change of the state may then be the inverse's own
+			continue
+		}
+		if obstacle := u.checkUnchanged(ctx); obstacle != nil {
+			return fmt.Errorf("%w; it was not tried again, since %w", err, obstacle)
+		}
 	}
+}
+
+// checkUnchanged fails unless the state is still as it was last seen. A server may have refused
+// an inverse just because someone else was writing, and another try would overwrite that.
+func (u *undo) checkUnchanged(ctx context.Context) error {
+	if u.seen == "" {
+		return nil
+	}
+	now, err := u.Plan.Read(ctx, u.caller)
+	if err != nil {
+		return fmt.Errorf("the state could not be read: %w", err)
+	}
+	if ident.Digest(string(now)) != u.seen {
+		return errors.New("the state has changed meanwhile")
+	}
+	return nil
 }
 
 func via(stages [][]compensate.Call) string {
