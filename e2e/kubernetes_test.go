@@ -127,7 +127,12 @@ func (k cluster) someThingsCannotComeBack() {
 	k.api("POST", "/api/v1/namespaces", object("Namespace", "shop", ""))
 	k.api("POST", "/api/v1/namespaces/default/persistentvolumeclaims",
 		object("PersistentVolumeClaim", "data", `,"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}`))
-	pod := k.api("GET", "/api/v1/namespaces/default/pods?labelSelector=app%3Dweb", "").Get("items.0.metadata.name").Str
+	k.api("POST", deployments, deployment("steady", "nginx:1", 1)) // a rollout could take away a pod of the others
+	var pod string
+	eventually(k, "the deployment to have a pod", func() bool {
+		pod = k.api("GET", "/api/v1/namespaces/default/pods?labelSelector=app%3Dsteady", "").Get("items.0.metadata.name").Str
+		return pod != ""
+	})
 	c := k.guard(before("--mode auto", k.server...)...)
 	contains(k, k.cardOf(c)(k.remove("Namespace", "shop")), "irreversible", "cannot come back")
 	contains(k, k.cardOf(c)(k.remove("PersistentVolumeClaim", "data")), "irreversible", "cannot come back")
