@@ -10,7 +10,11 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -107,6 +111,31 @@ func (c *Cluster) Do(method, path, body string) (answer string, ok bool) {
 	defer func() { _ = response.Body.Close() }()
 	content, err := io.ReadAll(response.Body)
 	return string(content), err == nil && response.StatusCode < http.StatusMultipleChoices
+}
+
+// KubeconfigThrough returns the path of a kubeconfig whose requests each wait for intercept before they
+// reach the API server. With that, a test can act between two requests of one tool call.
+func (c *Cluster) KubeconfigThrough(intercept func(*http.Request)) string {
+	address, err := url.Parse(c.url)
+	fatalIf(c.t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Transport: c.client.Transport,
+		ErrorLog:  log.New(io.Discard, "", 0), // it would report each watch that a client ends
+		Rewrite: func(r *httputil.ProxyRequest) {
+			intercept(r.In)
+			r.SetURL(address)
+			r.Out.Header.Set("Authorization", "Bearer "+clusterToken)
+		},
+	})
+	c.t.Cleanup(func() {
+		proxy.CloseClientConnections()
+		proxy.Close()
+	})
+	path := filepath.Join(c.t.TempDir(), "kubeconfig")
+	fatalIf(c.t, os.WriteFile(path, fmt.Appendf(nil, `{"apiVersion": "v1", "kind": "Config", "current-context": "test",
+		"clusters": [{"name": "test", "cluster": {"server": %q}}],
+		"contexts": [{"name": "test", "context": {"cluster": "test"}}]}`, proxy.URL), 0o600))
+	return path
 }
 
 func signingKey(t testing.TB) string {

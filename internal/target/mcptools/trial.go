@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/chronoguard/chronoguard/compensate"
 	"github.com/chronoguard/chronoguard/internal/mcp/upstream"
+	"github.com/chronoguard/chronoguard/internal/sys/background"
 	"github.com/chronoguard/chronoguard/internal/sys/ident"
 	"github.com/chronoguard/chronoguard/internal/text/plain"
 	"github.com/chronoguard/chronoguard/internal/text/redact"
 	"github.com/chronoguard/chronoguard/saga"
 )
+
+const retryPause = 250 * time.Millisecond
 
 // A Trial runs one example of a profile against a server: it reads, calls, undoes, compares and redoes.
 // It really writes, and journals nothing.
@@ -122,7 +126,7 @@ func (t *Trial) redoAndUndoAgain(ctx context.Context, plan *compensate.Plan) err
 }
 
 func (t *Trial) makeCall(ctx context.Context, plan *compensate.Plan, call compensate.Call) error {
-	result, err := t.write(ctx, "call", call)
+	result, err := t.writeWithRetries(ctx, plan, call)
 	if err != nil {
 		return err
 	}
@@ -141,6 +145,22 @@ func (t *Trial) makeCall(ctx context.Context, plan *compensate.Plan, call compen
 		return errors.New("the state is the same after the call; either the call changed nothing, or state does not read what it changed")
 	}
 	return nil
+}
+
+// writeWithRetries gives the example's call as many tries as its inverses get, since the server may refuse both
+// for the same passing reason. It stops once a try has changed the state.
+func (t *Trial) writeWithRetries(ctx context.Context, plan *compensate.Plan, call compensate.Call) (compensate.Result, error) {
+	_, retries := plan.Limits()
+	for try := 0; ; try++ {
+		result, err := t.write(ctx, "call", call)
+		mayRetry := result.Failed && try < retries && plan.ReadsState()
+		if !mayRetry || !background.Sleep(ctx, retryPause) {
+			return result, err
+		}
+		if now, readErr := plan.Read(ctx, t); readErr != nil || now != plan.Before() {
+			return result, err
+		}
+	}
 }
 
 func (t *Trial) write(ctx context.Context, role string, call compensate.Call) (compensate.Result, error) {

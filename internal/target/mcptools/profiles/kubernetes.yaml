@@ -32,6 +32,8 @@ recipes:
     expect: "before == null || !has(args.scale) ? before : {'replicas': args.scale}"
     touches: &keys my.targets.map(target, target.key)
     atomic: true
+    # The server reads the scale and then updates it, which fails if a controller writes in between.
+    maxRetries: 10
     blocks: &same-cluster
       - when: >-
           my.cluster != [{'kind': 'Namespace', 'name': 'kube-system'}, {'kind': 'ServiceAccount', 'name': 'default'}]
