@@ -13,9 +13,9 @@ import (
 
 // This file finds the addresses that the configs of frameworks spell out. Those that they take from a variable are found there.
 
-// toolConfigs are those of Prisma, Knex, Drizzle, TypeORM, Sequelize, Django, Alembic and Spring. Django's lies in a folder that is searched by itself.
+// toolConfigs are those of Prisma, Knex, Drizzle, TypeORM, Sequelize, Alembic and Spring.
 var toolConfigs = strings.Fields(`prisma/schema.prisma prisma.config.ts knexfile.js knexfile.ts knexfile.cjs knexfile.mjs drizzle.config.ts drizzle.config.js
-	drizzle.config.json ormconfig.json config/config.json settings.py settings/base.py settings/local.py alembic.ini src/main/resources/application.properties`)
+	drizzle.config.json ormconfig.json config/config.json alembic.ini src/main/resources/application.properties`)
 
 var (
 	comment     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*(?://|#|;).*$`) })
@@ -36,16 +36,16 @@ func (f folder) inToolConfigs() (all []Found) {
 			continue
 		}
 		text = comment().ReplaceAllString(text, "")
-		if _, databases, isDjango := strings.Cut(text, "DATABASES"); isDjango {
-			text, _, _ = strings.Cut(databases, "\n}")
-		}
 		names := environment().FindAllStringSubmatch(text, -1)
 		for i, section := range environment().Split(text, -1) {
 			use := Usually
 			if i > 0 {
 				use = useOf(names[i-1][1])
 			}
-			for _, address := range addressesIn(section) {
+			for _, address := range urlsIn(section) {
+				all = append(all, f.found(address, file, use))
+			}
+			if address := addressInParts(section); address != "" {
 				all = append(all, f.found(address, file, use))
 			}
 		}
@@ -53,10 +53,17 @@ func (f folder) inToolConfigs() (all []Found) {
 	return all
 }
 
-func addressesIn(code string) (addresses []string) {
+func urlsIn(code string) (addresses []string) {
 	for _, text := range spelledURL().FindAllString(code, -1) {
-		addresses = append(addresses, Normal(text))
+		if address := Normal(text); address != "" {
+			addresses = append(addresses, address)
+		}
 	}
+	return addresses
+}
+
+// addressInParts returns the address that the code's settings add up to, or "".
+func addressInParts(code string) string {
 	values, isComputed := map[string]string{}, map[string]bool{}
 	for _, at := range setting().FindAllStringSubmatchIndex(code, -1) {
 		key := strings.ToLower(code[at[2]:at[3]])
@@ -65,10 +72,10 @@ func addressesIn(code string) (addresses []string) {
 			isComputed[key] = at[10] >= 0
 		}
 	}
-	if !isComputed["host"] && !isComputed["port"] {
-		addresses = append(addresses, partsOf(values).address())
+	if isComputed["host"] || isComputed["port"] {
+		return ""
 	}
-	return slices.DeleteFunc(addresses, func(address string) bool { return address == "" })
+	return partsOf(values).address()
 }
 
 func partsOf(values map[string]string) parts {

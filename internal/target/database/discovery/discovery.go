@@ -109,7 +109,7 @@ type folder struct {
 
 func (f folder) search() []Found {
 	f.usual = f.loadVariables(usualFiles)
-	return slices.Concat(f.inVariables(), f.inToolConfigs(), f.inRailsConfig(), f.inComposeFile(), f.inSupabaseConfig())
+	return slices.Concat(f.inVariables(), f.inToolConfigs(), f.inDjangoSettings(), f.inRailsConfig(), f.inComposeFile(), f.inSupabaseConfig())
 }
 
 // read returns "" for a file that is not there, or is too large to be a config.

@@ -12,6 +12,16 @@ import (
 
 var useNames = map[discovery.Use]string{discovery.Usually: "usually", discovery.InTests: "tests", discovery.OnRequest: "request", discovery.InProduction: "production"}
 
+const djangoTemplate = `"""Settings for a site that's new."""
+DATABASES = {
+    'default': {
+        'ENGINE': 'django.db.backends.sqlite3',
+        'NAME': BASE_DIR / 'db.sqlite3',
+    }
+}
+AUTH_PASSWORD_VALIDATORS = [{'NAME': 'django.contrib.auth.password_validation.MinimumLengthValidator'}]
+`
+
 func TestEachConventionIsFound(t *testing.T) {
 	for name, c := range map[string]struct{ file, text, want string }{
 		"a URL":            {".env", "# ours\nexport DATABASE_URL=\"postgresql://app:p%40ss@localhost/shop?schema=public\" # dev", "postgres://app:p%40ss@localhost/shop?schema=public usually"},
@@ -26,6 +36,19 @@ func TestEachConventionIsFound(t *testing.T) {
 		"Knex": {"knexfile.js", "module.exports = {\n development: {client: 'pg', connection: {host: 'localhost', database: 'shop', user: 'app'}},\n" +
 			" production: {client: 'pg', connection: 'postgres://db/live'},\n test: {client: 'pg', connection: {host: process.env.HOST, database: 't'}}}",
 			"postgres://app@localhost/shop usually, postgres://db/live production"},
+		"Django, set again further down": {"site/settings.py", djangoTemplate +
+			"DATABASES = {'default': {'ENGINE':'django.db.backends.postgresql','NAME':'shop','USER':'app','PASSWORD':'a}#b','HOST':'127.0.0.1','PORT':'5433'}}\n",
+			"postgres://app:a%7D%23b@127.0.0.1:5433/shop usually"},
+		"Django, with several": {"site/settings/dev.py", "DATABASES = {\n  'default': {\n    'TEST': {'NAME': 't'},\n    'ENGINE': 'django.db.backends.postgresql',\n" +
+			"    'NAME': 'shop'  # it's ours\n  },\n  \"production\": {\"ENGINE\": \"django.db.backends.mysql\", \"NAME\": \"live\", \"HOST\": \"db\"},\n}\n",
+			"postgres:///shop usually, mysql://db/live production"},
+		"Django, by a condition": {"site/settings.py", "if DEBUG:\n  DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'shop'}}\n" +
+			"else:\n  DATABASES = {'default': dj_database_url.parse('postgres://db/other')}\n",
+			"postgres://db/other usually, postgres:///shop usually"},
+		"Django, with a computed host": {"site/settings.py", "DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'shop', 'HOST': host()}}", ""},
+		"Django, with a host that is changed later": {"site/settings.py",
+			"DATABASES = {'default': {'ENGINE': 'django.db.backends.postgresql', 'NAME': 'shop'}}\nDATABASES['default']['HOST'] = 'db'\n", ""},
+		"Django's SQLite": {"site/settings.py", djangoTemplate, ""},
 		"Rails": {"config/database.yml", "default: &default\n  adapter: postgresql\n  pool: <%= ENV.fetch(\"THREADS\") { 5 } %>\n  host: <%= ENV['H'] || 'localhost' %>\n" +
 			"development:\n  <<: *default\n  database: shop\ntest:\n  primary:\n    <<: *default\n    database: t\nproduction:\n  <<: *default\n  database: p\n",
 			"postgres://localhost/shop usually, postgres://localhost/t tests"},
