@@ -91,6 +91,34 @@ func TestASharedFileGetsNoPathOfThisMachine(t *testing.T) {
 	equal(t, len(must(os.ReadDir(w.path("project")))), 2)
 }
 
+const withPassword = "postgres://app:shoppw@localhost/shop"
+
+func TestAPasswordInTheFlagsIsKeptFromOtherUsers(t *testing.T) {
+	testenv.NeedsUnix(t, "the modes of files")
+	w := newWorld(t)
+	for file, arguments := range map[string]string{".claude/settings.json": "claude-code --hooks", ".cursor/mcp.json": "cursor"} {
+		check(os.Chmod(w.write(file, oneServer), 0o644))
+		install := strings.Fields("install " + arguments + " -- --database")
+		contains(t, w.run(append(install, "postgres://app@localhost/shop")...), "!only you may read")
+		equal(t, must(os.Stat(w.path(file))).Mode().Perm(), 0o644)
+		contains(t, w.run(append(install, withPassword)...), "only you may read", "!shoppw")
+		equal(t, must(os.Stat(w.path(file))).Mode().Perm(), 0o600)
+	}
+}
+
+func TestAPasswordInTheFlagsIsKeptFromGit(t *testing.T) {
+	w := newWorld(t)
+	servers := w.write("project/.mcp.json", oneServer)
+	hooks := w.write("project/.claude/settings.json", "{}")
+	check(exec.Command(testenv.Program(t, "git"), "init", "-q", w.path("project")).Run())
+	for _, address := range []string{withPassword, "postgres://postgres:postgres@localhost/shop", "mysql://root:p%401@localhost/shop", "postgres:///shop?password=shoppw"} {
+		contains(t, w.exits(1, "install", "claude-code", "--file", servers, "--", "--database="+address), "git shares it", "~/.pgpass")
+	}
+	contains(t, w.exits(1, "install", "claude-code", "--hooks", "--file", hooks, "--", "--database", withPassword), "git shares it")
+	equal(t, w.read("project/.mcp.json"), oneServer)
+	equal(t, w.read("project/.claude/settings.json"), "{}")
+}
+
 func TestACommandWithItsArgumentsInOneWordStarts(t *testing.T) {
 	w := newWorld(t)
 	w.guard("--mode", "log", "--", filepath.Join(binDir, "probe")+" "+w.path("probe.log")).put("a")

@@ -280,6 +280,10 @@ func (in *installer) apply(c install.Change) error {
 		text += " The old file is " + backup + "."
 	}
 	fmt.Println(plain.Line(text))
+	if c.HasSecret {
+		terminal.Say("The flags have a password, so only you may read that file now. The list of processes still shows it. To avoid that, " +
+			install.WhereSecretsGo + ".")
+	}
 	if c.IsShared && in.wrapping != nil {
 		fmt.Println("That file is shared through git, so it names chronoguard without a path. All who use it need chronoguard in their PATH.")
 		if _, err := exec.LookPath("chronoguard"); err != nil {

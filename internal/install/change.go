@@ -21,7 +21,9 @@ type Change struct {
 	// Before and After are "" for a file that is not there.
 	Path, Before, After string
 	// IsShared is set if git carries the file to other machines.
-	IsShared  bool
+	IsShared bool
+	// HasSecret is set if the change writes one, so that only the file's owner may read it.
+	HasSecret bool
 	Servers   []string // that it changes
 	Unguarded []Finding
 	// isInOwnFolder is set if the file's folder may have been made for it.
@@ -80,6 +82,9 @@ func (c Change) Apply(stateFolder string) (backup string, err error) {
 	mode := fs.FileMode(0o644)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
+	}
+	if c.HasSecret {
+		mode &= 0o700
 	}
 	if c.Before != "" && c.After != "" && !c.isInOwnFolder {
 		if backup, err = c.keepBackup(stateFolder); err != nil {

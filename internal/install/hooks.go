@@ -76,6 +76,9 @@ func (p Planner) AddHook(change Change) (_ Change, err error) {
 		if p.Wrapping.ImagesDatabases && !slices.Contains(FlagValues(flags, "--database"), "auto") {
 			flags = append(slices.Clone(flags), "--database", "auto")
 		}
+		if err := change.protect(flags); err != nil {
+			return change, err
+		}
 		argv = slices.Concat([]string{p.Wrapping.binaryFor(change.IsShared), "hook", p.Name}, flags)
 	}
 	if err := p.hookSetup().check(argv); err != nil {

@@ -48,7 +48,10 @@ func (p Planner) Plan(path string) (Change, error) {
 	if err != nil || !slices.EqualFunc(got, want, func(s server, argv []string) bool { return slices.Equal(s.argv(), argv) }) {
 		return change, errors.New("its layout is one that cannot be edited safely; write each command and its args as plain values, or edit it by hand")
 	}
-	return change, nil
+	if p.Wrapping != nil && !change.IsEmpty() {
+		err = change.protect(p.Wrapping.Flags)
+	}
+	return change, err
 }
 
 // A serverPlan is what becomes of one entry.
