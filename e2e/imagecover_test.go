@@ -178,13 +178,22 @@ func TestInstallOffersTheLocalDatabasesAndStatusShowsAll(t *testing.T) {
 	contains(t, b.run("status"), "it has no image; run", "on another machine", "may be PRODUCTION", "!hunter2secret")
 	equal(t, b.sh(`ls "$CHRONOGUARD_HOME" | grep images`), "")
 	contains(t, b.run("install", "claude-code", "--hooks"), "--database auto")
-	contains(t, b.run("install", "--yes"), "This project has 1 database", "DATABASE_URL in .env", "!hunter2secret", "!reports")
+	contains(t, b.run("install", "--yes"), "This project has 1 database", "DATABASE_URL in .env", "!hunter2secret",
+		"on another machine", "may be PRODUCTION", "!No PostgreSQL")
 	contains(t, b.read("../.claude/settings.json"), "--database auto")
 	equal(t, column(b.list("status")[0].Get("databases").Array(), "covered"), "true false false")
 
 	b.flags = append(b.flags, "--env", "prod")
 	b.prompt("in production")
 	contains(t, b.event("PreToolUse", b.shellCall("npm run migrate")), "deny")
+}
+
+func TestInstallAndStatusSayThatNoDatabaseWasFound(t *testing.T) {
+	w := newWorld(t)
+	w.write(".claude/settings.json", "{}")
+	for _, command := range []string{"install --yes", "install claude-code --hooks -- --database auto", "status"} {
+		contains(t, w.run(strings.Fields(command)...), "No PostgreSQL or MySQL database was found", "DATABASE_URL")
+	}
 }
 
 func TestAPasswordInAHooksFlagIsFoundAgainAndNeverStored(t *testing.T) {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -19,6 +18,10 @@ import (
 )
 
 // This file shows a project's databases, for status and for install.
+
+// noneFound is said so that nobody counts on an undo for a database that the project names in a way that is not understood.
+const noneFound = "No PostgreSQL or MySQL database was found in this project, so what a command does to one cannot be undone. " +
+	"If it has one, put its URL in .env as DATABASE_URL, and run `chronoguard install` here. A SQLite file needs no set-up."
 
 type databaseStatus struct {
 	// Address has no password.
@@ -62,6 +65,9 @@ func (a *app) readDatabases(ctx context.Context, h *home.Home) (all []databaseSt
 }
 
 func (s projectStatus) databaseLines() (lines []approval.Line) {
+	if len(s.Databases) == 0 {
+		return []approval.Line{{Text: noneFound, Tone: approval.Quiet}}
+	}
 	for _, db := range s.Databases {
 		line := approval.Line{Text: plain.Line(fmt.Sprintf("%s (%s): %s", db.Address, db.Source, db.Remark)), Tone: approval.Danger}
 		if db.IsCovered {
@@ -72,15 +78,29 @@ func (s projectStatus) databaseLines() (lines []approval.Line) {
 	return lines
 }
 
-// offeredDatabases returns those of this project that --database auto would add.
-func (in *installer) offeredDatabases() []imaging.Choice {
+// showUncoveredDatabases says what no answer of the person can cover, and returns those that --database auto would add.
+func (in *installer) showUncoveredDatabases() (offered []imaging.Choice) {
 	setup := setupOf(&home.Home{Dir: in.dir}, append(in.agreedDatabases(), install.FlagValues(in.wrapping.Flags, "--database")...))
-	return slices.DeleteFunc(setup.ChoicesIn(project.Here()), func(c imaging.Choice) bool { return c.WhyNot != imaging.NotAgreed })
+	choices := setup.ChoicesIn(project.Here())
+	if len(choices) == 0 {
+		terminal.Say(noneFound)
+	}
+	for _, c := range choices {
+		if c.WhyNot == imaging.NotAgreed {
+			offered = append(offered, c)
+		} else if c.WhyNot != "" {
+			terminal.Say(plain.Line("What a command does to " + c.Database.Engine.Address() + " cannot be undone, since " + c.WhyNot + "."))
+		}
+	}
+	return offered
 }
 
 func (in *installer) chooseImages(ctx context.Context) (err error) {
-	offered := in.offeredDatabases()
-	if !in.hooks || len(offered) == 0 {
+	if !in.hooks {
+		return nil
+	}
+	offered := in.showUncoveredDatabases()
+	if len(offered) == 0 {
 		return nil
 	}
 	terminal.Say("This project has " + plain.Count(len(offered), "database") + " on this machine:")
@@ -88,7 +108,7 @@ func (in *installer) chooseImages(ctx context.Context) (err error) {
 		fmt.Printf("    %s %s\n", plain.Line(c.Database.Engine.Address()), terminal.Paint(approval.Quiet, plain.Line("("+c.Source+")")))
 	}
 	terminal.Say("With an image of a database, migrations and scripts can be undone. An image is a copy of all its rows, up to 2 GiB, in " +
-		plain.Line(project.Abbreviated(in.dir)) + ". It is not encrypted. No password is stored.")
+		plain.Line(project.Abbreviated(in.dir)) + ". It is not encrypted, and does not hold the database's password.")
 	in.wrapping.ImagesDatabases, err = in.agrees(ctx, "Keep images of each project's local databases?")
 	return err
 }
@@ -98,7 +118,7 @@ func (in *installer) offerImages() {
 	if in.wrapping == nil {
 		return
 	}
-	if offered := in.offeredDatabases(); len(offered) > 0 {
+	if offered := in.showUncoveredDatabases(); len(offered) > 0 {
 		terminal.Say("To undo what migrations and scripts do to " + plain.Line(offered[0].Database.Engine.Address()) +
 			", run this again with --database auto among the flags after --.")
 	}
