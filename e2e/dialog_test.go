@@ -262,6 +262,7 @@ func TestAStatusLineIsOfferedAndNeverReplacesAPersonsOwn(t *testing.T) {
 		contains(t, w.read(".claude/settings.json"), "!status --line")
 		w.run("install", "claude-code", "--hooks", "--status-line")
 		contains(t, w.read(".claude/settings.json"), want)
+		contains(t, w.run("install", "claude-code", "--hooks"), "!--status-line")
 		contains(t, w.read(".claude/commands/cg-undo.md"), "disable-model-invocation: true")
 		w.run("uninstall", "claude-code")
 		equal(t, w.read(".claude/settings.json"), content)

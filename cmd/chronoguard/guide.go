@@ -146,8 +146,7 @@ func (in *installer) chooseHooks(ctx context.Context, found []install.Client) (e
 }
 
 func (in *installer) chooseStatusLine(ctx context.Context, found []install.Client) (err error) {
-	hasRoom := func(c install.Client) bool { return c.Hooks.HasStatusLine && !c.HasOwnStatusLine() }
-	if in.hooks && !in.wrapping.StatusLine && slices.ContainsFunc(found, hasRoom) {
+	if in.hooks && !in.wrapping.StatusLine && slices.ContainsFunc(found, install.Client.LacksStatusLine) {
 		in.wrapping.StatusLine, err = in.agrees(ctx, "Show what waits and what can be undone in Claude Code's status line?")
 	}
 	return err

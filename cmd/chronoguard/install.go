@@ -201,13 +201,13 @@ func (in *installer) changeClient(name string) error {
 	return nil
 }
 
-// offerStatusLine says how to get one, unless the person has just got it.
+// offerStatusLine says how to get one, unless the person has it already.
 func (in *installer) offerStatusLine(client install.Client) {
 	switch {
 	case in.wrapping == nil || in.dryRun || !client.Hooks.HasStatusLine:
 	case client.HasOwnStatusLine():
 		terminal.Say("Your own status line stays as it is. To see chronoguard in it, have it run `chronoguard status --line` too.")
-	case !in.wrapping.StatusLine:
+	case !in.wrapping.StatusLine && client.LacksStatusLine():
 		terminal.Say("For a status line that shows what waits and what can be undone, run this again with --status-line.")
 	}
 }

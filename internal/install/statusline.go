@@ -40,7 +40,18 @@ func isOurStatusLine(line *node) bool {
 
 // HasOwnStatusLine reports whether the person has set up a status line that is not ours.
 func (c Client) HasOwnStatusLine() bool {
+	line := c.statusLine()
+	return line != nil && !isOurStatusLine(line)
+}
+
+// LacksStatusLine reports whether the client could have a status line, and has none yet.
+func (c Client) LacksStatusLine() bool { return c.Hooks.HasStatusLine && c.statusLine() == nil }
+
+func (c Client) statusLine() *node {
 	text, _ := files.ReadText(c.HookFile()) // without the file there is none
 	root, err := parse(c.Hooks.Syntax, text)
-	return err == nil && root.member(statusLineKey) != nil && !isOurStatusLine(root.member(statusLineKey).value)
+	if err != nil || root.member(statusLineKey) == nil {
+		return nil
+	}
+	return root.member(statusLineKey).value
 }
